@@ -1,0 +1,1 @@
+"""The user's own repositories: root, worktrees, origin and excludes."""

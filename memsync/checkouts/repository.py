@@ -1,0 +1,77 @@
+"""What a project's own git says about it, and the one thing memsync tells it."""
+
+import io
+import os
+import struct
+from contextlib import suppress
+
+from memsync.checkouts.roots import common_dir, git_dir
+from memsync.disk import atomic
+from memsync.disk.cache import Cache
+from memsync.keys.origins import normalize_origin
+
+_EXCLUDE_NOTE = b"# memsync: this file holds the pointer to Claude Code's memory\n"
+
+
+def origin_of(directory: str, cache: Cache) -> str | None:
+    """The normalized address of the repository's `origin`."""
+    with suppress(OSError):
+        if common := common_dir(directory):
+            return cache.of_file("origins", f"{common}{os.sep}config", _read_origin)
+    return None
+
+
+def _read_origin(path: str) -> str | None:
+    text = atomic.read(path) or b""
+    if b"origin" not in text:
+        return None
+    from dulwich.config import ConfigFile
+
+    with suppress(KeyError, ValueError, StopIteration):
+        urls = ConfigFile.from_file(io.BytesIO(text)).get_multivar((b"remote", b"origin"), b"url")
+        return normalize_origin(next(iter(urls)).decode(errors="replace"))
+    return None
+
+
+def is_tracked(directory: str, path: str) -> bool:
+    """Whether the checkout's index has a path. An index that cannot be read is searched as bytes."""
+    own = git_dir(directory)
+    if own is None:
+        return False
+    name = path.encode()
+    for file in atomic.names_in(own):
+        if file == "index" or file.startswith("sharedindex."):
+            data = atomic.read(os.path.join(own, file)) or b""
+            # Version 4 shortens paths. In the others a search spares parsing a large index.
+            if (data[4:8] == b"\0\0\0\4" or name in data) and _lists(data, name):
+                return True
+    return False
+
+
+def _lists(index: bytes, name: bytes) -> bool:
+    from dulwich.index import UnsupportedIndexFormat, read_index
+
+    try:
+        return any(entry.name == name for entry in read_index(io.BytesIO(index)))
+    except (ValueError, AssertionError, struct.error, UnsupportedIndexFormat):
+        return name in index
+
+
+def set_excluded(directory: str, path: str, excluded: bool) -> None:
+    """Add a path to `.git/info/exclude`, or take away the lines that were added."""
+    common = common_dir(directory)
+    if common is None or not os.path.exists(os.path.join(common, "HEAD")):
+        return
+    pattern = f"/{path}".encode()
+    ours = _EXCLUDE_NOTE + pattern + b"\n"
+
+    def add(old: bytes | None) -> bytes | None:
+        text = old or b""
+        if {pattern, pattern[1:], b"**" + pattern} & set(text.splitlines()):
+            return old
+        return text + (b"\n" if text[-1:] not in (b"", b"\n") else b"") + ours
+
+    def take_away(old: bytes | None) -> bytes | None:
+        return old and old.replace(ours, b"")
+
+    atomic.edit(os.path.join(common, "info", "exclude"), add if excluded else take_away)

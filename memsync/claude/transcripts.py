@@ -1,0 +1,55 @@
+"""What a transcript's two ends say about its conversation. Nothing here reads a whole one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from memsync.claude.paths import is_directory_name
+from memsync.keys.meta import parse_record
+
+# A conversation that has written nothing for this long is taken to be over.
+QUIET_SECONDS = 20 * 60
+_WINDOWS = (16 * 1024, 512 * 1024)
+
+
+class Transcript(NamedTuple):
+    """A transcript's last change and path."""
+
+    mtime: float
+    path: str
+
+
+def transcripts_in(folder: str) -> list[Transcript]:
+    """The transcripts in one folder under `projects/`, newest first."""
+    found = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".jsonl"):
+                with suppress(OSError):
+                    found.append(Transcript(entry.stat().st_mtime, entry.path))
+    return sorted(found, reverse=True)
+
+
+def _values(path: str, name: str, *, from_end: bool) -> Iterator[Any]:
+    """A field's values in the records at one end. One record can be large, so a wider look follows."""
+    with suppress(OSError), open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        for window in _WINDOWS:
+            file.seek(max(0, size - window) if from_end else 0)
+            lines = [line for line in file.read(window).split(b"\n") if f'"{name}"'.encode() in line]
+            for line in reversed(lines) if from_end else lines:
+                yield (parse_record(line) or {}).get(name)
+            if size <= window:
+                return
+
+
+def working_directory(path: str) -> str | None:
+    """Where the conversation started."""
+    found = next(filter(is_directory_name, _values(path, "cwd", from_end=False)), None)
+    return os.path.normpath(found) if found else None
+
+
+def client_version(path: str) -> str | None:
+    """The release of Claude Code that last wrote to the transcript."""
+    return next((value for value in _values(path, "version", from_end=True) if isinstance(value, str)), None)

@@ -1,0 +1,110 @@
+"""What a device is given (`Machine`), where it keeps things (`Layout`) and what it was told (`Config`)."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from memsync.errors import MemsyncError
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Everything the library knows about its surroundings; it reads none of this for itself."""
+
+    home: StrPath
+    name: str
+    memsync_home: StrPath | None = None
+    claude_dir: StrPath | None = None
+    # The environment of the programs that memsync starts, such as ssh.
+    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Whether a person is there to answer those programs' prompts.
+    interactive: bool = False
+    clock: Callable[[], float] = time.time
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether an absolute path is `folder` or lies below it."""
+    path, folder = os.path.normcase(path), os.path.normcase(folder)
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+class Layout:
+    """The real paths of one device's files."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.home = os.path.realpath(machine.home)
+        self.root = os.path.realpath(machine.memsync_home or os.path.join(self.home, ".memsync"))
+        self.config = os.path.join(self.root, "config.toml")
+        self.store = os.path.realpath(os.path.join(self.root, "store"))
+        self.local = os.path.join(self.root, "local")
+        self.cache = os.path.join(self.root, "cache")
+        self.backups = os.path.join(self.root, "backups")
+
+    def shorten(self, path: str) -> str:
+        """A path with `~` for the home and `/` between parts, so that it survives a change of home."""
+        if is_within(path, self.home):
+            path = ("~" + os.sep + path[len(self.home) :].lstrip(os.sep)).rstrip(os.sep)
+        return path.replace(os.sep, "/")
+
+    def expand(self, path: str) -> str:
+        """The reverse of `shorten`."""
+        return os.path.normpath(os.path.join(self.home, path[2:]) if path[:2] in ("~", "~/") else path)
+
+    def in_store(self, path: str) -> str:
+        """Where a path relative to the store is on disk."""
+        return f"{self.store}{os.sep}{path.replace('/', os.sep)}" if path else self.store
+
+
+@dataclass(frozen=True)
+class Config:
+    """`config.toml`. Paths are as `Layout.shorten` gives them; a default's type is its setting's type."""
+
+    remote: str = ""
+    claude_dirs: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    uninstalled: bool = False
+
+    @property
+    def migrated(self) -> bool:
+        """Whether `migrate` has run here: it is what records the first config directory."""
+        return bool(self.claude_dirs)
+
+
+def parse_config(text: bytes, path: str) -> Config:
+    """Read `config.toml`. A doubtful file is refused: a lost `ignore` would send what must stay here."""
+    import tomllib
+
+    def refuse(cause: str) -> MemsyncError:
+        return MemsyncError("config", path, cause, "Correct the file, then run `memsync sync`.")
+
+    try:
+        table = tomllib.loads(text.decode("utf-8-sig"))
+    except ValueError as error:
+        raise refuse(f"not valid TOML in UTF-8 ({error})") from error
+    values: dict[str, Any] = {}
+    for setting in fields(Config):
+        value, kind = table.get(setting.name, setting.default), type(setting.default)
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = tuple(value)
+        if kind is float and type(value) is int:
+            value = float(value)
+        if type(value) is not kind:
+            wanted = {tuple: "a list of strings", str: "a string", bool: "true or false"}.get(kind, "a number")
+            raise refuse(f"`{setting.name}` must be {wanted}")
+        values[setting.name] = value
+    return Config(**values)
+
+
+def edit_config(text: bytes, changes: Mapping[str, object]) -> bytes:
+    """`config.toml` with some settings changed, and its comments and other keys kept."""
+    import tomlkit
+
+    document = tomlkit.parse(text.decode("utf-8-sig"))
+    for name, value in changes.items():
+        document[name] = list(value) if isinstance(value, tuple) else value
+    return tomlkit.dumps(document).encode()

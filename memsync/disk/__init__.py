@@ -1,0 +1,1 @@
+"""One way to scan a folder and one way to change it."""

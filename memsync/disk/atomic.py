@@ -1,0 +1,155 @@
+"""Durable writes: after a crash or a power cut every file is old or new, never partial."""
+
+import errno
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+TEMPORARY_SUFFIX = ".memsync-tmp"
+_EDIT_ATTEMPTS = 10
+
+
+def read(path: str) -> bytes | None:
+    """A file's bytes, or None if there is no such file."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def names_in(folder: str) -> list[str]:
+    """A folder's entries in order; none if there is no such folder."""
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def remove(path: str) -> None:
+    """Remove a file, if it is there."""
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def sync_folder(folder: str) -> None:
+    """Make the renames in a folder durable."""
+    if sys.platform == "win32":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network drives cannot.
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: str, mode: int = 0o777) -> None:
+    """Create a folder and its parents, durably."""
+    if not os.path.isdir(folder):
+        parent = os.path.dirname(folder)
+        if parent != folder:
+            make_folder(parent)
+        os.makedirs(folder, mode, exist_ok=True)
+        sync_folder(parent)
+
+
+def temporary_for(path: str) -> str:
+    """Always the same name, so that the run that finishes a killed write also clears its remains."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{zlib.crc32(os.fsencode(name)):08x}{TEMPORARY_SUFFIX}")
+
+
+@contextmanager
+def staged(temporary: str, chunks: Iterable[bytes], mode: int | None = None) -> Iterator[str]:
+    """A complete file, already on the disk, for the caller to rename. Removed if it does not."""
+    make_folder(os.path.dirname(temporary))
+    remove(temporary)  # Never truncated: what a kill left may be a second link to a note.
+    try:
+        with open(temporary, "xb") as file:
+            if mode is not None:
+                os.chmod(temporary, mode)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        yield temporary
+    finally:
+        remove(temporary)
+
+
+def replace(source: str, target: str) -> None:
+    """Rename a file over another, durably."""
+    os.replace(source, target)
+    sync_folder(os.path.dirname(target))
+
+
+def write(path: str, data: bytes, mode: int | None = None) -> None:
+    """Write a file that only memsync writes, under the lock."""
+    with staged(temporary_for(path), [data], mode) as temporary:
+        replace(temporary, path)
+
+
+def edit(path: str, change: Callable[[bytes | None], bytes | None]) -> bool:
+    """Change a file that others write too, through any symlink and keeping its mode.
+
+    None stands for no file, both ways. Returns whether anything changed.
+    """
+    path = os.path.realpath(path)
+    for _ in range(_EDIT_ATTEMPTS):
+        old = read(path)
+        new = change(old)
+        if new == old:
+            return False
+        if new is None:
+            remove(path)
+            return True
+        mode = None if old is None else stat.S_IMODE(os.stat(path).st_mode)
+        with staged(temporary_for(path), [new], mode) as temporary:
+            if read(path) == old:
+                replace(temporary, path)
+                return True
+    raise OSError(errno.EBUSY, "Another program keeps changing it", path)
+
+
+def unused_name(path: str) -> str:
+    """`path`, or the first numbered form of it that nothing has."""
+    candidate, number = path, 1
+    while os.path.lexists(candidate):
+        number += 1
+        candidate = f"{path}.{number}"
+    return candidate
+
+
+def move_folder(source: str, target: str) -> None:
+    """Move a folder, or a symlink to one. It is whole in at least one place at every moment."""
+    make_folder(os.path.dirname(target))
+    try:
+        replace(source, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        _move_between_disks(source, target)
+    sync_folder(os.path.dirname(source))
+
+
+def _move_between_disks(source: str, target: str) -> None:
+    import shutil
+
+    # Renamed first, so that nobody goes on writing to it while it is copied.
+    leaving = unused_name(f"{source}.memsync-retired")
+    replace(source, leaving)
+    shutil.move(leaving, target, copy_function=copy_file)
+
+
+def copy_file(source: str, target: str) -> None:
+    """Copy a file of any size, keeping its age."""
+    with open(source, "rb") as file:
+        status = os.fstat(file.fileno())
+        with staged(temporary_for(target), iter(lambda: file.read(1 << 20), b"")) as temporary:
+            os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))
+            replace(temporary, target)

@@ -1,0 +1,203 @@
+"""The one way in which memsync changes a folder of notes."""
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import BinaryIO, NamedTuple
+
+from memsync.disk import atomic
+from memsync.disk.cache import Cache
+from memsync.disk.names import MAX_FILE_BYTES, TOO_LARGE
+from memsync.disk.scan import Scan
+from memsync.errors import describe
+from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, overlay
+from memsync.notes.folder import MergedFolder, merge_folder
+from memsync.notes.header import modified_time
+
+Merge = Callable[[Files, Files, Files], MergedFolder]
+_ATTEMPTS = 20
+_SECOND_NS = 1_000_000_000
+
+
+class Reconciled(NamedTuple):
+    """`behind` gives the reason for each path whose change could not be made, and is still owed."""
+
+    overlaps: list[str]
+    behind: dict[str, str]
+
+
+def reconcile(
+    folder: str,
+    base: Files,
+    target: Files,
+    *,
+    now: float,
+    cache: Cache | None = None,
+    dated: Callable[[Blob], float | None] = lambda blob: None,
+    merge: Merge = merge_folder,
+    deep: bool = True,
+) -> Reconciled:
+    """Make on disk the change from `base` to `target`, merging with whatever else has changed there.
+
+    Doing it twice doubles nothing, which is how a killed run resumes. `dated` gives the time of a note
+    that does not state one.
+    """
+    outcome = Reconciled([], {})
+    wanted = differing(base, target)
+    if not wanted:
+        return outcome
+    scan = Scan(folder, cache, deep=deep)
+    try:
+        for leftover in scan.leftovers:
+            atomic.remove(leftover)
+        disk = scan.files
+        for path in wanted:
+            if reason := scan.hidden(path):
+                outcome.behind[path] = reason
+            elif path in target and len(target[path].data) > MAX_FILE_BYTES:
+                outcome.behind[path] = TOO_LARGE
+        ours = {**disk, **{path: blob for path, blob in base.items() if scan.hidden(path)}}
+        target = overlay(target, {path: base.get(path) for path in outcome.behind})
+        _Writer(scan, now, dated, merge, outcome).apply(base, ours, target)
+        if not scan.missing or os.path.isdir(folder):
+            atomic.sync_folder(folder)
+    except OSError as error:
+        outcome.behind.update(dict.fromkeys(wanted, describe(error)))
+    return outcome
+
+
+class _Writer:
+    def __init__(
+        self, scan: Scan, now: float, dated: Callable[[Blob], float | None], merge: Merge, outcome: Reconciled
+    ) -> None:
+        self.scan, self.now, self.dated, self.merge, self.outcome = scan, now, dated, merge, outcome
+
+    def apply(self, base: Files, disk: Files, target: Files) -> None:
+        merged, overlaps = self.merge(base, disk, target)
+        self.outcome.overlaps.extend(overlaps)
+        changed = differing(disk, merged)
+        removals = [path for path in changed if path not in merged]
+        # New files go first. The index goes last, so that it never names a note that is not there yet.
+        writes = sorted(set(changed) - set(removals), key=lambda path: (path in INDEX_FILES, path in disk, path))
+        disk = dict(disk)
+        twins = {path.casefold(): path for path in removals}
+        for path in writes:
+            if (twin := twins.get(path.casefold())) and path not in disk and self._respell(twin, path):
+                disk[path] = disk.pop(twin)
+                removals.remove(twin)
+        # Text that moves to another name is written before it is removed, unless its old self is in the way.
+        occupied = {folder for path in removals for folder in _ancestors(path)}
+        waiting = [path for path in writes if path in occupied or not set(_ancestors(path)).isdisjoint(removals)]
+        stranded = None  # Why text that only this disk has could not be written under its new name.
+        for path in [path for path in writes if path not in waiting] + removals + waiting:
+            if stranded and disk.get(path) != base.get(path):
+                self.outcome.behind[path] = stranded
+                continue
+            try:
+                self._change(path, disk.get(path), merged.get(path), _ATTEMPTS)
+            except OSError as error:
+                self.outcome.behind[path] = describe(error)
+                if path not in disk and merged.get(path) != target.get(path):
+                    stranded = describe(error)
+
+    def _respell(self, old: str, new: str) -> bool:
+        """Rename a file in case alone, on a disk where both spellings are the same file."""
+        source, target = self.scan.locate(old), self.scan.locate(new)
+        if not (os.path.exists(target) and os.path.samefile(source, target)):
+            return False
+        atomic.replace(source, target)
+        return True
+
+    def _change(self, path: str, seen: Blob | None, wanted: Blob | None, attempts: int) -> None:
+        """Turn `seen` into `wanted`, merging in what Claude Code writes meanwhile: it takes no lock."""
+        if seen == wanted:
+            return
+        if reason := self.scan.hidden(path):
+            raise OSError(errno.EPERM, reason)
+        if not attempts:
+            raise OSError(errno.EBUSY, "Another program keeps changing it")
+        swapped, found = self._swap(self.scan.locate(path), seen, wanted)
+        if found == seen:
+            return
+        merged, overlaps = self.merge(*(overlay({}, {path: blob}) for blob in (seen, found, wanted)))
+        self.outcome.overlaps.extend(overlaps)
+        for aside in merged.keys() - {path}:
+            self._change(aside, None, merged[aside], attempts - 1)
+        self._change(path, wanted if swapped else found, merged.get(path), attempts - 1)
+
+    def _swap(self, location: str, seen: Blob | None, wanted: Blob | None) -> tuple[bool, Blob | None]:
+        """Put `wanted` in place if `seen` is still there. Returns whether it was, and the old file's last content."""
+        if seen is None and os.path.isdir(location):
+            os.rmdir(location)
+        with ExitStack() as stack:
+            if wanted is not None:
+                temporary = stack.enter_context(atomic.staged(atomic.temporary_for(location), [wanted.data]))
+            try:
+                old = stack.enter_context(open(location, "rb", buffering=0))
+            except (FileNotFoundError, NotADirectoryError):
+                if seen is not None or wanted is None:
+                    return False, None
+                os.utime(temporary, (self.now, self._age(wanted)))
+                if _create(temporary, location):
+                    if os.path.dirname(location) != self.scan.folder:
+                        atomic.sync_folder(os.path.dirname(location))
+                    return True, None
+                return False, Blob.of(atomic.read(location) or b"")
+            if seen is None and os.path.basename(location) not in os.listdir(os.path.dirname(location)):
+                raise OSError(errno.EEXIST, "This disk takes another file's name for the same name")
+            if wanted is not None:
+                self._inherit(temporary, os.fstat(old.fileno()), wanted)
+            if (found := _content(old)) != seen:
+                return False, found
+            if sys.platform == "win32":  # An open file cannot be replaced there, by us or under a writer.
+                old.close()
+            elif not os.path.samestat(os.fstat(old.fileno()), os.stat(location)):
+                return False, Blob.of(atomic.read(location) or b"")
+            if wanted is not None:
+                os.replace(temporary, location)
+            else:
+                os.unlink(location)
+            # Not an error to raise here: the old file may hold a late write that nothing else has.
+            with suppress(OSError):
+                atomic.sync_folder(os.path.dirname(location))
+                if wanted is None:
+                    self._prune(os.path.dirname(location))
+            return True, seen if old.closed else _content(old)
+
+    def _age(self, blob: Blob) -> float:
+        """Claude Code tells the model a note's age from its mtime."""
+        return max(0, min(self.now, blob.mtime or modified_time(blob.data) or self.dated(blob) or self.now))
+
+    def _inherit(self, temporary: str, old: os.stat_result, wanted: Blob) -> None:
+        os.chmod(temporary, stat.S_IMODE(old.st_mode))
+        # Unless the mtime rises, an open conversation overwrites what just arrived.
+        mtime = max(int(self._age(wanted) * _SECOND_NS), old.st_mtime_ns + _SECOND_NS + 1000)
+        os.utime(temporary, ns=(mtime, mtime))
+
+    def _prune(self, directory: str) -> None:
+        while len(directory) > len(self.scan.folder):
+            os.rmdir(directory)
+            directory = os.path.dirname(directory)
+
+
+def _ancestors(path: str) -> list[str]:
+    return [path[:position] for position, character in enumerate(path) if character == "/"]
+
+
+def _content(file: BinaryIO) -> Blob:
+    file.seek(0)
+    return Blob.of(file.read())
+
+
+def _create(temporary: str, location: str) -> bool:
+    """Give a staged file its name, unless something has just taken it."""
+    try:
+        os.link(temporary, location)
+    except FileExistsError:
+        return False
+    except OSError:  # FAT and some network drives have no hard links.
+        os.rename(temporary, location)
+    return True

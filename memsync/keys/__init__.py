@@ -1,0 +1,1 @@
+"""Pure: keys, folder names, origins and links."""

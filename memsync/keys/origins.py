@@ -1,0 +1,38 @@
+"""One spelling for a repository's address, and addresses without their passwords."""
+
+import re
+from collections.abc import Collection
+
+_URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^\]]+\]|[^/:@]+)(?::\d*)?/+([^?#@]+)")
+_SCP = re.compile(r"(?:[^/]*@)?(\[[^\]]+\]|[^/:\\]{2,}):(?!//)/*(.+)")
+_USER_INFO = re.compile(r"\b([a-z][a-z0-9+.-]{0,20}://)([^\s]{1,2000})@", re.IGNORECASE)
+
+
+def normalize_origin(url: str) -> str | None:
+    """Host and path, in lower case, without credentials, port or `.git`. None for a local path."""
+    url = url.strip().lower()
+    match = _URL.match(url) or _SCP.fullmatch(url)
+    if not match:
+        return None
+    path = match[2].rstrip("/").removesuffix(".git").rstrip("/")
+    return f"{match[1]}/{path}" if path and path.isprintable() else None
+
+
+def repository_name(origin: str) -> str:
+    """The last part of a normalized origin."""
+    return origin.rpartition("/")[2]
+
+
+def different_repositories(some: Collection[str], others: Collection[str]) -> bool:
+    """Whether both have origins, and no repository name in common. A fork keeps its name."""
+    return bool(some and others) and {*map(repository_name, some)}.isdisjoint(map(repository_name, others))
+
+
+def redact(text: str) -> str:
+    """Text with the credentials taken out of its URLs. Over http a user name may be a token."""
+
+    def replace(match: re.Match[str]) -> str:
+        scheme, user = match[1], match[2].partition(":")[0]
+        return f"{scheme}{user}@" if "ssh" in scheme.lower() else scheme
+
+    return _USER_INFO.sub(replace, text)

@@ -1,0 +1,1 @@
+"""Pure functions of bytes: headers, the union merge, the index and secrets."""

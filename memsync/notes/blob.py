@@ -1,0 +1,64 @@
+"""A file's content, known by its git id and read only when someone looks."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+
+INDEX, INDEX_MORE = "MEMORY.md", "MEMORY-more.md"
+INDEX_FILES = (INDEX, INDEX_MORE)
+
+
+def object_id(kind: bytes, data: bytes) -> str:
+    """The id that git gives an object."""
+    digest = hashlib.sha1(b"%s %d\0" % (kind, len(data)), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
+class Blob:
+    """Blobs are equal when their bytes are, which takes no reading to find out."""
+
+    __slots__ = ("_source", "id", "mtime")
+
+    def __init__(self, id: str, source: bytes | Callable[[str], bytes], mtime: float | None = None) -> None:
+        self.id, self._source = id, source
+        self.mtime = mtime  # Of the file that it was read from, so that a copy keeps its age.
+
+    @classmethod
+    def of(cls, data: bytes, mtime: float | None = None) -> "Blob":
+        """The blob of these bytes."""
+        return cls(object_id(b"blob", data), data, mtime)
+
+    @property
+    def data(self) -> bytes:
+        """The bytes."""
+        if not isinstance(self._source, bytes):
+            self._source = self._source(self.id)
+        return self._source
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Blob) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"Blob({self.id[:8]})"
+
+
+# A folder's files, by their path inside it, with "/".
+Files = Mapping[str, Blob]
+
+
+def is_note(path: str) -> bool:
+    """Whether a path inside a memory folder is a note."""
+    return path.lower().endswith(".md") and path not in INDEX_FILES
+
+
+def differing(one: Files, other: Files) -> list[str]:
+    """The paths at which two folders differ, in order."""
+    return sorted(path for path in one.keys() | other.keys() if one.get(path) != other.get(path))
+
+
+def overlay(files: Files, changes: Mapping[str, Blob | None]) -> dict[str, Blob]:
+    """A folder with some files replaced, and those that map to None removed."""
+    return {path: blob for path, blob in {**files, **changes}.items() if blob is not None}

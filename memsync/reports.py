@@ -1,0 +1,99 @@
+"""What the library returns. The `--json` output is these, field for field."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Action = Literal["added", "changed", "deleted"]
+ProjectState = Literal["adopted", "attached", "blocked", "orphan", "detached", "ignored", "elsewhere"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something a person should know: the thing, the cause and what to do next."""
+
+    kind: str
+    subject: str
+    cause: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.cause}. {self.remedy}".rstrip()
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file's change. The path is relative to the store."""
+
+    path: str
+    action: Action
+
+
+@dataclass(frozen=True)
+class Project:
+    """A project as this device sees it. `directory` is None where it has none here."""
+
+    key: str
+    state: ProjectState
+    directory: str | None
+    folder: str | None
+    notes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """`problems` were left undone; `notices` were done, and are worth knowing."""
+
+    problems: tuple[Problem, ...] = ()
+    notices: tuple[Problem, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        """Whether everything was done."""
+        return not self.problems
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncReport(Report):
+    """What a round did or, in a dry run, would do."""
+
+    remote: str | None = None
+    dry_run: bool = False
+    projects: tuple[Project, ...] = ()
+    committed: tuple[Change, ...] = ()
+    received: tuple[Change, ...] = ()
+    sent: bool = False
+    overlaps: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusReport(Report):
+    """`safe` says whether everything on this device has reached the remote."""
+
+    safe: bool
+    remote: str | None
+    device: str
+    last_sync: float | None
+    unsent_commits: int
+    uncommitted: tuple[Change, ...]
+    projects: tuple[Project, ...]
+    overlaps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    """One commit."""
+
+    commit: str
+    device: str
+    time: int
+    summary: str
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    """One file's change as a unified diff."""
+
+    path: str
+    action: Action
+    patch: str
