@@ -1,0 +1,1 @@
+"""The git repository: objects, tree merge, remote and packs."""

@@ -1,0 +1,134 @@
+"""Commits and their ancestry. Dates only order the walks; no answer depends on a clock."""
+
+import heapq
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from memsync.disk.cache import Cache
+from memsync.errors import DamagedError
+from memsync.store.objects import COMMIT, Objects
+from memsync.store.trees import EMPTY, Snapshot, Trees
+
+# In the committer's address. Amending or rebasing with plain git replaces it.
+_DOMAIN = "memsync.invalid"
+_PERSON = re.compile(r"(.*?) ?<(.*)> (-?\d+)")
+_LEFT, _RIGHT, _COMMON = 1, 2, 4
+
+
+class Commit(NamedTuple):
+    """A commit. `ours` says that memsync made it, on any device, and so checked it for secrets."""
+
+    id: str
+    tree: str
+    parents: tuple[str, ...]
+    author: str
+    time: int
+    ours: bool
+    message: str
+
+    def trailers(self, name: str) -> list[str]:
+        """The values of the message's `Name: value` lines."""
+        return re.findall(rf"(?m)^{name}: (.+)$", self.message)
+
+
+class Commits:
+    """The commit graph of one repository."""
+
+    def __init__(self, objects: Objects, cache: Cache | None = None) -> None:
+        self.objects, self.trees, self._cache = objects, Trees(objects, cache), cache
+        cached = cache.get("head", "commit") if cache else None
+        self._known: dict[str, Commit] = {cached[0]: Commit(*cached)} if cached else {}
+
+    def __getitem__(self, id: str) -> Commit:
+        if id not in self._known:
+            header, _, message = self.objects.read(id, COMMIT).decode(errors="replace").partition("\n\n")
+            lines = [line.partition(" ")[::2] for line in header.split("\n")]
+            first = dict(reversed(lines))
+            author, committer = (_PERSON.match(first.get(role, "")) for role in ("author", "committer"))
+            if not (author and committer and "tree" in first):
+                raise DamagedError(self.objects.folder, f"commit {id[:10]} is malformed")
+            parents = tuple(value for name, value in lines if name == "parent")
+            ours = committer[2].endswith(f"@{_DOMAIN}")
+            self._known[id] = Commit(id, first["tree"], parents, author[1], int(committer[3]), ours, message)
+        return self._known[id]
+
+    def remember(self, id: str) -> None:
+        """Spare the next run the reading of this commit."""
+        if self._cache:
+            self._cache.put("head", "commit", tuple(self[id]))
+            self.trees.remember(self[id].tree)
+
+    def snapshot(self, id: str | None) -> Snapshot:
+        """A commit's snapshot; the empty one for None."""
+        return self.trees.snapshot(self[id].tree) if id else EMPTY
+
+    def create(
+        self, snapshot: Snapshot, parents: Sequence[str], message: str, device: tuple[str, str], now: float
+    ) -> str:
+        """Add a commit by a device, given as id and name. It is dated after its parents, whatever the clock says."""
+        when = max([int(now), 1, *(self[parent].time + 1 for parent in parents)])
+        name = re.sub(r"[<>\x00-\x1f\x7f]", "", device[1]).strip() or "memsync"
+        person = f"{name} <{device[0]}@{_DOMAIN}> {when} +0000"
+        lines = [f"tree {self.trees.write(snapshot)}", *(f"parent {parent}" for parent in parents)]
+        lines += [f"author {person}", f"committer {person}", "", message.rstrip("\n"), ""]
+        return self.objects.add(COMMIT, "\n".join(lines).encode(errors="replace"))
+
+    def walk(self, head: str) -> Iterator[Commit]:
+        """A commit and its ancestors, newest first."""
+        queue, seen = [(0, head)], {head}
+        while queue:
+            commit = self[heapq.heappop(queue)[1]]
+            yield commit
+            for parent in commit.parents:
+                if parent not in seen:
+                    seen.add(parent)
+                    heapq.heappush(queue, (-self[parent].time, parent))
+
+    def _paint(self, left: str, rights: Iterable[str]) -> tuple[dict[str, int], list[str]]:
+        """Mark which side reaches each commit, going no deeper than the common ones. Returns those too."""
+        marks = dict.fromkeys(rights, _RIGHT)
+        marks[left] = marks.get(left, 0) | _LEFT
+        queue, common = sorted((-self[id].time, id) for id in marks), []
+        while any(not marks[id] & _COMMON for _, id in queue):
+            id = heapq.heappop(queue)[1]
+            if marks[id] == _LEFT | _RIGHT:
+                marks[id] |= _COMMON
+                common.append(id)
+            for parent in self[id].parents:
+                if marks.get(parent, 0) | marks[id] != marks.get(parent):
+                    marks[parent] = marks.get(parent, 0) | marks[id]
+                    heapq.heappush(queue, (-self[parent].time, parent))
+        return marks, common
+
+    def contains(self, head: str, id: str) -> bool:
+        """Whether a commit is `head` or one of its ancestors."""
+        return id == head or id in self[head].parents or id in self._paint(head, [id])[1]
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        """The best common ancestor; None for unrelated histories."""
+        common = self._paint(one, [other])[1]
+        best = (id for id in common if not any(rival != id and self.contains(rival, id) for rival in common))
+        return max(best, key=lambda id: (self[id].time, id), default=None)
+
+    def since(self, head: str, known: Iterable[str | None]) -> list[Commit]:
+        """The commits of `head` that `known` lack, parents first. A skewed clock may add some that they have."""
+        marks, _ = self._paint(head, filter(None, known))
+        ordered: dict[str, Commit] = {}
+        stack = [head] if marks[head] == _LEFT else []
+        while stack:
+            commit = self[stack[-1]]
+            waiting = [id for id in commit.parents if marks.get(id) == _LEFT and id not in ordered]
+            if waiting:
+                stack += waiting
+            else:
+                ordered[stack.pop()] = commit
+        return list(ordered.values())
+
+    def objects_since(self, head: str, known: Iterable[str | None]) -> dict[str, int]:
+        """The objects, with their kinds, that a repository with the commits `known` needs for `head`."""
+        found: dict[str, int] = {}
+        for commit in self.since(head, known):
+            self.trees.new_objects(commit.tree, [self[parent].tree for parent in commit.parents], found)
+            found[commit.id] = COMMIT
+        return found

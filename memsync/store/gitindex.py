@@ -1,0 +1,53 @@
+"""`.git/index`, kept equal to `HEAD` for people who use plain git. memsync itself never reads it."""
+
+import hashlib
+import os
+import struct
+
+from memsync.disk import atomic
+from memsync.disk.cache import Cache
+from memsync.disk.names import is_safe
+from memsync.store import refs
+from memsync.store.trees import FILE_MODE, ROOT, TREE_MODE, Snapshot, Trees, join
+
+# No stat data, as after `git read-tree`: git then compares content.
+_ENTRY = struct.Struct(">24xI12x20sH")
+_EXTENDED, _SKIP_WORKTREE = 0x4000, b"\x40\x00"
+
+
+def _rows(trees: Trees, snapshot: Snapshot, folder: str) -> list[tuple[bytes, bytes]]:
+    files, odd = trees.contents(snapshot, folder)
+    found = [(path, FILE_MODE, blob.id, False) for path, blob in files.items()]
+    pending = list(odd.items())
+    while pending:
+        place, (mode, id) = pending.pop()
+        if not all(is_safe(part.removeprefix(".")) and part.lower() != ".git" for part in place):
+            continue
+        if mode == TREE_MODE:
+            pending += [((*place, name), entry) for name, entry in trees.entries(id).items()]
+        else:
+            found.append(("/".join(place), mode, id, True))
+    rows = []
+    for path, mode, id, skipped in found:
+        name = join(folder, path).encode()
+        row = _ENTRY.pack(int(mode, 8), bytes.fromhex(id), min(len(name), 0xFFF) | _EXTENDED * skipped)
+        row += _SKIP_WORKTREE * skipped + name
+        rows.append((name, row + bytes(8 - len(row) % 8)))
+    return sorted(rows)
+
+
+def write_index(git_dir: str, trees: Trees, snapshot: Snapshot, cache: Cache) -> None:
+    """Write the index of a snapshot, working out only the folders that changed."""
+    runs = [(name, 1, row) for name, row in _rows(trees, snapshot, ROOT)]
+    for folder, tree in snapshot.folders.items():
+        cached = cache.get("git-index", folder)
+        if not cached or cached[0] != tree:
+            rows = _rows(trees, snapshot, folder)
+            cached = (tree, len(rows), b"".join(row for _, row in rows))
+            cache.put("git-index", folder, cached)
+        runs.append((f"{folder}/".encode(), cached[1], cached[2]))
+    runs.sort()
+    data = b"".join([b"DIRC", struct.pack(">II", 3, sum(run[1] for run in runs)), *(run[2] for run in runs)])
+    path = os.path.join(git_dir, "index")
+    with refs.locked(path):
+        atomic.write(path, data + hashlib.sha1(data, usedforsecurity=False).digest())

@@ -1,0 +1,73 @@
+"""The store's own files: `memsync.json` and `meta/`."""
+
+from memsync.errors import MemsyncError
+from memsync.keys.meta import Meta, Record, Records, dump_record, parse_record
+from memsync.notes.blob import Blob, Files
+from memsync.store.objects import BLOB
+from memsync.store.trees import FILE_MODE, META, ROOT, Contents, Entry, Place, Snapshot, Trees
+
+FORMAT = 1
+MARKER = "memsync.json"
+ATTRIBUTES_NAME, ATTRIBUTES = ".gitattributes", b"* -text\n*.md merge=union\n"
+# What a forge puts in a new repository.
+_FORGE_FILES = (
+    "readme",
+    "license",
+    "licence",
+    "copying",
+    "unlicense",
+    ".gitignore",
+    ".gitattributes",
+    ".gitlab-ci",
+)
+
+
+def check_format(marker: Record, where: str) -> None:
+    """Refuse a store that a later release has changed."""
+    number = marker.get("format")
+    if isinstance(number, int | float) and number > FORMAT:
+        cause = f"it is in format {number}, and this release knows format {FORMAT}"
+        raise MemsyncError("newer-format", where, cause, "Please upgrade memsync, then run `memsync sync`.")
+
+
+def read_marker(trees: Trees, snapshot: Snapshot) -> Record | None:
+    """A snapshot's `memsync.json`, if it has one."""
+    blob = trees.files(snapshot, ROOT).get(MARKER)
+    return (parse_record(blob.data) or {}) if blob else None
+
+
+def epoch_of(marker: Record | None) -> int:
+    """How many times history has been forgotten."""
+    epoch = (marker or {}).get("epoch")
+    return epoch if isinstance(epoch, int) else 0
+
+
+def with_marker(trees: Trees, snapshot: Snapshot, marker: Record) -> Snapshot:
+    """A snapshot with this `memsync.json`, and our `.gitattributes`."""
+    files, odd = trees.contents(snapshot, ROOT)
+    attributes: dict[Place, Entry] = {(ATTRIBUTES_NAME,): (FILE_MODE, trees.objects.add(BLOB, ATTRIBUTES))}
+    marked = {**files, MARKER: Blob.of(dump_record({"format": FORMAT, "epoch": 0, **marker}))}
+    return trees.with_contents(snapshot, {ROOT: Contents(marked, {**odd, **attributes})})
+
+
+def is_new_repository(snapshot: Snapshot) -> bool:
+    """Whether a snapshot holds only what a forge puts in a new repository."""
+    return not snapshot.folders and all(place[0].lower().startswith(_FORGE_FILES) for place in snapshot.rest)
+
+
+def read_records(files: Files) -> Records:
+    """The records among the files of `meta/`."""
+    parsed = ((path, parse_record(blob.data)) for path, blob in files.items() if path.endswith(".json"))
+    return {path: record for path, record in parsed if record is not None}
+
+
+def read_links(trees: Trees, snapshot: Snapshot) -> Meta:
+    """A snapshot's links alone, which spares reading a record for every project."""
+    files = trees.files(snapshot, META)
+    return Meta(read_records({path: blob for path, blob in files.items() if path.startswith("links/")}))
+
+
+def with_records(trees: Trees, snapshot: Snapshot, records: Records) -> Snapshot:
+    """A snapshot with some records of `meta/` written."""
+    written = {path: Blob.of(dump_record(record)) for path, record in records.items()}
+    return trees.with_files(snapshot, {META: {**trees.files(snapshot, META), **written}}) if records else snapshot

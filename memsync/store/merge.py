@@ -1,0 +1,87 @@
+"""Merging snapshots. It works on git objects only."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from memsync.keys.meta import dump_record, merge_records, parse_record
+from memsync.notes.blob import Blob, Files, differing, overlay
+from memsync.notes.folder import merge_folder
+from memsync.notes.index import reconcile_index
+from memsync.store.layout import MARKER, read_links
+from memsync.store.trees import META, ROOT, Contents, Entry, Place, Snapshot, Trees, holds_notes, join
+
+
+class MergedSnapshot(NamedTuple):
+    """A snapshot, and the paths in it at which both sides rewrote the same text."""
+
+    snapshot: Snapshot
+    overlaps: list[str]
+
+
+def relocate(trees: Trees, snapshot: Snapshot, vacated: Mapping[str, str]) -> MergedSnapshot:
+    """Move the notes of folders that links have vacated into their owners' folders."""
+    overlaps = []
+    for folder, owner in vacated.items():
+        if folder in snapshot.folders:
+            sides = [trees.files(snapshot, owner), trees.files(snapshot, folder)]
+            merged = merge_folder({}, *sides)
+            snapshot = trees.with_files(snapshot, {owner: reconcile_index(merged.files, sides)})
+            snapshot = trees.with_contents(snapshot, {folder: Contents({}, {})})
+            overlaps += [join(owner, path) for path in merged.overlaps]
+    return MergedSnapshot(snapshot, overlaps)
+
+
+def merge_snapshots(trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot) -> MergedSnapshot:
+    """The three-way merge. Links apply to all three sides first, so that edits follow a move."""
+    ours, _ = _merge_folders(trees, base, ours, theirs, [ROOT, META])
+    vacated = read_links(trees, ours).vacated()
+    base = relocate(trees, base, vacated).snapshot
+    ours, our_overlaps = relocate(trees, ours, vacated)
+    theirs, their_overlaps = relocate(trees, theirs, vacated)
+    merged, overlaps = _merge_folders(
+        trees, base, ours, theirs, list(filter(holds_notes, base.changed_folders(theirs)))
+    )
+    return MergedSnapshot(merged, sorted({*our_overlaps, *their_overlaps, *overlaps}))
+
+
+def _merge_folders(
+    trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot, folders: Sequence[str]
+) -> MergedSnapshot:
+    incoming, edited = set(base.changed_folders(theirs)), set(base.changed_folders(ours))
+    taken, merged, overlaps = dict(ours.folders), {}, []
+    for folder in sorted(incoming.intersection(folders, ours.changed_folders(theirs))):
+        if folder not in edited and folder != ROOT:
+            taken.pop(folder, None)
+            taken.update({folder: theirs.folders[folder]} if folder in theirs.folders else {})
+            continue
+        old, left, right = (trees.contents(side, folder) for side in (base, ours, theirs))
+        if holds_notes(folder):
+            files, clashes = merge_folder(old.files, left.files, right.files)
+            files = reconcile_index(files, [left.files, right.files, old.files])
+            overlaps += [join(folder, path) for path in clashes]
+        else:
+            files = _merge_own_files(folder, old.files, left.files, right.files)
+        merged[folder] = Contents(files, _merge_odd(old.odd, left.odd, right.odd))
+    return MergedSnapshot(trees.with_contents(Snapshot(taken, ours.rest), merged), overlaps)
+
+
+def _merge_own_files(folder: str, base: Files, ours: Files, theirs: Files) -> dict[str, Blob]:
+    """Records merge field by field, never by line. Any other file is merged like a note."""
+    settled = {}
+    for path in set(differing(base, ours)).intersection(differing(base, theirs), differing(ours, theirs)):
+        if (folder == META or path == MARKER) and path.endswith(".json") and path in ours and path in theirs:
+            records = (parse_record(side[path].data) if path in side else None for side in (base, ours, theirs))
+            settled[path] = Blob.of(dump_record(merge_records(*(record or {} for record in records))))
+    return merge_folder(base, overlay(ours, settled), overlay(theirs, settled)).files
+
+
+def _merge_odd(
+    base: Mapping[Place, Entry], ours: Mapping[Place, Entry], theirs: Mapping[Place, Entry]
+) -> dict[Place, Entry]:
+    merged = {}
+    for place in ours.keys() | theirs.keys():
+        sides = [side.get(place) for side in (ours, theirs)]
+        changed = [entry for entry in sides if entry != base.get(place)] or sides
+        if entry := min(filter(None, changed), default=None):
+            merged[place] = entry
+    return merged

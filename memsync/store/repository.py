@@ -1,0 +1,129 @@
+"""The store as a whole: its git directory, its branch and what plain git is doing in it."""
+
+import os
+from functools import cached_property
+
+from memsync.disk import atomic
+from memsync.disk.cache import Cache
+from memsync.disk.names import LITTER
+from memsync.disk.state import State
+from memsync.errors import BusyError
+from memsync.keys.meta import Meta, Record
+from memsync.store import gitindex, refs
+from memsync.store.commits import Commits
+from memsync.store.layout import ATTRIBUTES, ATTRIBUTES_NAME, read_marker, read_records
+from memsync.store.objects import BLOB, Objects
+from memsync.store.trees import META, Snapshot
+
+BRANCH = "refs/heads/main"
+_IN_PROGRESS = {
+    "MERGE_HEAD": "merge",
+    "REVERT_HEAD": "revert",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+_CONFIG = b"""\
+[core]
+\trepositoryformatversion = 0
+\tbare = false
+\tfilemode = false
+\tautocrlf = false
+\tprecomposeunicode = true
+"""
+
+
+class Store:
+    """The git repository of all memory."""
+
+    def __init__(self, path: str, cache: Cache, *, writable: bool) -> None:
+        self.path, self.git_dir = path, os.path.join(path, ".git")
+        self.cache, self._writable = cache, writable
+        self.objects = Objects(self.git_dir)
+        self.commits = Commits(self.objects, cache)
+        self.trees = self.commits.trees
+        self._metas: dict[str | None, Meta] = {}
+
+    @cached_property
+    def state(self) -> State:
+        """What only makes sense beside these refs, and must be lost with them or not at all."""
+        return State(os.path.join(self.git_dir, "memsync.json"), writable=self._writable)
+
+    def create(self) -> None:
+        """Lay out an empty repository. `HEAD` comes last, so that a killed run starts again."""
+        if os.path.exists(os.path.join(self.git_dir, "HEAD")):
+            return
+        for folder in ("objects/pack", "objects/info", "refs/heads"):
+            atomic.make_folder(os.path.join(self.git_dir, *folder.split("/")))
+        atomic.write(os.path.join(self.path, ATTRIBUTES_NAME), ATTRIBUTES)
+        atomic.write(os.path.join(self.git_dir, "info", "exclude"), "\n".join((".*", *LITTER, "")).encode())
+        atomic.write(os.path.join(self.git_dir, "config"), _CONFIG)
+        atomic.write(os.path.join(self.git_dir, "HEAD"), f"ref: {BRANCH}\n".encode())
+
+    def check_idle(self) -> None:
+        """Refuse to work under someone who is using plain git here."""
+        for name in set(atomic.names_in(self.git_dir)) & _IN_PROGRESS.keys():
+            command = _IN_PROGRESS[name]
+            remedy = f"Finish it, or run `git {command} --abort` there."
+            raise BusyError("busy", self.path, f"a git {command} is in progress", remedy)
+        if refs.current_branch(self.git_dir) != BRANCH:
+            raise BusyError("busy", self.path, "it is not on the branch main", "Run `git switch main` there.")
+
+    def wait_for_git(self, *, crashed: bool) -> None:
+        """See that none of git's lock files is in a round's way."""
+        for name in ("index", BRANCH):
+            refs.wait_for_lock(os.path.join(self.git_dir, f"{name}.lock"), crashed=crashed)
+
+    def ref(self, name: str) -> str | None:
+        """The commit that a ref names."""
+        return refs.read_ref(self.git_dir, name)
+
+    def move(self, name: str, old: str | None, new: str) -> None:
+        """Move a ref to a commit, once its objects are safe."""
+        self.objects.flush()
+        if old != new and not refs.move_ref(self.git_dir, name, old, new):
+            raise self._overtaken()
+
+    def _overtaken(self) -> BusyError:
+        return BusyError("busy", self.path, "git committed there meanwhile", "Run `memsync sync` again.")
+
+    def meta(self, snapshot: Snapshot) -> Meta:
+        """A snapshot's `meta/`."""
+        tree = snapshot.folders.get(META)
+        if tree not in self._metas:
+            records = self.cache.memo("meta", "records", tree, lambda: read_records(self.trees.files(snapshot, META)))
+            self._metas[tree] = Meta(records)
+        return self._metas[tree]
+
+    def marker(self, snapshot: Snapshot) -> Record | None:
+        """A snapshot's `memsync.json`."""
+        return self.cache.memo("head", "marker", dict(snapshot.rest), lambda: read_marker(self.trees, snapshot))
+
+    def follow(self, head: str) -> None:
+        """Bring `.git/index` to `HEAD`."""
+        self.commits.remember(head)
+        index = os.path.join(self.git_dir, "index")
+        intact = os.path.exists(index) and os.path.getsize(index) > 0
+        if self.cache.get("head", "indexed") != head or not intact:
+            gitindex.write_index(self.git_dir, self.trees, self.commits.snapshot(head), self.cache)
+            self.cache.put("head", "indexed", head)
+
+    def verify(self, head: str) -> None:
+        """Read every object of a history. Raises `DamagedError`."""
+        commits = Commits(self.objects)
+        for id, kind in commits.objects_since(head, []).items():
+            self.objects.read(id, kind)
+
+    def drop_history(self, head: str, blobs: list[str]) -> None:
+        """Remove every other ref, and every object but those of `head` and these blobs."""
+        with refs.locked(branch := os.path.join(self.git_dir, BRANCH)):
+            if self.ref(BRANCH) != head:
+                raise self._overtaken()
+            atomic.write(branch, f"{head}\n".encode())  # It may have been in packed-refs.
+        others = [name for name in refs.ref_names(self.git_dir) if name != BRANCH]
+        logs = [
+            os.path.join(at, name) for at, _, names in os.walk(os.path.join(self.git_dir, "logs")) for name in names
+        ]
+        for path in ("packed-refs", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG", *others, *logs):
+            atomic.remove(os.path.join(self.git_dir, path))
+        self.objects.keep_only({**dict.fromkeys(blobs, BLOB), **self.commits.objects_since(head, [])})

@@ -1,0 +1,217 @@
+"""Git trees as memsync sees them: a snapshot is a set of folders, each read only when it is needed."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from memsync.disk.cache import Cache
+from memsync.disk.names import MAX_DEPTH, is_accepted
+from memsync.notes.blob import Blob, Files, differing
+from memsync.store.objects import BLOB, TREE, Objects
+
+ROOT, GLOBAL, META, PROJECTS = "", "global", "meta", "projects"
+FILE_MODE, TREE_MODE, SUBMODULE_MODE = "100644", "40000", "160000"
+_FILE_MODES = (FILE_MODE, "100755", "100664")
+_REMEMBERED_FOLDERS = 16  # Their blobs keep whatever was read.
+_ENTRY = re.compile(rb"0?([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
+
+# A mode and an object id. Plain tuples, so that they can be cached.
+Entry = tuple[str, str]
+# An entry's place below a tree, in parts: a name from the remote may itself hold a "/".
+Place = tuple[str, ...]
+
+
+class Contents(NamedTuple):
+    """A folder. `odd` is what no scan would accept: it stays in the tree and is never checked out."""
+
+    files: Files
+    odd: Mapping[Place, Entry]
+
+
+class Snapshot(NamedTuple):
+    """A commit's tree. `folders` has the tree ids of `global`, `meta` and each `projects/<folder>`."""
+
+    folders: Mapping[str, str]
+    rest: Mapping[Place, Entry]
+
+    def changed_folders(self, other: "Snapshot") -> list[str]:
+        """The folders in which two snapshots differ."""
+        changed = {folder for folder, _ in self.folders.items() ^ other.folders.items()}
+        return sorted(changed | ({ROOT} if self.rest != other.rest else set()))
+
+
+EMPTY = Snapshot({}, {})
+
+
+def holds_notes(folder: str) -> bool:
+    """Whether a folder of the store is memory."""
+    return folder not in (ROOT, META)
+
+
+def join(folder: str, path: str) -> str:
+    """A path inside a folder, as a path inside the store."""
+    return f"{folder}/{path}" if folder and path else folder or path
+
+
+def split(path: str) -> tuple[str, str]:
+    """The reverse of `join`."""
+    parts = path.split("/")
+    depth = {GLOBAL: 1, META: 1, PROJECTS: 2 if parts[1:] else 0}.get(parts[0], 0)
+    return "/".join(parts[:depth]), "/".join(parts[depth:])
+
+
+class Trees:
+    """Reads and writes snapshots. Only the trees that changed are ever touched."""
+
+    def __init__(self, objects: Objects, cache: Cache | None = None) -> None:
+        self.objects, self._cache = objects, cache
+        self._snapshots: dict[str, Snapshot] = {}
+        self._folders: dict[str, Contents] = {}
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        """One tree's entries."""
+        found = _ENTRY.findall(self.objects.read(tree, TREE))
+        return {name.decode(errors="surrogateescape"): (mode.decode(), id.hex()) for mode, name, id in found}
+
+    def snapshot(self, tree: str) -> Snapshot:
+        """The snapshot of a root tree."""
+        if tree not in self._snapshots:
+            cached = self._cache.get("head", "snapshot") if self._cache else None
+            self._snapshots[tree] = Snapshot(*cached[1]) if cached and cached[0] == tree else self._read(tree)
+        return self._snapshots[tree]
+
+    def remember(self, tree: str) -> None:
+        """Spare the next run the reading of this root tree."""
+        if self._cache:
+            self._cache.put("head", "snapshot", (tree, tuple(self.snapshot(tree))))
+
+    def _read(self, tree: str) -> Snapshot:
+        folders: dict[str, str] = {}
+        rest: dict[Place, Entry] = {}
+        for name, (mode, id) in self.entries(tree).items():
+            if mode == TREE_MODE and name in (GLOBAL, META):
+                folders[name] = id
+            elif mode == TREE_MODE and name == PROJECTS:
+                for project, entry in self.entries(id).items():
+                    if entry[0] == TREE_MODE and is_accepted(project):
+                        folders[f"{PROJECTS}/{project}"] = entry[1]
+                    else:
+                        rest[PROJECTS, project] = entry
+            else:
+                rest[(name,)] = (mode, id)
+        return Snapshot(folders, rest)
+
+    def blob(self, id: str) -> Blob:
+        """A stored blob."""
+        return Blob(id, self.objects.read)
+
+    def contents(self, snapshot: Snapshot, folder: str) -> Contents:
+        """One folder of a snapshot; empty if it has none."""
+        if folder == ROOT:
+            return self._sort_out(
+                (place, entry, place[0] not in (GLOBAL, META, PROJECTS) and is_accepted(place[0]))
+                for place, entry in snapshot.rest.items()
+            )
+        tree = snapshot.folders.get(folder)
+        if tree is None:
+            return Contents({}, {})
+        if tree not in self._folders:
+            if len(self._folders) >= _REMEMBERED_FOLDERS:
+                del self._folders[next(iter(self._folders))]
+            self._folders[tree] = self._sort_out(self._walk(tree, ()))
+        return self._folders[tree]
+
+    def _sort_out(self, found: Iterable[tuple[Place, Entry, bool]]) -> Contents:
+        files, odd = {}, {}
+        for place, entry, accepted in found:
+            if accepted and entry[0] in _FILE_MODES:
+                files["/".join(place)] = self.blob(entry[1])
+            else:
+                odd[place] = entry
+        return Contents(files, odd)
+
+    def files(self, snapshot: Snapshot, folder: str) -> Files:
+        """The files of one folder."""
+        return self.contents(snapshot, folder).files
+
+    def _walk(self, tree: str, above: Place) -> Iterator[tuple[Place, Entry, bool]]:
+        for name, entry in self.entries(tree).items():
+            accepted = is_accepted(name)
+            if accepted and entry[0] == TREE_MODE and len(above) < MAX_DEPTH:
+                yield from self._walk(entry[1], (*above, name))
+            else:
+                yield (*above, name), entry, accepted
+
+    def with_files(self, snapshot: Snapshot, changes: Mapping[str, Files]) -> Snapshot:
+        """A snapshot in which some folders have other files."""
+        folders = {folder: Contents(files, self.contents(snapshot, folder).odd) for folder, files in changes.items()}
+        return self.with_contents(snapshot, folders)
+
+    def with_contents(self, snapshot: Snapshot, changes: Mapping[str, Contents]) -> Snapshot:
+        """A snapshot in which some folders are replaced. An empty one is removed."""
+        folders, rest = dict(snapshot.folders), snapshot.rest
+        for folder, (files, odd) in changes.items():
+            stored = set(self.files(snapshot, folder).values())
+            places = dict(odd)
+            for path, blob in files.items():
+                places[tuple(path.split("/"))] = (FILE_MODE, blob.id)
+                if blob not in stored:
+                    self.objects.add(BLOB, blob.data, blob.id)
+            if folder == ROOT:
+                rest = places
+            elif places:
+                folders[folder] = self._write(places)
+            else:
+                folders.pop(folder, None)
+        return Snapshot(folders, rest)
+
+    def write(self, snapshot: Snapshot) -> str:
+        """The root tree of a snapshot."""
+        folders = {tuple(folder.split("/")): (TREE_MODE, id) for folder, id in snapshot.folders.items()}
+        tree = self._write({**snapshot.rest, **folders})
+        self._snapshots[tree] = snapshot
+        return tree
+
+    def _write(self, places: Mapping[Place, Entry]) -> str:
+        entries: dict[str, Entry] = {}
+        below: dict[str, dict[Place, Entry]] = {}
+        for place, entry in places.items():
+            if len(place) == 1:
+                entries[place[0]] = entry
+            else:
+                below.setdefault(place[0], {})[place[1:]] = entry
+        entries.update((name, (TREE_MODE, self._write(inner))) for name, inner in below.items())
+        rows = [(name.encode(errors="surrogateescape"), mode, id) for name, (mode, id) in entries.items()]
+        rows.sort(key=lambda row: row[0] + b"/" if row[1] == TREE_MODE else row[0])
+        return self.objects.add(TREE, b"".join(b"%s %s\0%s" % (m.encode(), n, bytes.fromhex(i)) for n, m, i in rows))
+
+    def changed_files(self, tree: str, parents: list[str], above: str = "") -> Iterator[tuple[str, str]]:
+        """The path and id of each file in a tree, odd ones too, that no parent's tree has there."""
+        before = [self.entries(parent) for parent in parents]
+        for name, entry in self.entries(tree).items():
+            old = [entries[name] for entries in before if name in entries]
+            if entry not in old and entry[0] == TREE_MODE:
+                below = [id for mode, id in old if mode == TREE_MODE]
+                yield from self.changed_files(entry[1], below, join(above, name))
+            elif entry not in old and entry[0] != SUBMODULE_MODE:
+                yield join(above, name), entry[1]
+
+    def changes(self, before: Snapshot, after: Snapshot) -> Iterator[tuple[str, Blob | None, Blob | None]]:
+        """Each file of memory that differs between two snapshots: its path, and what it was and is."""
+        for folder in filter(holds_notes, before.changed_folders(after)):
+            old, new = self.files(before, folder), self.files(after, folder)
+            for path in differing(old, new):
+                yield join(folder, path), old.get(path), new.get(path)
+
+    def new_objects(self, tree: str, parents: list[str], found: dict[str, int]) -> None:
+        """Add to `found`, children first, the objects of a tree that its parents' trees lack."""
+        if tree in found or tree in parents:
+            return
+        before = [self.entries(parent) for parent in parents]
+        for name, entry in self.entries(tree).items():
+            old = [entries[name] for entries in before if name in entries]
+            if entry[0] == TREE_MODE:
+                self.new_objects(entry[1], [id for mode, id in old if mode == TREE_MODE], found)
+            elif entry not in old and entry[0] != SUBMODULE_MODE:
+                found[entry[1]] = BLOB
+        found[tree] = TREE
