@@ -1,0 +1,5 @@
+"""`python -m memsync`."""
+
+from memsync.cli import main
+
+main()

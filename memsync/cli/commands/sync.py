@@ -1,0 +1,133 @@
+"""`migrate`, `sync`, `pull`, `push` and `remote`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import click
+
+import memsync
+from memsync.cli.environment import this_machine
+from memsync.cli.output import DONE, FAILED, say, show_round, show_table
+from memsync.keys.origins import redact
+from memsync.store.remote import absolute_url
+
+DIRECTORY = click.Path(exists=True, file_okay=False)
+
+
+@contextmanager
+def _progress(shown: bool) -> Iterator[Callable[[str, int, int], None] | None]:
+    if not shown:
+        yield None
+        return
+    from rich.progress import Progress
+
+    with Progress(transient=True) as bar:
+        task = bar.add_task("Finding projects", total=None)
+
+        def update(stage: str, done: int, total: int) -> None:
+            # ssh may ask for a passphrase, which a moving bar would draw over.
+            bar.stop() if stage in ("Fetching", "Sending") else bar.start()
+            bar.update(task, description=stage, completed=done, total=total)
+
+        yield update
+
+
+def _is_new(machine: memsync.Machine, url: str) -> bool:
+    return machine.interactive and redact(absolute_url(url)) != memsync.get_remote(machine)
+
+
+def _agreed(projects: Iterable[memsync.Project], url: str) -> bool:
+    """Ask before this device first sends its projects to a remote."""
+    leaving = [project for project in projects if project.folder]
+    if not leaving:
+        return True
+    show_table(("Project", "Notes"), ((project.key, str(project.notes)) for project in leaving))
+    say("\nKeep a project here with `memsync ignore DIR`. The repository should be private.")
+    if click.confirm(f"Send these to {redact(url)}?"):
+        return True
+    say("Nothing was changed or sent.")
+    return False
+
+
+@click.command()
+@click.option("--remote", metavar="URL", help="A private git repository to sync through.")
+@click.option("--only", metavar="DIR", type=DIRECTORY, multiple=True, help="Sync only the projects below DIR.")
+@click.option("--take-over", is_flag=True, help="Copy in the folders that another tool's pointers name.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before the first send.")
+def migrate(remote: str | None, only: tuple[str, ...], take_over: bool, dry_run: bool, yes: bool) -> int:
+    """Move this machine's memory into the store, and sync.
+
+    The same command serves the first machine and the fifth, and is safe to repeat.
+
+    \b
+    Examples:
+      memsync migrate --dry-run
+      memsync migrate --remote git@example.com:me/memory.git
+    """
+    machine = this_machine()
+    if remote and not (yes or dry_run) and _is_new(machine, remote):
+        plan = memsync.migrate(machine, remote=remote, only=only, take_over=take_over, dry_run=True, offline=True)
+        if not _agreed(plan.projects, remote):
+            return FAILED
+    with _progress(machine.interactive) as progress:
+        report = memsync.migrate(
+            machine, remote=remote, only=only, take_over=take_over, dry_run=dry_run, progress=progress
+        )
+    if not report.projects and report.complete:
+        say("Claude Code has no memory here yet. Each round adopts the projects that it starts in.")
+    code = show_round(report, list_changes=False)
+    if dry_run:
+        say("Next: run the same command without --dry-run.")
+    elif report.remote or not report.complete:
+        say("Next: `memsync sync` exchanges notes, and `memsync install` makes that automatic.")
+    else:
+        say("Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to.")
+    return code
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Show what would be sent and received, and write nothing.")
+@click.option("--allow-deletes", is_flag=True, help="Commit the deletions that are held.")
+def sync(dry_run: bool, allow_deletes: bool) -> int:
+    """Commit, merge what other devices sent, and push.
+
+    \b
+    Example:
+      memsync sync --dry-run
+    """
+    return show_round(memsync.sync(this_machine(), dry_run=dry_run, allow_deletes=allow_deletes))
+
+
+@click.command()
+def pull() -> int:
+    """Sync, but send nothing."""
+    return show_round(memsync.pull(this_machine()))
+
+
+@click.command()
+def push() -> int:
+    """The same as sync."""
+    return show_round(memsync.push(this_machine()))
+
+
+@click.command()
+@click.argument("url", required=False)
+def remote(url: str | None) -> int:
+    """Show or set the remote, without contacting it.
+
+    \b
+    Example:
+      memsync remote git@example.com:me/memory.git
+    """
+    machine = this_machine()
+    if url is None:
+        say(memsync.get_remote(machine) or "There is no remote. Set one with `memsync remote URL`.")
+        return DONE
+    if _is_new(machine, url) and not _agreed(memsync.status(machine).projects, url):
+        return FAILED
+    say(f"The remote is {memsync.set_remote(machine, url)}. Next: `memsync sync`.")
+    return DONE
+
+
+COMMANDS = [migrate, sync, pull, push, remote]

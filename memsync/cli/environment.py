@@ -1,0 +1,25 @@
+"""The `Machine` that this process runs on."""
+
+import os
+import sys
+
+from memsync.config import Machine
+
+
+def on_terminal() -> bool:
+    """Whether a person is there to be asked."""
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+def this_machine() -> Machine:
+    """Read the environment, once, for the library."""
+    host = os.environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
+    memsync_home, claude_dir = (os.environ.get(name) for name in ("MEMSYNC_HOME", "CLAUDE_CONFIG_DIR"))
+    return Machine(
+        home=os.path.expanduser("~"),
+        name=host.partition(".")[0] or "device",
+        memsync_home=os.path.expanduser(memsync_home) if memsync_home else None,
+        claude_dir=os.path.expanduser(claude_dir) if claude_dir else None,
+        environ=dict(os.environ),
+        interactive=on_terminal(),
+    )

@@ -1,0 +1,142 @@
+"""Reports as text and exit codes."""
+
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from memsync.engine.findings import plural
+from memsync.errors import BusyError, MemsyncError
+from memsync.reports import Change, Problem, Project, Report, SyncReport
+
+DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
+_INTERRUPTED = 130
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {"good": 32, "warning": 33, "bad": 31, "bold": 1, "dim": 2}
+_MARKS = {"added": "+", "changed": "~", "deleted": "-"}
+_STATES = {
+    "adopted": "moved into the store",
+    "attached": "in the store",
+    "blocked": "left in place; see below",
+    "orphan": "orphan: backed up, its directory is gone",
+    "detached": "detached: back in its native folder",
+    "ignored": "ignored",
+    "elsewhere": "from another device",
+}
+
+
+def clean(text: str) -> str:
+    """Text from notes and remotes, with nothing in it that a terminal would obey."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(text: str = "", style: str | None = None, *, error: bool = False) -> None:
+    """Print a line: in colour only on a terminal, and never with `NO_COLOR`."""
+    stream = sys.stderr if error else sys.stdout
+    if stream is None:  # pythonw has no streams.
+        return
+    coloured = style and stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    stream.write(f"\x1b[{_COLOURS[style]}m{clean(text)}\x1b[0m\n" if style and coloured else f"{clean(text)}\n")
+    stream.flush()
+
+
+def say_json(report: Any) -> None:
+    """Print a report, or a list of them, as JSON."""
+    say(json.dumps(report, indent=2, default=asdict))
+
+
+def guarded(command: Callable[[], int]) -> int:
+    """Run a command so that every failure ends as a sentence and an exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return command()
+    except MemsyncError as error:
+        say(f"memsync: {error}", "bad", error=True)
+        return PARTIAL if isinstance(error, BusyError) else FAILED
+    except KeyboardInterrupt:
+        say("memsync: interrupted. Nothing was lost; `memsync sync` finishes the job.", error=True)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return DONE
+    except Exception as error:
+        if os.environ.get("MEMSYNC_DEBUG"):
+            raise
+        from memsync.keys.origins import redact
+
+        say(f"memsync: unexpected {type(error).__name__}: {redact(str(error))}.", "bad", error=True)
+        say("Nothing was lost. Run it again with MEMSYNC_DEBUG=1 for details to report.", error=True)
+        return FAILED
+
+
+def show_problems(problems: Iterable[Problem], label: str = "!", style: str | None = "warning") -> None:
+    """Print each thing and its cause, with the remedy on a line of its own."""
+    for problem in problems:
+        say(f"{label} {problem.subject}: {problem.cause}.", style)
+        if problem.remedy:
+            say(f"  {problem.remedy}")
+
+
+def finish(report: Report) -> int:
+    """Print a report's notices and problems, and give its exit code."""
+    show_problems(report.notices, "*", None)
+    show_problems(report.problems)
+    return DONE if report.complete else PARTIAL
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table. Cells are never wrapped or cut, so that paths can be copied."""
+    from rich.cells import cell_len
+
+    lines = [headings, *([clean(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        say("  ".join(cells).rstrip(), None if number else "bold")
+
+
+def show_projects(projects: Sequence[Project], *, planned: bool = False) -> None:
+    """Print a table of projects. `planned` says that no round has acted on them yet."""
+    states = {**_STATES, "adopted": "to be moved into the store"} if planned else _STATES
+    if projects:
+        show_table(("Project", "Notes", "State"), ((p.key, str(p.notes), states[p.state]) for p in projects))
+        say()
+
+
+def show_changes(changes: Iterable[Change]) -> None:
+    """Print one line for each changed file."""
+    for change in changes:
+        say(f"  {_MARKS[change.action]} {change.path}")
+
+
+def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
+    """Print what a round did, and give its exit code."""
+    show_projects(report.projects, planned=report.dry_run)
+    committed, received = plural(len(report.committed), "file"), plural(len(report.received), "file")
+    if report.dry_run:
+        for text, changes in (
+            (f"commit {committed}", report.committed),
+            (f"receive {received}", report.received),
+        ):
+            if changes:
+                say(f"Would {text}{':' if list_changes else '.'}")
+                show_changes(changes if list_changes else ())
+        if report.sent:
+            say(f"Would send to {report.remote}.")
+        say("Dry run: nothing was written.")
+        return finish(report)
+    done = [f"committed {committed}"] * bool(report.committed) + [f"received {received}"] * bool(report.received)
+    done += [f"sent to {report.remote}"] * report.sent
+    if done:
+        say(f"{', '.join(done)[0].upper()}{', '.join(done)[1:]}.")
+    elif report.complete:
+        say("Nothing new." if report.remote else "Nothing new. There is no remote: set one with `memsync remote URL`.")
+    for path in report.overlaps:
+        say(f"* {path}: both sides rewrote the same text, and both versions were kept.")
+    return finish(report)

@@ -1,0 +1,1 @@
+"""The round, adoption, history and status: the only code that knows the order of things."""

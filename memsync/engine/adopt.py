@@ -1,0 +1,235 @@
+"""Adoption: key, copy, commit, exclude, pointer, and only then retire."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from memsync.config import is_within
+from memsync.engine import pointers
+from memsync.engine.bases import Base
+from memsync.engine.commit import Consent, commit, publish
+from memsync.engine.places import Place, attached
+from memsync.engine.session import Session
+from memsync.engine.survey import Survey
+from memsync.engine.sweep import drain, fill_native, native_folders, retire, sweep
+from memsync.errors import describe
+from memsync.keys.matching import Checkout, assign_keys, automatic_links, late_clashes
+from memsync.keys.meta import Records, dump_record
+from memsync.keys.names import fold, folder_of
+from memsync.notes.blob import Blob
+from memsync.notes.folder import merge_folder
+from memsync.reports import Problem
+from memsync.store.layout import with_records
+from memsync.store.trees import META, Snapshot
+
+
+@contextmanager
+def holding_back_only(session: Session, place: Place) -> Iterator[None]:
+    """Turn one project's failure into a problem, so that the others go on."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        subject = getattr(error, "filename", None) or place.pointer.file
+        cause = describe(error) if isinstance(error, OSError) else str(error)
+        remedy = "Put that right, then run `memsync sync`."
+        session.findings.problem(Problem("project", session.layout.shorten(str(subject)), cause, remedy))
+        place.blocked = True
+
+
+class Adoption:
+    """Brings the places of a survey into the store, and keeps them there."""
+
+    def __init__(self, session: Session, survey: Survey, consent: Consent, *, take_over: bool = False) -> None:
+        self._session, self._survey, self._consent, self._take_over = session, survey, consent, take_over
+        # For each source folder and recipient swept in this round, whether all of it is in the store.
+        self._swept: dict[tuple[str, str], bool] = {}
+
+    def _has_memory(self, place: Place) -> bool:
+        scans = map(self._session.scan, place.natives)
+        return any(scan.paths or scan.unread for scan in scans)
+
+    def _is_new(self, place: Place) -> bool:
+        """Whether a place is to be adopted, even if the store does not have its project yet."""
+        if place.key or place.excluded or (place.tainted and not place.points_at):
+            return False
+        own_pointer = place.wanted or place.is_checkout or place.pointer.target
+        return bool(place.exists and own_pointer) or self._has_memory(place)
+
+    def has_newcomers(self) -> bool:
+        """Whether a key is about to be chosen, for which the remote should be heard first."""
+        return any(map(self._is_new, self._survey.places))
+
+    def _assign_keys(self) -> None:
+        session, survey = self._session, self._survey
+        survey.find_checkouts()
+        for place in survey.places:
+            if place.key is None:
+                survey.recognise(place)
+        new = [
+            place
+            for place in survey.places
+            if self._is_new(place)
+            or (place.exists and not (place.key or place.excluded or place.tainted) and self._in_store(place))
+        ]
+        if new:
+            present = [Checkout(key, place.origin) for place, key in attached(survey.places) if place.exists]
+            keys = assign_keys([place.natural for place in new], present, session.meta, session.device)
+            for place, key in zip(new, keys, strict=True):
+                place.key = key
+                if place.points_at and place.points_at != session.meta.folder(key):  # A folder with no record.
+                    place.imports, place.pointed = [session.shown(place.points_at)], place.points_at
+        survey.save()
+
+    def _in_store(self, place: Place) -> bool:
+        session = self._session
+        foreign = pointers.foreign_pointer(session, place)
+        return fold(place.natural.key) in session.meta.keys or bool(foreign and self._take_over)
+
+    def _recipients(self, native: str) -> list[Place]:
+        """Of the places that share a native folder, those that may still be writing to it."""
+        owners = self._survey.owners[native]
+        if len(owners) == 1:
+            return owners
+        return [o for o in owners if not o.points_at or Base(self._session, native, o.id).exists()] or owners
+
+    def sweep(self) -> None:
+        """Merge into the store whatever was written to a folder that it has replaced."""
+        session, meta = self._session, self._session.meta
+        jobs = [(session.layout.in_store(old), "", owner) for old, owner in meta.vacated().items()]
+        jobs = [job for job in jobs if os.path.isdir(job[0])]
+        for place, key in attached(self._survey.places):
+            if place.detached:
+                self._reattach(place, meta.folder(key))
+            if self._take_over and (foreign := pointers.foreign_pointer(session, place)) and foreign.target:
+                place.imports = sorted({*place.imports, session.layout.shorten(foreign.target)})
+            natives = [native for native in place.natives if place in self._recipients(native)]
+            for source in (*natives, *map(session.layout.expand, place.imports)):
+                if not is_within(session.layout.store, os.path.realpath(source)):
+                    jobs.append((source, place.id, meta.folder(key)))
+        jobs = [job for job in jobs if job[:2] not in self._swept]
+        for done, (source, recipient, folder) in enumerate(jobs):
+            session.progress("Copying", done, len(jobs))
+            itself = os.path.realpath(source) == session.layout.in_store(folder)
+            self._swept[source, recipient] = itself or sweep(session, source, recipient, folder)
+            if len(owners := self._survey.owners.get(source, ())) > 1 and any(not o.points_at for o in owners):
+                cause = f"{' and '.join(o.id for o in owners)} shared it, so each has its own copy of the notes"
+                session.findings.notice(Problem("shared-native", session.layout.shorten(source), cause))
+
+    def _reattach(self, place: Place, folder: str) -> None:
+        if not self._session.files(folder):  # It was deleted from the store meanwhile, so all of it is new.
+            for native in place.natives:
+                Base(self._session, native, place.id).forget()
+        place.detached = False
+
+    def records(self) -> Records:
+        """What `meta/` lacks about this device's projects."""
+        session = self._session
+        checkouts = [(key, place.origin) for place, key in attached(self._survey.places)]
+        return session.meta.with_checkouts(session.device, session.machine.name, checkouts)
+
+    def settle(self) -> None:
+        """Adopt what is new, and bring every pointer and native folder into line with `HEAD`."""
+        session = self._session
+        self._assign_keys()
+        self.sweep()
+        commit(session, session.touched - session.meta.vacated().keys(), self._consent, records=self.records())
+        tree = session.snapshot.folders.get(META)
+        if links := session.cache.memo("meta", "links", tree, lambda: automatic_links(session.meta)):
+            publish(session, with_records(session.store.trees, session.snapshot, links), "link")
+            self.sweep()
+        self._point(place for place, _ in attached(self._survey.places))
+        self._retire()
+        self._survey.save()
+        if session.touched:
+            commit(session, session.touched - session.meta.vacated().keys(), self._consent)
+
+    def _point(self, places: Iterable[Place]) -> None:
+        session = self._session
+        for place, key in attached(places):
+            if not place.exists:
+                continue
+            folder, problem = session.meta.folder(key), None
+            place.blocked = False
+            with holding_back_only(session, place):
+                if place.points_at != folder and not pointers.takes_no_pointer(place):
+                    problem = pointers.obstacle(session, self._survey, place)
+                    if place.tainted and not place.points_at:
+                        problem = pointers.shared_with_ignored(session, place, place.tainted)
+                    place.blocked = bool(problem) or not (place.points_at or self._is_swept(place))
+                    if not place.blocked:
+                        pointers.write_pointer(session, place, folder)
+                elif place.points_at and place.is_checkout != place.was_checkout:
+                    pointers.exclude(session, place)
+                if not place.blocked and not place.tainted and pointers.needs_native(session, place):
+                    for native in native_folders(session, place):
+                        fill_native(session, place, folder, native)
+            session.findings.problems_of(("pointer", place.id), [problem] if problem else [])
+        for place in self._survey.places:
+            if place.tainted and place.exists and not (place.excluded or place.key):
+                session.findings.problem(pointers.shared_with_ignored(session, place, place.tainted))
+
+    def _is_swept(self, place: Place) -> bool:
+        sources = (*place.natives, *map(self._session.layout.expand, place.imports))
+        return all(self._swept.get((source, place.id), True) for source in sources)
+
+    def _has_moved_on(self, place: Place) -> bool:
+        """Whether every conversation in a place now uses its folder in the store."""
+        arrived = place.key is not None and place.points_at == self._session.meta.folder(place.key)
+        return arrived and self._is_swept(place) and self._survey.natives.is_quiet(place.directory)
+
+    def _retire(self) -> None:
+        session, survey, meta = self._session, self._survey, self._session.meta
+        for native, owners in list(survey.owners.items()):
+            if not all(self._has_moved_on(o) and not pointers.needs_native(session, o) for o in owners):
+                continue
+            if os.path.islink(native) and not self._take_over:
+                cause = "it is a link that something else made, so it stays and its notes are copied in"
+                remedy = "Run `memsync migrate --take-over` to remove the link."
+                if any(owner.adopted for owner in owners):
+                    session.findings.notice(Problem("linked-native", session.layout.shorten(native), cause, remedy))
+                continue
+            with holding_back_only(session, owners[0]):
+                takers = attached(owner for owner in owners if (native, owner.id) in self._swept)
+                retire(session, native, [(owner.id, meta.folder(key)) for owner, key in takers])
+                for owner in survey.owners.pop(native):
+                    owner.natives.remove(native)
+        for place in survey.places:
+            if place.imports and self._has_moved_on(place):
+                place.imports = []
+        for old, folder in meta.vacated().items():
+            source = session.layout.in_store(old)
+            if self._swept.get((source, "")) and os.path.isdir(source):
+                users = [p for p in survey.places if p.exists and p.key and meta.folder(p.key) == folder]
+                if all(p.points_at != old and survey.natives.is_quiet(p.directory) for p in users):
+                    retire(session, source, [("", folder)])
+
+    def step_aside(self, base: Snapshot, theirs: Snapshot) -> None:
+        """Give a suffixed key to each unsent project whose key the remote has for another repository."""
+        session, store = self._session, self._session.store
+        for old, new in late_clashes(store.meta(base), session.meta, store.meta(theirs)).items():
+            places = [place for place in self._survey.places if place.key and fold(place.key) == old]
+            self.copy_project(places, session.meta.folder(old), new, {}, "rename")
+            if not drain(session, folder_of(old), [session.layout.in_store(folder_of(new))]):
+                continue
+            session.touched.add(folder_of(new))
+            records = session.meta.without(old, session.device)
+            kept = {p: blob for p, blob in session.files(META).items() if p in records or p not in session.meta.records}
+            kept.update({p: Blob.of(dump_record(r)) for p, r in records.items() if r != session.meta.records[p]})
+            publish(session, store.trees.with_files(session.snapshot, {folder_of(old): {}, META: kept}), "rename")
+
+    def copy_project(self, places: list[Place], folder: str, key: str, records: Records, verb: str) -> None:
+        """Give some places a key of their own, starting from the committed notes of the folder that they used."""
+        from memsync.notes.index import reconcile_index
+
+        session, trees = self._session, self._session.store.trees
+        meta = session.meta.updated(records)
+        checkouts = [(key, place.origin) for place in places] or [(key, None)]
+        records = {**records, **meta.with_checkouts(session.device, session.machine.name, checkouts)}
+        files = reconcile_index(merge_folder({}, session.files(meta.folder(key)), session.files(folder)).files)
+        snapshot = trees.with_files(with_records(trees, session.snapshot, records), {meta.folder(key): files})
+        publish(session, snapshot, verb)
+        for place in places:
+            place.key = key
+        self._survey.save()
+        self._point(places)
+        self._survey.save()

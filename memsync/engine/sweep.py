@@ -1,0 +1,135 @@
+"""Carrying notes between the store and the folders that Claude Code uses without a pointer."""
+
+import os
+from contextlib import suppress
+
+from memsync.claude.paths import native_folder
+from memsync.disk import atomic
+from memsync.disk.names import TOO_LARGE
+from memsync.disk.scan import SYMLINK, Scan
+from memsync.engine.bases import Base
+from memsync.engine.checkout import disk_base
+from memsync.engine.places import Place
+from memsync.engine.session import Session
+from memsync.errors import describe
+from memsync.notes.blob import overlay
+from memsync.notes.folder import sweep_base
+from memsync.reports import Problem
+from memsync.store.trees import join
+
+
+def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
+    """Merge what changed in a source folder into a folder of the store. Returns whether all of it is there."""
+    base, scan = Base(session, source, recipient), session.scan(source)
+    stamp = scan.stamp
+    if stamp and session.cache.get("swept", base.path) == stamp and base.exists():
+        return True
+    try:
+        old = base.load(scan.files)
+        left = session.change_folder(folder, sweep_base(old, scan.files), scan.files) if old != scan.files else {}
+        left |= _carry_over(session, scan, session.layout.in_store(folder))
+        # What could not be read or written keeps its old base, and is taken next time.
+        waiting = {path: old.get(path) for path in {*old, *left} if path in left or scan.hidden(path)}
+        if (taken := overlay(scan.files, waiting)) != old:
+            base.save(taken)
+    except OSError as error:
+        left = {"": describe(error)}
+    _report(session, source, left, "not copied to the store")
+    if stamp and not left:
+        session.cache.put("swept", base.path, stamp)
+    return not left
+
+
+def _report(session: Session, source: str, left: dict[str, str], what: str) -> None:
+    shown, remedy = (
+        session.layout.shorten(source),
+        "It stays where it is. Put that right, then run `memsync sync`.",
+    )
+    problems = [Problem("unreadable", join(shown, path), f"{what}: {why}", remedy) for path, why in left.items()]
+    session.findings.problems_of(("copy", source), problems)
+
+
+def _carry_over(session: Session, scan: Scan, destination: str) -> dict[str, str]:
+    """Copy the links and large files, which never sync but which Claude Code must still see. Returns the rest."""
+    import filecmp
+
+    left = {}
+    for path, reason in scan.unread.items():
+        source, target = scan.locate(path), os.path.join(destination, *path.split("/"))
+        if reason not in (SYMLINK, TOO_LARGE):
+            left[path] = reason
+        elif os.path.lexists(target):
+            with suppress(OSError):
+                if (os.path.islink(source) and os.path.islink(target)) or filecmp.cmp(source, target):
+                    continue
+            left[path] = f"{reason}, and another file has its name"
+        elif session.writable and reason == TOO_LARGE:
+            atomic.copy_file(source, target)
+        elif session.writable:
+            atomic.make_folder(os.path.dirname(target))
+            real, inside = os.path.realpath(source), os.path.realpath(scan.folder) + os.sep
+            os.symlink(os.readlink(source) if real.startswith(inside) else real, target)
+    return left
+
+
+def retire(session: Session, source: str, recipients: list[tuple[str, str]]) -> None:
+    """Move a swept folder to `backups/`, and empty its base for each recipient and folder of the store."""
+    if not session.writable:
+        return
+    if os.path.islink(source) or os.listdir(source):
+        parent, name = os.path.split(source)
+        backup = session.backup_path((os.path.basename(parent) if name == "memory" else name).lstrip("-")[-120:])
+        atomic.make_folder(os.path.dirname(backup))
+        before = {recipient: Base(session, source, recipient).load({}) for recipient, _ in recipients}
+        atomic.move_folder(source, backup)
+        late = Scan(backup).files if not os.path.islink(backup) else {}
+        for recipient, folder in recipients:  # Something may have been written since the sweep.
+            if late and late != before[recipient]:
+                session.change_folder(folder, sweep_base(before[recipient], late), late)
+    else:
+        with suppress(OSError):
+            os.rmdir(source)
+    for recipient, _ in recipients:
+        Base(session, source, recipient).forget()
+
+
+def native_folders(session: Session, place: Place) -> list[str]:
+    """A place's own native folder in each config directory that has run there, or else in the first."""
+    folders = [native_folder(claude_dir, place.directory) for claude_dir in session.claude_dirs]
+    return [folder for folder in folders if os.path.isdir(os.path.dirname(folder))] or folders[:1]
+
+
+def fill_native(session: Session, place: Place, folder: str, native: str) -> bool:
+    """Bring a native folder up to a folder of the store. Returns whether all of it is there."""
+    base, scan, there = (
+        Base(session, native, place.id),
+        session.scan(session.layout.in_store(folder)),
+        session.scan(native),
+    )
+    files = {**disk_base(session, folder), **scan.files}  # A held deletion is not yet one.
+    old = base.load(there.files) if not there.missing else {}
+    left = session.reconcile(native, {path: blob for path, blob in old.items() if path in there.files}, files).behind
+    if (shared := overlay(files, {path: old.get(path) for path in left})) != old:
+        base.save(shared)
+    left |= _carry_over(session, scan, native)
+    _report(session, native, left, "not copied from the store")
+    return not left
+
+
+def drain(session: Session, folder: str, destinations: list[str]) -> bool:
+    """Move what is not committed in a folder of the store to other folders. Returns whether all of it moved."""
+    scan = session.scan(session.layout.in_store(folder))
+    if scan.missing or (scan.stamp and session.cache.get("drained", folder) == scan.stamp):
+        return True
+    committed = disk_base(session, folder)
+    edited = {**committed, **scan.files}
+    stuck: dict[str, str] = {}
+    for destination in destinations if edited != committed else ():
+        left = session.reconcile(destination, sweep_base(committed, edited), edited).behind
+        _report(session, destination, left, "not copied from the store")
+        stuck |= left
+    if not stuck and scan.files != committed:
+        stuck = session.reconcile(scan.folder, scan.files, committed).behind
+    elif not stuck:
+        session.cache.put("drained", folder, scan.stamp)
+    return not stuck
