@@ -23,6 +23,8 @@ class Machine:
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     # Whether a person is there to answer those programs' prompts.
     interactive: bool = False
+    # Whether a hook or the scheduler started this run. Such runs back off from a remote that refuses them.
+    unattended: bool = False
     clock: Callable[[], float] = time.time
 
 
@@ -68,6 +70,12 @@ class Config:
     ignore: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     uninstalled: bool = False
+    brain: str = ""
+    garden_model: str = "haiku"
+    garden_budget_usd: float = 0.5
+    garden_max_calls: int = 10
+    garden_look_back_days: int = 7
+    garden_global: bool = False
 
     @property
     def migrated(self) -> bool:

@@ -60,10 +60,9 @@ class Round:
             self._steps()
         report = self._report()
         if session.writable:
-            in_step = bool(
-                self.reached and self.exchange and self.exchange.tip and self.exchange.tip.head == session.head
-            )
-            record(session, report, contacted=bool(session.config.remote and self.options.fetch), in_step=in_step)
+            tip = self.exchange.tip if self.exchange and self.reached else None
+            contacted = bool(session.config.remote and self.options.fetch)
+            record(session, report, contacted=contacted, in_step=bool(tip and tip.head == session.head))
         return report
 
     def _steps(self) -> None:
