@@ -1,0 +1,65 @@
+"""What a person means by a PATH or a KEY."""
+
+import os
+import unicodedata
+
+from memsync.config import StrPath, is_within
+from memsync.engine.session import Session
+from memsync.engine.survey import Survey
+from memsync.errors import MemsyncError
+from memsync.keys.names import fold
+from memsync.store.repository import BRANCH
+from memsync.store.trees import join, split
+
+
+def store_path(session: Session, path: StrPath) -> str:
+    """The path inside the store of a file or folder there, of a project's directory, or of a native note.
+
+    It need not exist. A path as reports print it, relative to the store, works from any directory.
+    """
+    session.head = session.head or session.store.ref(BRANCH)
+    given = os.fspath(path)
+    parent, name = os.path.split(os.path.abspath(given))
+    for real in (os.path.join(os.path.realpath(parent), name), os.path.realpath(given)):
+        if is_within(real, session.layout.store):
+            return _below(real, session.layout.store)
+    relative = unicodedata.normalize("NFC", given.replace(os.sep, "/").rstrip("/"))
+    if not os.path.lexists(given) and split(relative)[0] in session.snapshot.folders and ".." not in relative:
+        return relative
+    survey = Survey(session)
+    for native, owners in survey.owners.items():
+        if is_within(real, os.path.realpath(native)) and owners[0].key:
+            return join(session.meta.folder(owners[0].key), _below(real, os.path.realpath(native)))
+    if key := survey.place(survey.natives.project_of(real) or real).key:
+        return session.meta.folder(key)
+    if fold(key := session.layout.shorten(real)) in session.meta.keys:
+        return session.meta.folder(key)
+    remedy = "Name a project's directory, or a file or folder in the store; `memsync status` lists the projects."
+    raise MemsyncError("usage", given, "it is neither in the store nor a project's directory", remedy)
+
+
+def _below(path: str, folder: str) -> str:
+    return unicodedata.normalize("NFC", path[len(folder) + 1 :].replace(os.sep, "/"))
+
+
+def is_below(path: str, top: str) -> bool:
+    """Whether one path inside the store is another, or lies below it."""
+    return not top or path == top or path.startswith(f"{top}/")
+
+
+def known_key(session: Session, text: str) -> str:
+    """A key of the store, as it is spelled there. The shell may have expanded its `~`."""
+    session.head = session.head or session.store.ref(BRANCH)
+    keys = session.meta.keys
+    typed = [text.rstrip("/") or text]
+    if os.path.isabs(text):
+        typed += [session.layout.shorten(path) for path in (os.path.normpath(text), os.path.realpath(text))]
+    for key in typed:
+        if fold(key) in keys:
+            return keys[fold(key)]
+    from difflib import get_close_matches
+
+    wanted = fold(typed[-1])
+    near = [key for key in sorted(keys) if wanted in key][:3] or get_close_matches(wanted, keys, 3, 0.5)
+    remedy = f"The nearest are: {', '.join(keys[key] for key in near)}. " if near else ""
+    raise MemsyncError("usage", typed[-1], "no project has this key", f"{remedy}`memsync status` lists them all.")
