@@ -11,16 +11,15 @@ from memsync.engine.commit import Consent, commit, publish
 from memsync.engine.places import Place, attached
 from memsync.engine.session import Session
 from memsync.engine.survey import Survey
-from memsync.engine.sweep import drain, fill_native, native_folders, retire, sweep
+from memsync.engine.sweep import fill_native, native_folders, retire, sweep
 from memsync.errors import describe
-from memsync.keys.matching import Checkout, assign_keys, automatic_links, late_clashes
-from memsync.keys.meta import Records, dump_record
-from memsync.keys.names import fold, folder_of
-from memsync.notes.blob import Blob
-from memsync.notes.folder import merge_folder
+from memsync.keys.matching import Checkout, assign_keys, automatic_links
+from memsync.keys.meta import Records
+from memsync.keys.names import fold
+from memsync.notes.folder import sweep_base
 from memsync.reports import Problem
 from memsync.store.layout import with_records
-from memsync.store.trees import META, Snapshot
+from memsync.store.trees import META
 
 
 @contextmanager
@@ -40,12 +39,12 @@ class Adoption:
     """Brings the places of a survey into the store, and keeps them there."""
 
     def __init__(self, session: Session, survey: Survey, consent: Consent, *, take_over: bool = False) -> None:
-        self._session, self._survey, self._consent, self._take_over = session, survey, consent, take_over
+        self.session, self.survey, self._consent, self._take_over = session, survey, consent, take_over
         # For each source folder and recipient swept in this round, whether all of it is in the store.
         self._swept: dict[tuple[str, str], bool] = {}
 
     def _has_memory(self, place: Place) -> bool:
-        scans = map(self._session.scan, place.natives)
+        scans = map(self.session.scan, place.natives)
         return any(scan.paths or scan.unread for scan in scans)
 
     def _is_new(self, place: Place) -> bool:
@@ -57,10 +56,10 @@ class Adoption:
 
     def has_newcomers(self) -> bool:
         """Whether a key is about to be chosen, for which the remote should be heard first."""
-        return any(map(self._is_new, self._survey.places))
+        return any(map(self._is_new, self.survey.places))
 
     def _assign_keys(self) -> None:
-        session, survey = self._session, self._survey
+        session, survey = self.session, self.survey
         survey.find_checkouts()
         for place in survey.places:
             if place.key is None:
@@ -81,23 +80,23 @@ class Adoption:
         survey.save()
 
     def _in_store(self, place: Place) -> bool:
-        session = self._session
+        session = self.session
         foreign = pointers.foreign_pointer(session, place)
         return fold(place.natural.key) in session.meta.keys or bool(foreign and self._take_over)
 
     def _recipients(self, native: str) -> list[Place]:
         """Of the places that share a native folder, those that may still be writing to it."""
-        owners = self._survey.owners[native]
+        owners = self.survey.owners[native]
         if len(owners) == 1:
             return owners
-        return [o for o in owners if not o.points_at or Base(self._session, native, o.id).exists()] or owners
+        return [o for o in owners if not o.points_at or Base(self.session, native, o.id).exists()] or owners
 
     def sweep(self) -> None:
         """Merge into the store whatever was written to a folder that it has replaced."""
-        session, meta = self._session, self._session.meta
+        session, meta = self.session, self.session.meta
         jobs = [(session.layout.in_store(old), "", owner) for old, owner in meta.vacated().items()]
         jobs = [job for job in jobs if os.path.isdir(job[0])]
-        for place, key in attached(self._survey.places):
+        for place, key in attached(self.survey.places):
             if place.detached:
                 self._reattach(place, meta.folder(key))
             if self._take_over and (foreign := pointers.foreign_pointer(session, place)) and foreign.target:
@@ -111,40 +110,41 @@ class Adoption:
             session.progress("Copying", done, len(jobs))
             itself = os.path.realpath(source) == session.layout.in_store(folder)
             self._swept[source, recipient] = itself or sweep(session, source, recipient, folder)
-            if len(owners := self._survey.owners.get(source, ())) > 1 and any(not o.points_at for o in owners):
+            if len(owners := self.survey.owners.get(source, ())) > 1 and any(not o.points_at for o in owners):
                 cause = f"{' and '.join(o.id for o in owners)} shared it, so each has its own copy of the notes"
                 session.findings.notice(Problem("shared-native", session.layout.shorten(source), cause))
 
     def _reattach(self, place: Place, folder: str) -> None:
-        if not self._session.files(folder):  # It was deleted from the store meanwhile, so all of it is new.
+        if not self.session.files(folder):  # It was deleted from the store meanwhile, so all of it is new.
             for native in place.natives:
-                Base(self._session, native, place.id).forget()
+                Base(self.session, native, place.id).forget()
         place.detached = False
 
     def records(self) -> Records:
         """What `meta/` lacks about this device's projects."""
-        session = self._session
-        checkouts = [(key, place.origin) for place, key in attached(self._survey.places)]
+        session = self.session
+        checkouts = [(key, place.origin) for place, key in attached(self.survey.places)]
         return session.meta.with_checkouts(session.device, session.machine.name, checkouts)
 
     def settle(self) -> None:
         """Adopt what is new, and bring every pointer and native folder into line with `HEAD`."""
-        session = self._session
+        session = self.session
         self._assign_keys()
         self.sweep()
-        commit(session, session.touched - session.meta.vacated().keys(), self._consent, records=self.records())
+        commit(session, session.touched, self._consent, records=self.records())
         tree = session.snapshot.folders.get(META)
         if links := session.cache.memo("meta", "links", tree, lambda: automatic_links(session.meta)):
             publish(session, with_records(session.store.trees, session.snapshot, links), "link")
             self.sweep()
-        self._point(place for place, _ in attached(self._survey.places))
+        self.point(self.survey.places)
         self._retire()
-        self._survey.save()
+        self.survey.save()
         if session.touched:
-            commit(session, session.touched - session.meta.vacated().keys(), self._consent)
+            commit(session, session.touched, self._consent)
 
-    def _point(self, places: Iterable[Place]) -> None:
-        session = self._session
+    def point(self, places: Iterable[Place]) -> None:
+        """Give each of some places the pointer that it should have, or report why not."""
+        session = self.session
         for place, key in attached(places):
             if not place.exists:
                 continue
@@ -152,33 +152,42 @@ class Adoption:
             place.blocked = False
             with holding_back_only(session, place):
                 if place.points_at != folder and not pointers.takes_no_pointer(place):
-                    problem = pointers.obstacle(session, self._survey, place)
+                    problem = pointers.obstacle(session, self.survey, place)
                     if place.tainted and not place.points_at:
                         problem = pointers.shared_with_ignored(session, place, place.tainted)
                     place.blocked = bool(problem) or not (place.points_at or self._is_swept(place))
                     if not place.blocked:
+                        self._bring_uncommitted(place, folder)
                         pointers.write_pointer(session, place, folder)
                 elif place.points_at and place.is_checkout != place.was_checkout:
                     pointers.exclude(session, place)
-                if not place.blocked and not place.tainted and pointers.needs_native(session, place):
+                # Where the pointer has stopped working, or never can, the native folder must have the notes.
+                if not place.tainted and (place.pointed if place.blocked else pointers.needs_native(session, place)):
                     for native in native_folders(session, place):
                         fill_native(session, place, folder, native)
             session.findings.problems_of(("pointer", place.id), [problem] if problem else [])
-        for place in self._survey.places:
+        for place in self.survey.places:
             if place.tainted and place.exists and not (place.excluded or place.key):
                 session.findings.problem(pointers.shared_with_ignored(session, place, place.tainted))
 
+    def _bring_uncommitted(self, place: Place, folder: str) -> None:
+        """A project that leaves a folder which lives on takes along what is held there."""
+        session, old = self.session, place.points_at
+        if old and old not in session.meta.vacated():
+            committed, disk = session.files(old), session.scan(session.layout.in_store(old)).files
+            session.change_folder(folder, sweep_base(committed, disk), disk)
+
     def _is_swept(self, place: Place) -> bool:
-        sources = (*place.natives, *map(self._session.layout.expand, place.imports))
+        sources = (*place.natives, *map(self.session.layout.expand, place.imports))
         return all(self._swept.get((source, place.id), True) for source in sources)
 
     def _has_moved_on(self, place: Place) -> bool:
         """Whether every conversation in a place now uses its folder in the store."""
-        arrived = place.key is not None and place.points_at == self._session.meta.folder(place.key)
-        return arrived and self._is_swept(place) and self._survey.natives.is_quiet(place.directory)
+        arrived = place.key is not None and place.points_at == self.session.meta.folder(place.key)
+        return arrived and self._is_swept(place) and self.survey.natives.is_quiet(place.directory)
 
     def _retire(self) -> None:
-        session, survey, meta = self._session, self._survey, self._session.meta
+        session, survey, meta = self.session, self.survey, self.session.meta
         for native, owners in list(survey.owners.items()):
             if not all(self._has_moved_on(o) and not pointers.needs_native(session, o) for o in owners):
                 continue
@@ -202,34 +211,3 @@ class Adoption:
                 users = [p for p in survey.places if p.exists and p.key and meta.folder(p.key) == folder]
                 if all(p.points_at != old and survey.natives.is_quiet(p.directory) for p in users):
                     retire(session, source, [("", folder)])
-
-    def step_aside(self, base: Snapshot, theirs: Snapshot) -> None:
-        """Give a suffixed key to each unsent project whose key the remote has for another repository."""
-        session, store = self._session, self._session.store
-        for old, new in late_clashes(store.meta(base), session.meta, store.meta(theirs)).items():
-            places = [place for place in self._survey.places if place.key and fold(place.key) == old]
-            self.copy_project(places, session.meta.folder(old), new, {}, "rename")
-            if not drain(session, folder_of(old), [session.layout.in_store(folder_of(new))]):
-                continue
-            session.touched.add(folder_of(new))
-            records = session.meta.without(old, session.device)
-            kept = {p: blob for p, blob in session.files(META).items() if p in records or p not in session.meta.records}
-            kept.update({p: Blob.of(dump_record(r)) for p, r in records.items() if r != session.meta.records[p]})
-            publish(session, store.trees.with_files(session.snapshot, {folder_of(old): {}, META: kept}), "rename")
-
-    def copy_project(self, places: list[Place], folder: str, key: str, records: Records, verb: str) -> None:
-        """Give some places a key of their own, starting from the committed notes of the folder that they used."""
-        from memsync.notes.index import reconcile_index
-
-        session, trees = self._session, self._session.store.trees
-        meta = session.meta.updated(records)
-        checkouts = [(key, place.origin) for place in places] or [(key, None)]
-        records = {**records, **meta.with_checkouts(session.device, session.machine.name, checkouts)}
-        files = reconcile_index(merge_folder({}, session.files(meta.folder(key)), session.files(folder)).files)
-        snapshot = trees.with_files(with_records(trees, session.snapshot, records), {meta.folder(key): files})
-        publish(session, snapshot, verb)
-        for place in places:
-            place.key = key
-        self._survey.save()
-        self._point(places)
-        self._survey.save()

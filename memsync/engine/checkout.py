@@ -77,7 +77,7 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
     dates = cache(partial(_dates, session, target))
     vacated = store.meta(goal).vacated() if any(folder not in goal.folders for folder in folders) else {}
     left: Owed = {}
-    problems = []
+    problems, revived = [], []
     for done, folder in enumerate(folders):
         session.progress("Checking out", done, len(folders))
         base, files = disk_base(session, folder, table), store.trees.files(goal, folder)
@@ -85,6 +85,9 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
             # Pointers still name it. It is swept and retired like a native folder.
             Base(session, session.layout.in_store(folder), "").save(base)
             continue
+        if not base and (swept := Base(session, session.layout.in_store(folder), "")).exists():
+            base = swept.load({})  # It was vacated, and is in use again before it was retired.
+            revived.append(swept)
         if holds_notes(folder):
             behind = session.change_folder(folder, base, files, dated=lambda blob: dates().get(blob.id))
         else:
@@ -93,7 +96,8 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
                 session.layout.in_store(folder), base, files, merge=merge, deep=folder != ROOT
             ).behind
         for path, reason in behind.items():
-            left.setdefault(folder, {})[path] = base[path].id if path in base else None
+            old = base.get(path)
+            left.setdefault(folder, {})[path] = store.objects.add(BLOB, old.data, old.id) if old else None
             remedy = "The other devices keep it, and every `memsync sync` tries again."
             problems.append(Problem("skipped", session.shown(join(folder, path)), f"not checked out: {reason}", remedy))
     session.findings.problems_of("checkout", problems)
@@ -104,6 +108,8 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
     if target != session.head:
         move_head(session, target)
     pending.set(start=None, target=None, owed=None)
+    for swept in revived:
+        swept.forget()
 
 
 def _replace_own_files(session: Session, base: Files, disk: Files, target: Files) -> MergedFolder:

@@ -44,10 +44,9 @@ def commit(
     consent: Consent | None = None,
     *,
     records: Records | None = None,
-    verb: str = "update",
 ) -> bool:
     """Commit what changed in some folders, with any records of `meta/`. Returns whether `HEAD` moved."""
-    snapshot, folders = session.snapshot, sorted(folders)
+    snapshot, folders = session.snapshot, sorted(set(folders) - session.meta.vacated().keys())
     staged: dict[str, Mapping[str, Blob | None]] = {}
     for done, folder in enumerate(folders):
         session.progress("Scanning", done, len(folders))
@@ -60,13 +59,12 @@ def commit(
             session.findings.problems_of(("held", folder), [problem])
     if session.store.marker(snapshot) is None:
         snapshot = with_marker(session.store.trees, snapshot, {})
-    if records and not staged:
-        verb = "record projects" if verb == "update" else verb
+    verb = "update" if staged else "record projects"
     waiting = session.state.get("overlaps", [])
     named = {join(folder, path) for folder, changes in staged.items() for path in changes}.intersection(waiting)
     moved = publish(session, with_records(session.store.trees, snapshot, records or {}), verb, named, staged)
     session.state.set(overlaps=[path for path in waiting if path not in named])
-    session.touched.difference_update(folders)
+    session.touched.difference_update(folders, session.meta.vacated())
     return moved
 
 

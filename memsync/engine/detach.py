@@ -22,7 +22,7 @@ def detach_excluded(session: Session, survey: Survey) -> None:
     for place, key in leaving:
         folder = place.points_at or meta.folder(key)
         if folder not in in_use:
-            session.detached.add(folder)
+            session.detached[folder] = key
         with holding_back_only(session, place):
             natives = native_folders(session, place)
             if place.points_at:

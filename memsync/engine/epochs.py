@@ -1,15 +1,13 @@
 """Epochs: how one device's `forget` replaces history on all of them."""
 
 from memsync.engine.checkout import owed
-from memsync.engine.messages import OVERLAP, message, open_overlaps
+from memsync.engine.messages import OVERLAP, REPLACES, message, open_overlaps
 from memsync.engine.session import Session
 from memsync.notes.blob import Blob, differing, is_note
 from memsync.reports import Problem
 from memsync.store.layout import epoch_of, with_marker
 from memsync.store.merge import merge_snapshots
 from memsync.store.trees import Snapshot, holds_notes
-
-REPLACES = "Replaces"
 
 
 def replaced_commits(session: Session, head: str) -> set[str]:

@@ -17,7 +17,7 @@ from memsync.store.remote import Tip, open_remote
 from memsync.store.trees import META, Snapshot, holds_notes
 
 
-def _digest(url: str) -> str:
+def remote_digest(url: str) -> str:
     """The store must not hold the address, which may hold a password."""
     return hashlib.sha256(url.encode(errors="replace")).hexdigest()[:16]
 
@@ -25,7 +25,7 @@ def _digest(url: str) -> str:
 def last_tip(session: Session) -> Tip | None:
     """Where the configured remote was when this device last saw it."""
     remote, *tip = session.store.state.get("tip") or [None]
-    return Tip(*tip) if remote == _digest(session.config.remote) else None
+    return Tip(*tip) if remote == remote_digest(session.config.remote) else None
 
 
 class Exchange:
@@ -46,6 +46,11 @@ class Exchange:
         assert self._session.head is not None
         return self._session.head
 
+    @property
+    def in_step(self) -> bool:
+        """Whether the remote had `HEAD` when it was last seen."""
+        return self.tip is not None and self.tip.head == self._head
+
     def _has(self, id: str) -> bool:
         store = self._session.store
         return id == self._head or bool(store.objects.find(id) and store.commits.contains(self._head, id))
@@ -55,7 +60,7 @@ class Exchange:
 
     def _record(self, tip: Tip, **state: object) -> None:
         self.tip = tip
-        self._session.store.state.set(tip=[_digest(self._session.config.remote), *tip], **state)
+        self._session.store.state.set(tip=[remote_digest(self._session.config.remote), *tip], **state)
 
     def pull(self) -> None:
         """Fetch the remote's head and merge it."""

@@ -6,7 +6,7 @@ from memsync.engine.session import Session
 from memsync.store.commits import Commit
 from memsync.store.trees import Snapshot, holds_notes, split
 
-OVERLAP = "Overlap"
+OVERLAP, REPLACES = "Overlap", "Replaces"
 _NAMED = 3
 
 

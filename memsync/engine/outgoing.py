@@ -1,39 +1,61 @@
-"""What is about to be pushed: the check of commits made with plain git, and sending it all as one."""
+"""What is about to be pushed: the last check on what leaves, and sending it all as one commit."""
 
 from collections.abc import Iterator, Sequence
 
 from memsync.engine.checkout import move_head
+from memsync.engine.commit import publish
+from memsync.engine.findings import plural
 from memsync.engine.guard import gained_secret
-from memsync.engine.messages import OVERLAP, named_overlaps, still_open
+from memsync.engine.messages import OVERLAP, REPLACES, named_overlaps, still_open
+from memsync.engine.rekey import without_projects
 from memsync.engine.session import Session
+from memsync.keys.meta import folder_record
 from memsync.notes.blob import Blob, overlay
 from memsync.reports import Problem
 from memsync.store.commits import Commit
-from memsync.store.trees import Contents, Snapshot, holds_notes, split
+from memsync.store.trees import META, Contents, Snapshot, holds_notes, split
 
 
-def make_sendable(session: Session, head: str) -> None:
-    """Replace the unsent commits by one, if the server refused them or plain git committed a secret.
+def make_sendable(session: Session) -> None:
+    """Replace the unsent commits by one, if they hold what must not leave or the server refused them.
 
-    A file that still holds such a secret goes back to being uncommitted, and so is held like any other.
+    A file in which plain git committed a secret goes back to being uncommitted, and so is held like any other.
     """
     store, synced = session.store, session.store.state.get("synced")
-    unsent = store.commits.since(head, [synced])
+    assert session.head is not None
+    unsent = store.commits.since(session.head, [synced])
     secrets = {text for commit in unsent if not commit.ours for text in _secrets_added(session, commit)}
-    if not secrets and not (store.state.get("refused") and len(unsent) > 1):
+    if private := _never_sent(session, unsent, synced):
+        publish(session, without_projects(session, private), "withdraw")
+        why = "they held a project that was ignored before it was ever sent"
+    elif secrets:
+        why = "one made with git held secret-like text"
+    elif store.state.get("refused") and len(unsent) > 1:
+        why = "the last push was refused"
+    else:
         return
+    head = session.head
     snapshot = _without(session, head, synced, secrets) if secrets else session.snapshot
-    overlaps = "\n".join(f"{OVERLAP}: {line}" for line in still_open(session, named_overlaps(unsent)))
-    text = f"{session.machine.name}: send {len(unsent)} commits as one\n\n{overlaps}"
+    lines = [f"{OVERLAP}: {line}" for line in still_open(session, named_overlaps(unsent))]
+    lines += [f"{REPLACES}: {id}" for commit in unsent for id in commit.trailers(REPLACES)]
+    text = "\n".join([f"{session.machine.name}: send {plural(len(unsent), 'commit')} as one", "", *lines])
     kept = f"refs/memsync/unsent/{head[:12]}"
-    target = session.create_commit(snapshot, [synced], text)
-    if session.writable:
-        store.move(kept, store.ref(kept), head)
+    store.move(kept, store.ref(kept), head)
     session.touched.update(filter(holds_notes, session.snapshot.changed_folders(snapshot)))
-    move_head(session, target)
-    why = "a commit made with git held secret-like text" if secrets else "the last push was refused"
-    cause = f"{why}, so the unsent commits became one; the originals are under {kept}"
+    move_head(session, session.create_commit(snapshot, [synced], text))
+    cause = f"the unsent commits became one, because {why}; the originals stay here, under {kept}"
     session.findings.notice(Problem("squashed", session.shown(""), cause))
+
+
+def _never_sent(session: Session, unsent: list[Commit], synced: str | None) -> list[str]:
+    """The keys of the detached projects that only unsent commits know of."""
+    commits = session.store.commits
+
+    def knows(commit: str | None, key: str) -> bool:
+        return folder_record(key) in commits.trees.files(commits.snapshot(commit), META)
+
+    alone = (key for key in session.detached.values() if len(session.meta.group(key)) == 1)
+    return [key for key in alone if not knows(synced, key) and any(knows(commit.id, key) for commit in unsent)]
 
 
 def _secrets_added(session: Session, commit: Commit) -> Iterator[bytes]:

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from memsync.config import Machine
-from memsync.engine import recovery
+from memsync.engine import backoff, recovery
 from memsync.engine.adopt import Adoption
 from memsync.engine.commit import Consent, commit, store_folders
 from memsync.engine.detach import detach_excluded
 from memsync.engine.exchange import Exchange
 from memsync.engine.messages import open_overlaps
-from memsync.engine.places import Place
+from memsync.engine.overview import changed_projects, every_project
 from memsync.engine.record import record
+from memsync.engine.rekey import step_aside
 from memsync.engine.session import LOCK_WAIT, Session, open_session
 from memsync.engine.survey import Survey
 from memsync.errors import BusyError, DamagedError, RemoteError, RemoteMovedError
 from memsync.keys.origins import redact
-from memsync.notes.blob import is_note
-from memsync.reports import Project, ProjectState, SyncReport
-from memsync.store.trees import PROJECTS
+from memsync.reports import SyncReport
 
 _PUSH_ATTEMPTS = 12
 
@@ -60,9 +60,9 @@ class Round:
             self._steps()
         report = self._report()
         if session.writable:
-            tip = self.exchange.tip if self.exchange and self.reached else None
+            in_step = bool(self.reached and self.exchange and self.exchange.in_step)
             contacted = bool(session.config.remote and self.options.fetch)
-            record(session, report, contacted=contacted, in_step=bool(tip and tip.head == session.head))
+            record(session, report, contacted=contacted, in_step=in_step)
         return report
 
     def _steps(self) -> None:
@@ -74,18 +74,20 @@ class Round:
         detach_excluded(session, self.survey)
         self.adoption.sweep()
         commit(session, store_folders(session), options.consent, records=self.adoption.records())
-        self.exchange = Exchange(session, self.adoption.step_aside) if session.config.remote and options.fetch else None
+        self.exchange = None
+        if session.config.remote and options.fetch and not backoff.is_waiting(session):
+            self.exchange = Exchange(session, partial(step_aside, self.adoption))
         # The push's own look at the remote is the check for news, unless news is needed sooner.
         sending = options.send and session.writable
         if self.exchange and (not sending or not self.exchange.tip or self._act or self.adoption.has_newcomers()):
-            self._with_remote(self.exchange.pull)
+            self.with_remote(Exchange.pull)
         self.adoption.settle()
         if act := self._act:
             self._act = None
             act(self)
             self.adoption.settle()
-        if self.exchange and sending:
-            self._with_remote(self._send)
+        if sending:
+            self.with_remote(self._send)
         if session.store.state.get("purge"):
             from memsync.engine.epochs import drop_old_history
 
@@ -94,94 +96,71 @@ class Round:
             session.store.follow(session.head)
             open_overlaps(session)
 
-    def _with_remote(self, step: Callable[[], None]) -> None:
+    def with_remote(self, step: Callable[[Exchange], None]) -> bool:
+        """Take a step that needs the remote. After one has failed, the round goes on without it."""
+        if self.exchange is None:
+            return False
         try:
-            step()
+            step(self.exchange)
             self.reached = True
+            backoff.note(self.session, None)
         except RemoteError as error:
             self.session.findings.problem(error.problem)
-            self.reached = False
-            self.exchange = None
+            self.reached, self.exchange = False, None
+            backoff.note(self.session, error.problem)
+        return self.reached
 
-    def _send(self) -> None:
-        assert self.exchange is not None
-        if self.reached and self.exchange.tip and self.exchange.tip.head == self.session.head:
-            return None
-        with suppress(RemoteMovedError):
-            return self._push(self.exchange)
-        with suppress(RemoteMovedError):
-            return self._merge_and_push(self.exchange)
-        from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+    def _send(self, exchange: Exchange) -> None:
+        def merge_and_push() -> None:
+            exchange.pull()
+            self.adoption.settle()
+            if not exchange.in_step:
+                self._push(exchange)
 
-        Retrying(
-            retry=retry_if_exception_type(RemoteMovedError),
-            wait=wait_random_exponential(multiplier=0.05, max=2),
-            stop=stop_after_attempt(_PUSH_ATTEMPTS),
-            reraise=True,
-        )(self._merge_and_push, self.exchange)
-        return None
-
-    def _merge_and_push(self, exchange: Exchange) -> None:
-        exchange.pull()
-        self.adoption.settle()
-        if exchange.tip and exchange.tip.head != self.session.head:
+        if self.reached and exchange.in_step:
+            return
+        try:
             self._push(exchange)
+        except RemoteMovedError:
+            retrying(merge_and_push)
 
     def _push(self, exchange: Exchange) -> None:
         session = self.session
-        if session.head and session.head != session.store.state.get("synced"):
+        if session.head != session.store.state.get("synced"):
             from memsync.engine.outgoing import make_sendable
 
-            make_sendable(session, session.head)
-            commit(session, set(session.touched), self.options.consent)
+            make_sendable(session)
+            commit(session, session.touched, self.options.consent)
         exchange.push()
-
-    def _project(self, place: Place) -> Project:
-        session = self.session
-        condition: ProjectState
-        if place.blocked or not (place.key or place.excluded):
-            condition = "blocked"
-        elif place.excluded:
-            condition = "detached" if place.key else "ignored"
-        else:
-            condition = "orphan" if not place.exists else "adopted" if place.adopted else "attached"
-        folder = session.meta.folder(place.key) if place.key else None
-        directory = place.directory if place.exists else None
-        return Project(place.key or place.natural.key, condition, directory, folder, self._notes(folder))
-
-    def _notes(self, folder: str | None) -> int:
-        if folder is None:
-            return 0
-        tree = self.session.snapshot.folders.get(folder)
-        return self.session.cache.memo("counts", folder, tree, lambda: sum(map(is_note, self.session.files(folder))))
-
-    def _projects(self) -> list[Project]:
-        if not self.options.every_project:
-            return [self._project(place) for place in self.survey.places if place.adopted]
-        meta = self.session.meta
-        here = [self._project(p) for p in self.survey.places if (p.key and (p.exists or p.natives)) or p.tainted]
-        left = {place.key and meta.folder(place.key) for place in self.survey.places if not place.exists}
-        folders = {meta.folder(key) for key in meta.keys} | set(self.session.snapshot.folders)
-        for folder in sorted(folders - {project.folder for project in here}):
-            if folder.startswith(PROJECTS) and (notes := self._notes(folder)):
-                condition: ProjectState = "orphan" if folder in left else "elsewhere"
-                here.append(Project(meta.key_of(folder) or folder, condition, None, folder, notes))
-        return here
 
     def _report(self) -> SyncReport:
         session, findings = self.session, self.session.findings
-        unsent = self.exchange and self.exchange.tip and self.exchange.tip.head != session.head
+        unsent = self.exchange and not self.exchange.in_step
         return SyncReport(
             problems=findings.problems,
             notices=findings.notices,
             remote=redact(session.config.remote) or None,
             dry_run=not session.writable,
-            projects=tuple(self._projects()),
+            projects=tuple((every_project if self.options.every_project else changed_projects)(session, self.survey)),
             committed=tuple(findings.committed.values()),
             received=tuple(findings.received.values()),
             sent=bool(self.exchange and (self.exchange.sent if session.writable else unsent and self.options.send)),
             overlaps=tuple(sorted(findings.overlaps)),
         )
+
+
+def retrying(attempt: Callable[[], None]) -> None:
+    """Try again, with jittered back-off, while other devices keep pushing first."""
+    with suppress(RemoteMovedError):  # Nearly always enough, and tenacity is slow to import.
+        return attempt()
+    from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+
+    return Retrying(
+        retry=retry_if_exception_type(RemoteMovedError),
+        wait=wait_random_exponential(multiplier=0.05, max=2),
+        stop=stop_after_attempt(_PUSH_ATTEMPTS),
+        reraise=True,
+    )(attempt)
 
 
 def run_round(

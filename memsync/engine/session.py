@@ -43,8 +43,8 @@ class Session:
         self.head: str | None = None
         # The folders of the store that were changed on disk since they were last committed.
         self.touched: set[str] = set()
-        # The folders whose changes are not this device's to commit.
-        self.detached: set[str] = set()
+        # The folders whose changes are not this device's to commit, each with the key that used it.
+        self.detached: dict[str, str] = {}
         self._imagined: dict[str, dict[str, Blob]] = {}
 
     def local(self, name: str) -> State:

@@ -148,15 +148,13 @@ class Meta:
         path = f"links/{digest[:16]}.json"
         return {path: {**self.records.get(path, {}), "keys": keys, "state": state}}
 
-    def without(self, key: str, device: str) -> Records:
-        """All the records, less any mention of a key in its own record and a device's."""
-        records = {path: record for path, record in self.records.items() if path != folder_record(key)}
-        if record := records.get(path := f"devices/{device}.json"):
-            records[path] = {
-                **record,
-                "keys": [k for k in _strings(record.get("keys")) if fold(k) != fold(key)],
-            }
-        return records
+    def without(self, key: str) -> dict[str, Record | None]:
+        """The records to change, or with None to remove, so that no folder or device mentions a key."""
+        updates: dict[str, Record | None] = {folder_record(key): None}
+        for device, keys in self.devices.items():
+            if fold(key) in keys and (record := self.records.get(path := f"devices/{device}.json")):
+                updates[path] = {**record, "keys": [k for k in _strings(record["keys"]) if fold(k) != fold(key)]}
+        return updates
 
     def updated(self, updates: Mapping[str, Record]) -> "Meta":
         """The view after some records are written."""

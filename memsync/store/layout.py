@@ -1,8 +1,10 @@
 """The store's own files: `memsync.json` and `meta/`."""
 
+from collections.abc import Mapping
+
 from memsync.errors import MemsyncError
 from memsync.keys.meta import Meta, Record, Records, dump_record, parse_record
-from memsync.notes.blob import Blob, Files
+from memsync.notes.blob import Blob, Files, overlay
 from memsync.store.objects import BLOB
 from memsync.store.trees import FILE_MODE, META, ROOT, Contents, Entry, Place, Snapshot, Trees
 
@@ -67,7 +69,9 @@ def read_links(trees: Trees, snapshot: Snapshot) -> Meta:
     return Meta(read_records({path: blob for path, blob in files.items() if path.startswith("links/")}))
 
 
-def with_records(trees: Trees, snapshot: Snapshot, records: Records) -> Snapshot:
-    """A snapshot with some records of `meta/` written."""
-    written = {path: Blob.of(dump_record(record)) for path, record in records.items()}
-    return trees.with_files(snapshot, {META: {**trees.files(snapshot, META), **written}}) if records else snapshot
+def with_records(trees: Trees, snapshot: Snapshot, records: Mapping[str, Record | None]) -> Snapshot:
+    """A snapshot with some records of `meta/` written, and those that map to None removed."""
+    if not records:
+        return snapshot
+    written = {path: None if record is None else Blob.of(dump_record(record)) for path, record in records.items()}
+    return trees.with_files(snapshot, {META: overlay(trees.files(snapshot, META), written)})

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from memsync.keys.meta import dump_record, merge_records, parse_record
+from memsync.keys.meta import Meta, dump_record, merge_records, parse_record
 from memsync.notes.blob import Blob, Files, differing, overlay
 from memsync.notes.folder import merge_folder
 from memsync.notes.index import reconcile_index
@@ -31,10 +31,24 @@ def relocate(trees: Trees, snapshot: Snapshot, vacated: Mapping[str, str]) -> Me
     return MergedSnapshot(snapshot, overlaps)
 
 
+def _parted(snapshot: Snapshot, old: Meta, new: Meta) -> Snapshot:
+    """Give each key that has left a group since `old` its copy of the group's folder, as `unlink` did."""
+    copies = {
+        new.folder(key): snapshot.folders[old.folder(key)]
+        for link in old.links
+        for key in (link.first, link.second)
+        if old.folder(key) in snapshot.folders and old.owner(key) not in new.group(key)
+    }
+    return Snapshot({**copies, **snapshot.folders}, snapshot.rest)
+
+
 def merge_snapshots(trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot) -> MergedSnapshot:
     """The three-way merge. Links apply to all three sides first, so that edits follow a move."""
-    ours, _ = _merge_folders(trees, base, ours, theirs, [ROOT, META])
-    vacated = read_links(trees, ours).vacated()
+    united, _ = _merge_folders(trees, base, ours, theirs, [ROOT, META])
+    links = read_links(trees, united)
+    vacated = links.vacated()
+    base, theirs = (_parted(side, read_links(trees, side), links) for side in (base, theirs))
+    ours = _parted(united, read_links(trees, ours), links)
     base = relocate(trees, base, vacated).snapshot
     ours, our_overlaps = relocate(trees, ours, vacated)
     theirs, their_overlaps = relocate(trees, theirs, vacated)

@@ -1,0 +1,53 @@
+"""Giving a project another key: when it parts from a group, or its key turns out to be another repository's."""
+
+from collections.abc import Iterable
+
+from memsync.engine.adopt import Adoption
+from memsync.engine.commit import publish
+from memsync.engine.places import Place
+from memsync.engine.session import Session
+from memsync.engine.sweep import drain
+from memsync.keys.matching import late_clashes
+from memsync.keys.meta import Records
+from memsync.keys.names import fold, folder_of
+from memsync.notes.folder import merge_folder
+from memsync.store.layout import with_records
+from memsync.store.trees import Snapshot
+
+
+def split_off(adoption: Adoption, places: list[Place], old: str, new: str, links: Records) -> None:
+    """Move some places from one key to another. Every key of the old group keeps a copy of its notes."""
+    from memsync.notes.index import reconcile_index
+
+    session, trees = adoption.session, adoption.session.store.trees
+    meta, notes = session.meta.updated(links), session.files(session.meta.folder(old))
+    checkouts = [(new, place.origin) for place in places] or [(new, None)]
+    records = {**links, **meta.with_checkouts(session.device, session.machine.name, checkouts)}
+    folders = {meta.folder(key) for key in (new, *session.meta.group(old))}
+    copies = {folder: reconcile_index(merge_folder({}, session.files(folder), notes).files) for folder in folders}
+    publish(session, trees.with_files(with_records(trees, session.snapshot, records), copies), "split off")
+    for place in places:
+        place.key = new
+    adoption.survey.save()
+    adoption.point(places)
+    adoption.survey.save()
+
+
+def without_projects(session: Session, keys: Iterable[str]) -> Snapshot:
+    """What is committed, less some keys and their folders."""
+    store, snapshot = session.store, session.snapshot
+    for key in keys:
+        snapshot = with_records(store.trees, snapshot, store.meta(snapshot).without(key))
+        snapshot = store.trees.with_files(snapshot, {folder_of(key): {}})
+    return snapshot
+
+
+def step_aside(adoption: Adoption, base: Snapshot, theirs: Snapshot) -> None:
+    """Give a suffixed key to each unsent project whose key the remote has for another repository."""
+    session, store = adoption.session, adoption.session.store
+    for old, new in late_clashes(store.meta(base), session.meta, store.meta(theirs)).items():
+        places = [place for place in adoption.survey.places if place.key and fold(place.key) == old]
+        split_off(adoption, places, old, new, {})
+        drain(session, folder_of(old), [session.layout.in_store(folder_of(new))])
+        session.touched.add(folder_of(new))
+        publish(session, without_projects(session, [old]), "hand over")
