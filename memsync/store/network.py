@@ -1,92 +1,144 @@
 """A remote behind ssh, http(s) or git://."""
 
-import io
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
-
-from dulwich.client import GitClient, get_transport_and_path
-from dulwich.object_format import SHA1
-from dulwich.object_store import ObjectStoreGraphWalker
-from dulwich.objects import ObjectID
-from dulwich.pack import PackData, PackInflater, UnpackedObject
-from dulwich.refs import Ref
+import re
+import time
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
 
 from memsync.config import Machine
-from memsync.errors import MemsyncError, RemoteError, RemoteMovedError
+from memsync.errors import RemoteMovedError
 from memsync.keys.origins import redact
-from memsync.store.commits import Commits
+from memsync.store.address import parse_address
+from memsync.store.failures import Fault
+from memsync.store.gitconfig import GitConfig
 from memsync.store.remote import Tip, default_branch
+from memsync.store.wire import FETCH, PUSH, Conversation, Transport, time_limit
 
+if TYPE_CHECKING:
+    from memsync.store.commits import Commits
 
-def _branches(advertised: Mapping[Ref, ObjectID | None]) -> dict[str, str]:
-    return {name.decode(): id.decode() for name, id in advertised.items() if id and name.startswith(b"refs/heads/")}
+T = TypeVar("T")
+# The pauses before a passing fault is tried again, unless finding it has already taken too long.
+_PAUSES = (0.2, 0.6)
+_RETRY_WITHIN = 5.0
+# Commits to offer beyond those known, in case the remote was rewound.
+_RECENT = 16
 
 
 class NetworkRemote:
-    """dulwich's transports, without their defaults."""
+    """`shown` is the address as the person gave it, and `url` what git's settings make of that."""
 
-    def __init__(self, url: str, machine: Machine) -> None:
-        self._url, self._machine = url, machine
+    def __init__(self, url: str, shown: str, machine: Machine, config: GitConfig) -> None:
+        self._address, self._shown, self._machine, self._config = parse_address(url), shown, machine, config
+        self._transport: Transport | None = None
+        self._warm: Conversation | None = None
 
-    @contextmanager
-    def _connected(self) -> Iterator[tuple[GitClient, bytes]]:
-        try:
-            client, path = get_transport_and_path(self._url)
-            yield client, path.encode()
-        except MemsyncError:
-            raise
-        except Exception as error:  # dulwich's errors have no common base.
-            subject = f"remote {redact(self._url)}"
-            raise RemoteError("offline", subject, redact(str(error)), "Run `memsync sync` later.") from error
+    def _open_transport(self) -> Transport:
+        address = self._address
+        if address is None:
+            raise Fault("address", "it is not a valid address; in a password, write / as %2F")
+        if address.scheme == "ssh" and not address.path.startswith(":"):
+            from memsync.store.ssh import Ssh
 
-    def fetch(self, commits: Commits, known: Collection[str], *, keep: bool) -> Tip:
+            return Ssh(address, self._machine, self._config)
+        if address.scheme in ("http", "https"):
+            from memsync.store.http import Http
+
+            return Http(address, self._machine, self._config)
+        if address.scheme == "git":
+            from memsync.store.daemon import Daemon
+
+            return Daemon(address, time_limit(self._machine))
+        raise Fault("address", "it needs one of git's remote helpers, which memsync does not run")
+
+    def _connect(self, service: str, *, version2: bool = False) -> Conversation:
+        self._transport = self._transport or self._open_transport()
+        return Conversation(self._transport.connect(service, version2=version2), time_limit(self._machine))
+
+    def warm_up(self) -> None:
+        """See `Remote.warm_up`. Only ssh connects in the background."""
+        if self._warm is None and self._address and self._address.scheme == "ssh":
+            with suppress(Fault):  # The push meets it again, and reports it.
+                self._warm = self._connect(PUSH)
+
+    def _drop_warm(self) -> None:
+        if self._warm:
+            self._warm.close()
+            self._warm = None
+
+    def close(self) -> None:
+        """See `Remote.close`."""
+        self._drop_warm()
+        if self._transport:
+            self._transport.close()
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        started, pauses = time.monotonic(), list(_PAUSES)
+        while True:
+            try:
+                return attempt()
+            except Fault as fault:
+                if not (fault.passing and pauses and time.monotonic() - started < _RETRY_WITHIN):
+                    self.close()
+                    raise fault.as_error(self._shown, self._transport.secrets if self._transport else ()) from None
+            time.sleep(pauses.pop(0))
+
+    def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
+        if self._warm and self._machine.interactive:
+            with suppress(Fault):
+                self._warm.advertisement()  # One prompt at a time.
+        tip = self._retrying(lambda: self._fetch(commits, known, keep))
+        if tip.head not in known:  # What it saw may be older than this news.
+            self._drop_warm()
+        if tip.head is None:
+            with suppress(Fault), closing(self._connect(FETCH, version2=True)) as conversation:
+                return Tip(conversation.unborn_branch() or tip.branch, None)
+        return tip
 
-        def wants(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
-            return [ObjectID(id.encode()) for id in set(_branches(refs).values()) if not commits.objects.find(id)]
+    def _fetch(self, commits: "Commits", known: Collection[str], keep: bool) -> Tip:
+        with closing(self._connect(FETCH)) as conversation:
+            branches, named, _ = conversation.advertisement()
+            branch = default_branch(named, branches)
+            head = branches.get(branch)
+            if head and head not in known and not commits.objects.find(head):
+                recent = (commit.id for id in known for commit in islice(commits.walk(id), _RECENT))
+                pack = conversation.fetch(head, list(dict.fromkeys((*known, *recent))))
+                from memsync.store.incoming import receive  # While the server works.
 
-        def parents(id: ObjectID) -> list[ObjectID]:
-            return [ObjectID(parent.encode()) for parent in commits[id.decode()].parents]
+                receive(commits.objects, pack, head, known, keep=keep)
+            return Tip(branch, head)
 
-        pack = io.BytesIO()
-        walker = ObjectStoreGraphWalker([ObjectID(id.encode()) for id in known], parents)
-        with self._connected() as (client, path):
-            result = client.fetch_pack(path, wants, walker, pack.write, protocol_version=0)
-        if size := pack.tell():
-            pack.seek(0)
-            if keep:
-                commits.objects.disk.add_thin_pack(pack.read, None)
-            else:
-                with PackData("fetched", SHA1, file=pack, size=size) as data:
-                    for item in PackInflater.for_pack_data(data, commits.objects.disk.get_raw):
-                        commits.objects.add(item.type_num, item.as_raw_string())
-        branches, named = _branches(result.refs), result.symrefs.get(Ref(b"HEAD"))
-        branch = default_branch(named.decode() if named else None, branches)
-        return Tip(branch, branches.get(branch))
-
-    def push(self, commits: Commits, expected: Tip, head: str) -> None:
+    def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         """See `Remote.push`."""
-        said = io.BytesIO()
+        self._retrying(lambda: self._push(commits, expected, head))
 
-        def update(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
-            # dulwich would force the push.
-            if _branches(refs).get(expected.branch) != expected.head:
-                raise RemoteMovedError(redact(self._url))
-            return {Ref(expected.branch.encode()): ObjectID(head.encode())}
+    def _is_due(self, conversation: Conversation, expected: Tip, head: str) -> bool:
+        """Whether there is something to send. It may have arrived already, and only the answer been lost."""
+        branches = conversation.advertisement().branches
+        if branches.get(expected.branch) == head:
+            return False
+        branch = default_branch(expected.branch, branches)
+        if Tip(branch, branches.get(branch)) != expected:
+            raise RemoteMovedError(redact(self._shown))
+        return True
 
-        def pack(*_: Any, **__: Any) -> tuple[int, Iterator[UnpackedObject]]:
-            new = commits.objects_since(head, [expected.head])
-            contents = commits.objects.each(new)
-            return len(new), (
-                UnpackedObject(kind, sha=bytes.fromhex(id), decomp_chunks=[data]) for id, kind, data in contents
-            )
+    def _push(self, commits: "Commits", expected: Tip, head: str) -> None:
+        from memsync.store import packs
 
-        with self._connected() as (client, path):
-            result = client.send_pack(path, update, pack, progress=lambda text: said.writelines([text]))
-        for status in filter(None, (result.ref_status or {}).values()):
-            if "failed to update ref" in status or "lock" in status:
-                raise RemoteMovedError(redact(self._url))
-            cause = redact(f"it refused the push: {status} {said.getvalue().decode(errors='replace')}".strip())
-            remedy = "Remove what it objects to, then run `memsync sync`."
-            raise RemoteError("refused", f"remote {redact(self._url)}", cause, remedy)
+        conversation, self._warm = self._warm or self._connect(PUSH), None
+        with closing(conversation):
+            new = commits.objects_since(head, [expected.head]) if head != expected.head else {}  # While ssh connects.
+            if not self._is_due(conversation, expected, head):
+                return
+            pack = packs.encode(len(new), commits.objects.records(new), [])
+            reason = conversation.push(expected.branch, expected.head, head, pack)
+        if reason is None:
+            return
+        # Each server has its own words for a lost race, so look instead.
+        with closing(self._connect(PUSH)) as conversation:
+            if self._is_due(conversation, expected, head):
+                locked = re.search(r"cannot lock ref|failed to (lock|update ref)", reason)
+                raise Fault("refused", f"it refused the push: {reason}", passing=bool(locked))

@@ -1,70 +1,119 @@
 """A repository's objects. New ones stay in memory until `flush`, which a dry run never calls."""
 
 import os
-import zlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
 from memsync.disk import atomic
 from memsync.errors import DamagedError
 from memsync.notes.blob import object_id
-from memsync.store import packs
+from memsync.store import loose, packs
+from memsync.store.loose import BLOB, COMMIT, KINDS, TAG, TREE
+from memsync.store.sharing import PRIVATE, Sharing
 
-if TYPE_CHECKING:
-    from dulwich.object_store import DiskObjectStore
+__all__ = ["BLOB", "COMMIT", "KINDS", "TAG", "TREE", "Objects"]
 
-COMMIT, TREE, BLOB, TAG = 1, 2, 3, 4
-KINDS = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob", TAG: b"tag"}
 _MAX_LOOSE_AT_ONCE = 64
+_MAX_OPEN_PACKS = 16
+# An object's kind and bytes, and its record if a pack has it whole.
+_Found = tuple[int, bytes, bytes | None]
 
 
 class Objects:
-    """Reads are checked against the id, so damage shows as `DamagedError` and never as wrong text."""
+    """Reads are checked against the id, so damage shows as `DamagedError` and never as wrong text.
 
-    def __init__(self, git_dir: str) -> None:
-        self.folder = os.path.join(git_dir, "objects")
-        self._disk: DiskObjectStore | None = None
+    Every `OSError` has a file name, which tells a failure of the store from one of a remote on a drive.
+    """
+
+    def __init__(self, git_dir: str, sharing: Sharing = PRIVATE) -> None:
+        self.folder, self._sharing = os.path.join(git_dir, "objects"), sharing
+        # Fetched packs that are not in the repository: they are being checked, or this is a dry run.
+        self.visiting: list[packs.Pack] = []
         self._new: dict[str, tuple[int, bytes]] = {}
+        self._packs: dict[str, packs.Pack] = {}
+        self._open: set[packs.Pack] = set()
 
-    @property
-    def disk(self) -> "DiskObjectStore":
-        """dulwich's view. It is slow to import, and a quiet round does without it."""
-        if self._disk is None:
-            from dulwich.object_store import DiskObjectStore
-
-            self._disk = DiskObjectStore(self.folder, fsync_object_files=True)
-        return self._disk
+    @cached_property
+    def _folders(self) -> list[str]:
+        """Ours, and those that `git clone --shared` or `--reference` borrows from."""
+        lines = os.fsdecode(atomic.read(os.path.join(self.folder, "info", "alternates")) or b"").splitlines()
+        return [self.folder, *(os.path.join(self.folder, line) for line in lines if line and line[0] != "#")]
 
     def close(self) -> None:
         """Release the packs. Reading opens them again."""
-        if self._disk is not None:
-            self._disk.close()
-            self._disk = None
+        self._close_files()
+        self._packs = {}
+
+    def _close_files(self) -> None:
+        while self._open:
+            self._open.pop().close()
+
+    def _in_packs(self, id: bytes) -> _Found | None:
+        for pack in (*self._packs.values(), *self.visiting):
+            if (offset := pack.locate(id)) is not None:
+                if pack not in self._open and len(self._open) >= _MAX_OPEN_PACKS:
+                    self._close_files()
+                self._open.add(pack)
+                with suppress(FileNotFoundError):
+                    return pack.read(offset)
+        return None
+
+    def _search(self, id: str) -> _Found | None:
+        """Consolidation may move an object meanwhile, so it is missing only if the packs stayed the same."""
+        raw_id, listed = bytes.fromhex(id), list(self._packs)
+        while True:
+            if found := self._in_packs(raw_id):
+                return found
+            for folder in self._folders:
+                if single := loose.read(folder, id):
+                    return *single, None
+            stems = [stem for folder in self._folders for stem in packs.stems_in(folder)]
+            if stems == listed:
+                return None
+            listed, before, self._packs = stems, self._packs, {}
+            for stem in stems:
+                with suppress(FileNotFoundError):
+                    self._packs[stem] = before.get(stem) or packs.Pack.at(stem)
+
+    def _checked(self, id: str) -> _Found | None:
+        if id in self._new:
+            return *self._new[id], None
+        try:
+            found = self._search(id)
+        except packs.TORN as error:
+            raise DamagedError(self.folder, f"object {id[:10]} cannot be read") from error
+        except OSError as error:
+            error.filename = error.filename or self.folder
+            raise
+        if found and object_id(KINDS.get(found[0], b""), found[1]) != id:
+            raise DamagedError(self.folder, f"object {id[:10]} has the wrong content")
+        return found
+
+    def _required(self, id: str, kind: int) -> _Found:
+        found = self._checked(id)
+        if found is None or found[0] != kind:
+            raise DamagedError(self.folder, f"{KINDS[kind].decode()} {id[:10]} is missing")
+        return found
 
     def find(self, id: str) -> tuple[int, bytes] | None:
         """An object's kind and bytes, or None if there is no such object."""
-        if id in self._new:
-            return self._new[id]
-        from dulwich.objects import ObjectID
-
-        try:
-            kind, data = self.disk.get_raw(ObjectID(id.encode()))
-        except KeyError:
-            return None
-        except OSError:
-            raise
-        except Exception as error:  # What dulwich raises for a torn file depends on where it was torn.
-            raise DamagedError(self.folder, f"object {id[:10]} cannot be read") from error
-        if object_id(KINDS.get(kind, b""), data) != id:
-            raise DamagedError(self.folder, f"object {id[:10]} has the wrong content")
-        return kind, data
+        found = self._checked(id)
+        return found[:2] if found else None
 
     def read(self, id: str, kind: int = BLOB) -> bytes:
         """The bytes of an object that must be there."""
-        found = self.find(id)
-        if found is None or found[0] != kind:
-            raise DamagedError(self.folder, f"{KINDS[kind].decode()} {id[:10]} is missing")
-        return found[1]
+        return self._required(id, kind)[1]
+
+    def each(self, ids: dict[str, int]) -> Iterator[tuple[str, int, bytes]]:
+        """Some objects, given with their kinds, one at a time."""
+        return ((id, kind, self.read(id, kind)) for id, kind in ids.items())
+
+    def records(self, ids: dict[str, int]) -> Iterator[packs.Record]:
+        """Some objects as a pack holds them. What is packed already is not compressed again."""
+        for id, kind in ids.items():
+            _, data, record = self._required(id, kind)
+            yield bytes.fromhex(id), record or packs.record_of(kind, data)
 
     def add(self, kind: int, data: bytes, id: str | None = None) -> str:
         """Add an object, after everything that it refers to."""
@@ -72,28 +121,39 @@ class Objects:
         self._new.setdefault(id, (kind, data))
         return id
 
-    def flush(self) -> None:
-        """Write the new objects durably and in order, so that having a commit means having all of it."""
-        if len(self._new) > _MAX_LOOSE_AT_ONCE:
-            packs.write_pack(self.folder, len(self._new), ((id, *item) for id, item in self._new.items()))
-        else:
-            for id, (kind, data) in self._new.items():
-                content = zlib.compress(b"%s %d\0%s" % (KINDS[kind], len(data), data), 1)
-                with atomic.staged(packs.temporary_in(self.folder), [content]) as temporary:
-                    atomic.make_folder(os.path.join(self.folder, id[:2]))
-                    atomic.replace(temporary, os.path.join(self.folder, id[:2], id[2:]))
-        self._new.clear()
+    @contextmanager
+    def writing(self, loose_ids: Collection[str] = ()) -> Iterator[None]:
+        """Around every write. Each pays for a share of consolidation."""
+        from memsync.store.consolidate import consolidate
 
-    def each(self, ids: dict[str, int]) -> Iterator[tuple[str, int, bytes]]:
-        """Some objects, given with their kinds, one at a time."""
-        return ((id, kind, self.read(id, kind)) for id, kind in ids.items())
+        try:
+            yield
+        except OSError as error:
+            error.filename = error.filename or self.folder
+            raise
+        self._close_files()
+        consolidate(self.folder, loose_ids, self._sharing)
+
+    def copy(self, source: "Objects", ids: dict[str, int]) -> None:
+        """Write some objects durably and in order, so that having a commit means having all of it."""
+        if len(ids) > _MAX_LOOSE_AT_ONCE:
+            with self.writing():
+                packs.write_pack(self.folder, len(ids), source.records(ids), self._sharing)
+        elif ids:
+            with self.writing(ids):
+                for id, kind, data in source.each(ids):
+                    loose.write(self.folder, id, kind, data, self._sharing)
+
+    def flush(self) -> None:
+        """Write the new objects."""
+        self.copy(self, {id: kind for id, (kind, _) in self._new.items()})
+        self._new.clear()
 
     def keep_only(self, ids: dict[str, int]) -> None:
         """Drop every other object."""
         self.flush()
-        old = packs.object_files(self.folder)
-        kept = packs.write_pack(self.folder, len(ids), self.each(ids))
+        old = [os.path.join(folder, name) for folder, _, names in os.walk(self.folder) for name in names]
+        packs.write_pack(self.folder, len(ids), self.records(ids), self._sharing)
         self.close()
-        for path in old:
-            if os.path.splitext(path)[0] != kept:
-                atomic.remove(path)
+        for path in sorted(old, key=lambda path: path.endswith(".idx")):
+            packs.remove(path)

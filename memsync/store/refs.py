@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from memsync.disk import atomic
 from memsync.errors import BusyError, DamagedError
+from memsync.store.sharing import PRIVATE, Sharing
 
 STALE_SECONDS = 600
 _WAIT_SECONDS = 2
@@ -85,11 +86,15 @@ def locked(path: str, *, crashed: bool = False) -> Iterator[None]:
         atomic.remove(lock)
 
 
-def move_ref(git_dir: str, name: str, old: str | None, new: str, *, crashed: bool = False) -> bool:
+def move_ref(
+    git_dir: str, name: str, old: str | None, new: str, *, crashed: bool = False, sharing: Sharing = PRIVATE
+) -> bool:
     """Move a ref, unless it is no longer at `old`."""
     path = os.path.join(git_dir, name)
+    sharing.make_folder(os.path.dirname(path))
     with locked(path, crashed=crashed):
         if read_ref(git_dir, name) != old:
             return False
-        atomic.write(path, f"{new}\n".encode())
+        with atomic.staged(atomic.temporary_for(path), [f"{new}\n".encode()]) as temporary:
+            sharing.publish(temporary, path)
     return True

@@ -1,0 +1,72 @@
+"""The address of a remote on a network, taken apart."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+_HOST = r"(?P<host>\[[^\]/]+\]|[^/:@\[\s]+)"
+_URL = rf"(?P<scheme>[A-Za-z][\w+.-]*)://(?:(?P<user>[^/]*)@)?{_HOST}(?::(?P<port>[0-9]{{0,5}}))?(?P<path>/.*)?"
+_SCP = rf"(?:(?P<user>[^/:]*)@)?{_HOST}:(?!//)(?P<path>.*)"
+_PORTS = {"http": 80, "https": 443, "git": 9418}
+
+
+class Address(NamedTuple):
+    """`user` and `password` are decoded; so is `path`, except over http."""
+
+    scheme: str
+    host: str
+    port: int | None
+    path: str
+    user: str = ""
+    password: str | None = None
+
+    @property
+    def origin(self) -> tuple[str, str, int]:
+        """Who is spoken to. Credentials for one origin never go to another."""
+        return self.scheme, self.host.lower(), self.port or _PORTS.get(self.scheme, 0)
+
+    @property
+    def authority(self) -> str:
+        """The host and any port, as in a URL."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{host}:{self.port}" if self.port else host
+
+    @property
+    def url(self) -> str:
+        """Without the credentials."""
+        return f"{self.scheme}://{self.authority}{self.path.rstrip('/')}"
+
+    def closeness(self, url: str) -> int:
+        """How closely the URL in an `http.URL.*` setting matches. Below zero, it does not."""
+        scope = parse_address(url)
+        if not scope or scope.user not in ("", self.user):
+            return -1
+        (scheme, host, port), path = scope.origin, scope.path.rstrip("/")
+        same_host = fnmatchcase(self.host.lower(), host) and host.count(".") == self.host.count(".")
+        if not same_host or (scheme, port) != self.origin[::2] or not f"{self.path}/".startswith(f"{path}/"):
+            return -1
+        return 1 + len(host) * 10_000 + len(path) * 2 + bool(scope.user)
+
+
+def _decode(text: str) -> str:
+    if "%" not in text:
+        return text
+    from urllib.parse import unquote
+
+    return unquote(text, errors="surrogateescape")
+
+
+def parse_address(url: str) -> Address | None:
+    """A URL, or the scp-like `user@host:path`. None if it is neither."""
+    if match := re.fullmatch(_SCP, url):
+        return Address("ssh", match["host"].strip("[]"), None, match["path"], match["user"] or "")
+    if not (match := re.fullmatch(_URL, url)) or int(match["port"] or 0) > 65535:
+        return None
+    scheme, path = match["scheme"].lower(), match["path"] or ""
+    if scheme in ("git+ssh", "ssh+git"):
+        scheme = "ssh"
+    if scheme not in ("http", "https"):
+        path = _decode(path[1:] if path.startswith("/~") else path)
+    user, colon, password = (match["user"] or "").partition(":")
+    port = int(match["port"]) if match["port"] else None
+    return Address(scheme, match["host"].strip("[]"), port, path, _decode(user), _decode(password) if colon else None)
