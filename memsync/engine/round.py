@@ -73,6 +73,10 @@ class Round:
         self.adoption = Adoption(session, self.survey, options.consent, take_over=options.take_over)
         detach_excluded(session, self.survey)
         self.adoption.sweep()
+        if session.config.brain:
+            from memsync.engine.brain import sweep_global
+
+            sweep_global(session, options.consent)
         commit(session, store_folders(session), options.consent, records=self.adoption.records())
         self.exchange = None
         if session.config.remote and options.fetch and not backoff.is_waiting(session):
@@ -95,6 +99,10 @@ class Round:
         if session.writable and session.head:
             session.store.follow(session.head)
             open_overlaps(session)
+            if session.config.brain:
+                from memsync.engine.brain import refresh
+
+                refresh(session)
 
     def with_remote(self, step: Callable[[Exchange], None]) -> bool:
         """Take a step that needs the remote. After one has failed, the round goes on without it."""
