@@ -1,0 +1,126 @@
+"""Making the links that Claude meant lead to their note, inside their own project."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+from memsync.brain.markdown import address, change_prose, encode
+from memsync.keys.names import fold
+
+_WIKILINK = r"(?<!\\)\[\[(?P<inner>[^\[\]\r\n]{1,500}+)\]\]"
+_LINK = re.compile(_WIKILINK + r"|\]\((?P<destination>(?:[^()\[\]\r\n]|\([^()\r\n]{0,100}+\)){1,500}+)\)")
+_SEPARATORS = re.compile(r"[-_ ]+")
+# Unlike `[[ -f x ]]`, `[[1, 2]]` or `[[:alpha:]]`.
+_PLAUSIBLE = re.compile(r"\w[^,:$\"]*(?<!\s)")
+
+
+def _stem(path: str) -> str:
+    return path[:-3] if path.lower().endswith(".md") else path
+
+
+def _loose(text: str) -> str:
+    return _SEPARATORS.sub("-", fold(text))
+
+
+class Targets:
+    """What a link can lead to in one project: each file's path, with its header's `name`."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self._names = names
+
+    @cached_property
+    def _tables(self) -> list[dict[str, str]]:
+        by_file: dict[str, str] = {}
+        by_name: dict[str, str] = {}
+        for path in sorted(self._names, key=lambda path: (path.count("/"), path)):
+            by_file.setdefault(fold(_stem(path)), path)
+            by_file.setdefault(fold(_stem(posixpath.basename(path))), path)
+            by_name.setdefault(fold(_stem(self._names[path])), path)
+        by_name.pop("", None)
+        loosely = {_loose(text): path for table in (by_name, by_file) for text, path in reversed(table.items())}
+        return [by_file, by_name, loosely]
+
+    def find(self, source: str, target: str) -> str | None:
+        """The file that a link in the note `source` means."""
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(source), target))
+        for path in (f"{beside}.md", beside):
+            if path in self._names:
+                return path
+        for table, form in zip(self._tables, (fold, fold, _loose), strict=True):
+            if found := table.get(form(_stem(beside))) or table.get(form(_stem(target))):
+                return found
+        return None
+
+
+class Linker:
+    """Rewrites one note's links. `asked` has each answer that the result depends on."""
+
+    def __init__(self, source: str, targets: Targets) -> None:
+        self._source, self._targets = source, targets
+        self.asked: dict[str, str | None] = {}
+
+    def in_body(self, text: str) -> str:
+        """A body whose wikilinks are relative markdown links, which work wherever the Brain is in a vault."""
+        if "[[" not in text and "](" not in text:
+            return text
+        return change_prose(text, lambda prose: _LINK.sub(self._rewrite, prose))
+
+    def in_property(self, value: str) -> list[str]:
+        """The links of a value that holds nothing else. A property takes wikilinks only."""
+        if re.sub(_WIKILINK, "", value).strip(" ,"):
+            return []
+        links = []
+        for inner in re.findall(_WIKILINK, value):
+            path, heading, label = self._follow(inner, pin=True)
+            if path is None:
+                return []
+            links.append(f"[[{'' if path.startswith('../') else './'}{_stem(path)}{heading}|{label}]]")
+        return links
+
+    def _find(self, target: str) -> str | None:
+        self.asked[target] = self._targets.find(self._source, target)
+        return self.asked[target]
+
+    def _relative(self, path: str) -> str:
+        return posixpath.relpath(f"/{path}", f"/{posixpath.dirname(self._source)}")
+
+    def _follow(self, inner: str, *, pin: bool) -> tuple[str | None, str, str]:
+        """A wikilink's relative path, if it has one; its `#heading`; and its label."""
+        written, _, label = inner.partition("|")
+        written = written.rstrip("\\")  # In a table the bar is escaped.
+        label = (label.strip() or written.strip()).rstrip("\\")
+        target, mark, heading = written.partition("#")
+        if not target.strip():
+            return None, "", label
+        if mark and (whole := self._find(written.strip())):
+            return self._relative(whole), "", label
+        if found := self._find(target.strip()):
+            return self._relative(found), mark + heading, label
+        # Left as it is, Obsidian would lead it to any other project's note of that name.
+        dangles = pin and _PLAUSIBLE.fullmatch(target)
+        return f"{_stem(target)}.md" if dangles else None, mark + heading, label
+
+    def _rewrite(self, link: re.Match[str]) -> str:
+        if link["destination"]:
+            return self._repair(link["destination"]) or link[0]
+        # `[[1]](https://…)` is a markdown link.
+        path, heading, label = self._follow(link["inner"], pin=not link.string.startswith("(", link.end()))
+        if path is None:
+            return link[0]
+        return f"[{label}]({address(path)}{heading[:1]}{encode(heading[1:])})"
+
+    def _repair(self, destination: str) -> str | None:
+        """The end of a markdown link that misses a note only by its spelling."""
+        target, mark, heading = destination.strip("<>").partition("#")
+        if not target.lower().endswith(".md") or ":" in target:
+            return None
+        if "%" in target:
+            from urllib.parse import unquote
+
+            target = unquote(target)
+        if (found := self._find(target)) is None:
+            return None
+        if self._relative(found) == posixpath.normpath(target) and " " not in destination:
+            return None
+        return f"]({address(self._relative(found))}{mark}{heading.replace(' ', '%20')})"

@@ -1,0 +1,91 @@
+"""The Brain's `global/`, which syncs both ways with the store's and is not adapted."""
+
+from memsync.disk import atomic
+from memsync.disk.scan import Scan
+from memsync.engine.brain_place import Brain
+from memsync.engine.commit import Consent
+from memsync.engine.findings import plural
+from memsync.engine.guard import is_mass_deletion, vanished_files
+from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, overlay
+from memsync.reports import Problem
+from memsync.store.trees import GLOBAL, join
+
+
+def sweep(brain: Brain, consent: Consent) -> None:
+    """Merge what changed there into the store's folder, where the commit's guards see it like any other edit."""
+    session = brain.session
+    session.findings.problems_of("brain global", [])
+    if not (session.writable or brain.is_claimed):
+        return
+    scan = session.scan(brain.locate(GLOBAL))
+    if scan.missing:
+        if brain.base.exists():
+            cause = "it vanished. Nothing was deleted, and a sync puts its notes back"
+            session.findings.problems_of("brain global", [Problem("brain", brain.shown(GLOBAL), cause)])
+            brain.base.forget()
+        return
+    stamp = (scan.stamp, brain.state.get("claim"))
+    if scan.stamp and session.cache.get("brain", "swept") == stamp:
+        return
+    old, new = _sides(brain, scan)
+    held = [] if consent.deletes else _held_deletions(brain, old, new)
+    brain.state.set(held=held)
+    if held:
+        new = overlay(new, {path: old.get(path) for path in (*held, *INDEX_FILES)})
+    left = session.change_folder(GLOBAL, old, new) if new != old else {}
+    if (taken := overlay(new, {path: old.get(path) for path in left})) != old:
+        brain.base.save(taken)
+    problems = _problems(brain, {**left, **scan.unread}, "not copied to the store")
+    if held:
+        cause = f"held: {plural(len(held), 'file')} vanished at once"
+        remedy = "Run `memsync brain` to put them back, or `memsync sync --allow-deletes` to delete everywhere."
+        problems.append(Problem("deletions", brain.shown(GLOBAL), cause, remedy))
+    session.findings.problems_of("brain global", problems)
+    session.cache.put("brain", "swept", None if problems else stamp)
+
+
+def _sides(brain: Brain, scan: Scan) -> tuple[dict[str, Blob], dict[str, Blob]]:
+    """The folder's base and its files, among which one that cannot be read is unchanged."""
+    old = brain.base.load(scan.files)
+    return old, {**scan.files, **{path: blob for path, blob in old.items() if scan.hidden(path)}}
+
+
+def _held_deletions(brain: Brain, old: Files, new: Files) -> list[str]:
+    """Deletions that were held stay held, or one new note would release a wiped folder's."""
+    vanished, held_before = vanished_files(old, new), brain.state.get("held", [])
+    return vanished if is_mass_deletion(old, new) or not set(held_before).isdisjoint(vanished) else []
+
+
+def put_back(brain: Brain) -> None:
+    """Count the held deletions as taken, though the store keeps the notes: the refresh then writes them again."""
+    old, new = _sides(brain, brain.session.scan(brain.locate(GLOBAL)))
+    if held := _held_deletions(brain, old, new):
+        brain.base.save(overlay(old, {path: new.get(path) for path in held}))
+    brain.session.cache.put("brain", "given", None)
+
+
+def refresh(brain: Brain) -> None:
+    """Merge what is committed into the Brain's folder."""
+    session, folder = brain.session, brain.locate(GLOBAL)
+    scan, tree = session.scan(folder), session.snapshot.folders.get(GLOBAL)
+    stamp = (scan.stamp, tree, brain.state.get("claim"))
+    if scan.stamp and session.cache.get("brain", "given") == stamp:
+        return
+    atomic.make_folder(folder)
+    old, committed = brain.base.load(scan.files), session.files(GLOBAL)
+    # What the store holds back may have been typed here, so the committed version must not replace it.
+    waiting = differing(committed, session.scan(session.layout.in_store(GLOBAL)).files)
+    new = overlay(committed, {path: old[path] for path in waiting if path in old})
+    new = overlay(new, {path: None for path in waiting if path not in old and path in scan.files})
+    left = session.reconcile(folder, old, new).behind
+    if (given := overlay(new, {path: old.get(path) for path in left})) != old:
+        brain.base.save(given)
+        session.cache.put("brain", "swept", None)
+    unwritten = {path: reason for path, reason in left.items() if not scan.hidden(path)}  # The sweep named the rest.
+    session.findings.problems_of("brain global written", _problems(brain, unwritten, "not copied from the store"))
+    session.cache.put("brain", "given", None if left or waiting else stamp)
+
+
+def _problems(brain: Brain, reasons: dict[str, str], what: str) -> list[Problem]:
+    remedy = "Nothing was deleted. Put that right, then run `memsync sync`."
+    return [Problem("brain", brain.shown(join(GLOBAL, p)), f"{what}: {why}", remedy) for p, why in reasons.items()]
