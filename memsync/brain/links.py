@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from memsync.brain.markdown import address, change_prose, encode
@@ -30,7 +30,7 @@ class Targets:
         self._names = names
 
     @cached_property
-    def _tables(self) -> list[dict[str, str]]:
+    def _tables(self) -> list[tuple[dict[str, str], Callable[[str], str]]]:
         by_file: dict[str, str] = {}
         by_name: dict[str, str] = {}
         for path in sorted(self._names, key=lambda path: (path.count("/"), path)):
@@ -39,7 +39,7 @@ class Targets:
             by_name.setdefault(fold(_stem(self._names[path])), path)
         by_name.pop("", None)
         loosely = {_loose(text): path for table in (by_name, by_file) for text, path in reversed(table.items())}
-        return [by_file, by_name, loosely]
+        return [(by_file, fold), (by_name, fold), (loosely, _loose)]
 
     def find(self, source: str, target: str) -> str | None:
         """The file that a link in the note `source` means."""
@@ -47,7 +47,7 @@ class Targets:
         for path in (f"{beside}.md", beside):
             if path in self._names:
                 return path
-        for table, form in zip(self._tables, (fold, fold, _loose), strict=True):
+        for table, form in self._tables:
             if found := table.get(form(_stem(beside))) or table.get(form(_stem(target))):
                 return found
         return None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memsync.brain.links import Linker, Targets
 from memsync.notes.blob import Blob, Files
-from memsync.notes.header import fields, parse_time, pick, split_note
+from memsync.notes.header import fields, parse_items, parse_time, pick, split_note
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_ ./-]*(?<! )")
 _NOT_TEXT = re.compile(r"yes|no|on|off|y|n|true|false|null", re.IGNORECASE)
@@ -75,12 +75,17 @@ def adapt(path: str, data: bytes, linker: Linker) -> bytes:
         return data
     header, body = split_note(data)
     properties = _properties(header, linker)
-    if header and not properties:  # Text between two rules, which is not to be hidden.
-        body = b"\n" + data.removeprefix(b"\xef\xbb\xbf")
-    text = linker.in_body(body.decode(errors="surrogateescape"))
+    text = linker.in_body(_stray_text(header) + body.decode(errors="surrogateescape"))
     if properties:
         text = "\n".join(["---", *properties, "---", text])
     return text.encode(errors="surrogateescape")
+
+
+def _stray_text(header: bytes) -> str:
+    """The lines of a header that belong to no key. They cannot be properties, so they open the body."""
+    items = parse_items([line.decode(errors="replace") for line in header.splitlines()[1:-1]])
+    lines = [line.lstrip("# \t") for item in items if not item.key for line in item.lines]
+    return "".join(f"{line}\n\n" for line in lines if line)
 
 
 def _properties(header: bytes, linker: Linker) -> list[str]:

@@ -13,7 +13,9 @@ _ACCENTS = re.compile(r"[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064
 # Letters that Unicode does not take apart.
 _BARE = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
 # What every header has: its fences and keys, and the stamps of Claude Code.
-_STAMP = re.compile(r"(?m)^[ \t]*+(?:(?:node_type|originsessionid|modified):.*|(?:name|description|type|metadata):|---)")
+_STAMP = re.compile(
+    r"(?m)^[ \t]*+(?:(?:node_type|originsessionid|modified):.*|(?:name|description|type|metadata):|---)"
+)
 _TITLE = re.compile(r"(?m)^(name|description):(.*)")
 _LINKED = re.compile(r"\]\(<?(?:\./)?([^()<>]{1,300}\.md)")
 _WEIGHTS = {"name": 8, "description": 4}

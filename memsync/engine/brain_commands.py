@@ -134,4 +134,4 @@ def _copy_to_global(session: Session, folder: str, source: str, name: str) -> No
         raise MemsyncError("disk", shown, f"not written: {reason}", "Put that right, then run the command again.")
     if there.get(name, note) != note:
         session.findings.notice(Problem("merged", shown, "it was there already, so the two were merged"))
-    commit(session, [GLOBAL], verb="promote a note to")
+    commit(session, [GLOBAL])

@@ -35,6 +35,9 @@ def names_in(session: Session, snapshot: Snapshot) -> dict[str, str]:
     def compute() -> dict[str, str]:
         from memsync.brain.names import project_names
 
+        _, last = session.cache.get("brain", "names") or (None, {})
+        for gone in last.keys() - folders:  # Its descriptions must not outlive a `forget`.
+            session.cache.put(_shelf(gone), gone, None)
         return project_names(session.store.meta(snapshot), folders)
 
     return session.cache.memo("brain", "names", (snapshot.folders.get(META), folders), compute)
@@ -84,11 +87,11 @@ class Mirror:
     def _remove_old_folders(self) -> None:
         """First, since a project's new name may be its old one in another case."""
         wanted = {ledger_name(ROOT), *(ledger_name(join(PROJECTS, name)) for name in self._names.values())}
-        for file in atomic.names_in(self._brain.records):
-            if file.startswith(LEDGER_PREFIX) and file not in wanted:
-                if path := state.load(os.path.join(self._brain.records, file)).get("folder"):
-                    folder = OneWayFolder(self._brain, path)
-                    self._problems += folder.write({}, folder.scan(), last_copy=self._history_lost)
+        for file in sorted(set(atomic.names_in(self._brain.records)) - wanted):
+            ledger = state.load(os.path.join(self._brain.records, file)) if file.startswith(LEDGER_PREFIX) else {}
+            if "folder" in ledger:
+                folder = OneWayFolder(self._brain, ledger["folder"])
+                self._problems += folder.write({}, folder.scan(), last_copy=self._history_lost)
 
     def _due(self) -> set[str]:
         """The projects whose turn it is to be checked for files that were edited, deleted or evicted."""
@@ -157,8 +160,13 @@ class Mirror:
         return items
 
 
+def _shelf(folder: str) -> str:
+    """The cache's section for a folder's pages. There are many, so that a round loads few pages."""
+    return f"brain-{_ADAPTATION}-{zlib.crc32(folder.encode()) % _SHELVES}"
+
+
 def _pages(session: Session, snapshot: Snapshot, folder: str) -> "tuple[dict[str, Page], dict[str, Blob]]":
-    """A folder's pages and adapted files. The pages are cached on shelves, so that a round loads few of them."""
+    """A folder's pages and adapted files."""
     from memsync.brain.pages import Page, plan_pages
 
     def age(path: str) -> float:
@@ -166,8 +174,7 @@ def _pages(session: Session, snapshot: Snapshot, folder: str) -> "tuple[dict[str
             return os.stat(session.layout.in_store(join(folder, path))).st_mtime
         return session.now()
 
-    shelf = f"brain-{_ADAPTATION}-{zlib.crc32(folder.encode()) % _SHELVES}"
-    packed = session.cache.get(shelf, folder)
+    packed = session.cache.get(shelf := _shelf(folder), folder)
     known = {path: Page._make(page) for path, page in marshal.loads(packed).items()} if packed else {}
     pages, files = plan_pages(session.store.trees.files(snapshot, folder), known, age)
     if pages != known:
