@@ -14,9 +14,10 @@ from memsync.engine.session import Session
 from memsync.notes.blob import Blob, Files, differing, overlay
 from memsync.notes.folder import MergedFolder
 from memsync.reports import Problem
+from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
 from memsync.store.repository import BRANCH
-from memsync.store.trees import ROOT, Snapshot, holds_notes, join
+from memsync.store.trees import META, ROOT, Snapshot, holds_notes, join
 
 # By folder and path, a blob id, or None for no file.
 Owed = dict[str, dict[str, str | None]]
@@ -84,6 +85,7 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
         if folder in vacated and not files:
             # Pointers still name it. It is swept and retired like a native folder.
             Base(session, session.layout.in_store(folder), "").save(base)
+            session.findings.problems_of(("held", folder), [])
             continue
         if not base and (swept := Base(session, session.layout.in_store(folder), "")).exists():
             base = swept.load({})  # It was vacated, and is in use again before it was retired.
@@ -91,10 +93,7 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
         if holds_notes(folder):
             behind = session.change_folder(folder, base, files, dated=lambda blob: dates().get(blob.id))
         else:
-            merge = partial(_replace_own_files, session)
-            behind = session.reconcile(
-                session.layout.in_store(folder), base, files, merge=merge, deep=folder != ROOT
-            ).behind
+            behind = _change_own_files(session, folder, base, files)
         for path, reason in behind.items():
             old = base.get(path)
             left.setdefault(folder, {})[path] = store.objects.add(BLOB, old.data, old.id) if old else None
@@ -112,13 +111,30 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
         swept.forget()
 
 
+def repair_own_files(session: Session, *, marker_is_intact: bool) -> None:
+    """Put back what is missing or damaged on disk of `memsync.json` and `meta/`, from which a lost `.git` restarts."""
+    if not marker_is_intact and (marker := session.files(ROOT).get(MARKER)):
+        _change_own_files(session, ROOT, {}, {MARKER: marker})
+    scan = session.scan(session.layout.in_store(META))
+    settled = (scan.stamp, session.snapshot.folders.get(META))
+    if not scan.stamp or session.cache.get("settled", META) != settled:
+        damaged = {path: blob for path, blob in session.files(META).items() if scan.files.get(path) != blob}
+        _change_own_files(session, META, {}, damaged)
+        session.cache.put("settled", META, None if damaged else settled)
+
+
+def _change_own_files(session: Session, folder: str, base: Files, target: Files) -> dict[str, str]:
+    path, merge = session.layout.in_store(folder), partial(_replace_own_files, session)
+    return session.reconcile(path, base, target, merge=merge, deep=folder != ROOT).behind
+
+
 def _replace_own_files(session: Session, base: Files, disk: Files, target: Files) -> MergedFolder:
     """JSON cannot be merged by line, so an edit made by hand is saved and replaced."""
     paths = differing(base, target)
     edited = {p: disk[p] for p in paths if p in disk and disk[p] not in (base.get(p), target.get(p))}
     if edited:
         saved = session.back_up("store", edited)
-        cause = f"it was edited by hand and not committed; your version is in {saved}"
+        cause = f"it was damaged, or edited and not committed; that version is in {saved}"
         session.findings.notice(Problem("replaced", ", ".join(edited), cause))
     return MergedFolder(overlay(disk, {path: target.get(path) for path in paths}), [])
 

@@ -4,7 +4,7 @@ import os
 from itertools import islice
 
 from memsync.disk import atomic, state
-from memsync.engine.checkout import advance, resume
+from memsync.engine.checkout import advance, repair_own_files, resume
 from memsync.engine.commit import store_folders
 from memsync.engine.messages import message
 from memsync.engine.session import Session
@@ -32,6 +32,7 @@ def prepare(session: Session) -> None:
         store.check_idle()
     if session.writable:
         store.wait_for_git(crashed=session.crashed)
+        store.check_objects()
     resume(session)
     if session.head is None:
         scans = (session.scan(session.layout.in_store(folder)) for folder in store_folders(session))
@@ -42,6 +43,7 @@ def prepare(session: Session) -> None:
     check_format(store.marker(session.snapshot) or {}, where)
     if session.writable:
         atomic.make_folder(session.layout.in_store(GLOBAL))
+        repair_own_files(session, marker_is_intact=on_disk == store.marker(session.snapshot))
 
 
 def set_aside(session: Session, damage: DamagedError) -> None:

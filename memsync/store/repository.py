@@ -7,9 +7,9 @@ from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.disk.names import LITTER
 from memsync.disk.state import State
-from memsync.errors import BusyError
+from memsync.errors import BusyError, DamagedError
 from memsync.keys.meta import Meta, Record
-from memsync.store import gitindex, refs
+from memsync.store import gitindex, health, refs
 from memsync.store.commits import Commits
 from memsync.store.layout import ATTRIBUTES, ATTRIBUTES_NAME, read_marker, read_records
 from memsync.store.objects import BLOB, Objects
@@ -31,6 +31,13 @@ _CONFIG = b"""\
 \tautocrlf = false
 \tprecomposeunicode = true
 """
+# `HEAD` comes last, so that a run killed before it starts again.
+_FIXED_FILES = {
+    ATTRIBUTES_NAME: ATTRIBUTES,
+    ".git/info/exclude": "\n".join((".*", *LITTER, "")).encode(),
+    ".git/config": _CONFIG,
+    ".git/HEAD": f"ref: {BRANCH}\n".encode(),
+}
 
 
 class Store:
@@ -50,15 +57,25 @@ class Store:
         return State(os.path.join(self.git_dir, "memsync.json"), writable=self._writable)
 
     def create(self) -> None:
-        """Lay out an empty repository. `HEAD` comes last, so that a killed run starts again."""
-        if os.path.exists(os.path.join(self.git_dir, "HEAD")):
-            return
-        for folder in ("objects/pack", "objects/info", "refs/heads"):
-            atomic.make_folder(os.path.join(self.git_dir, *folder.split("/")))
-        atomic.write(os.path.join(self.path, ATTRIBUTES_NAME), ATTRIBUTES)
-        atomic.write(os.path.join(self.git_dir, "info", "exclude"), "\n".join((".*", *LITTER, "")).encode())
-        atomic.write(os.path.join(self.git_dir, "config"), _CONFIG)
-        atomic.write(os.path.join(self.git_dir, "HEAD"), f"ref: {BRANCH}\n".encode())
+        """Lay out an empty repository, or write again those of its fixed files that are missing or cut short."""
+        if not os.path.exists(os.path.join(self.git_dir, "HEAD")):
+            for folder in ("objects/pack", "objects/info", "refs/heads"):
+                atomic.make_folder(os.path.join(self.git_dir, *folder.split("/")))
+        for name, content in _FIXED_FILES.items():
+            path = os.path.join(self.path, *name.split("/"))
+            found = atomic.read(path) or b""
+            if found != content and content.startswith(found):
+                atomic.write(path, content)
+
+    def check_objects(self) -> None:
+        """Raise `DamagedError` if history needs an object file that is torn. One that it does not need is removed."""
+        torn = health.torn_files(self.objects.folder, self.cache)
+        if torn and (head := self.ref(BRANCH)):
+            if any(path.endswith((".pack", ".idx")) for path in torn):
+                raise DamagedError(self.objects.folder, "a pack is torn")
+            self.verify(head)
+        for path in torn:
+            atomic.remove(path)
 
     def check_idle(self) -> None:
         """Refuse to work under someone who is using plain git here."""
@@ -103,8 +120,9 @@ class Store:
         """Bring `.git/index` to `HEAD`."""
         self.commits.remember(head)
         index = os.path.join(self.git_dir, "index")
-        intact = os.path.exists(index) and os.path.getsize(index) > 0
-        if self.cache.get("head", "indexed") != head or not intact:
+        if self.cache.get("head", "indexed") != head or not self.cache.of_file(
+            "head", index, health.ends_with_its_checksum
+        ):
             gitindex.write_index(self.git_dir, self.trees, self.commits.snapshot(head), self.cache)
             self.cache.put("head", "indexed", head)
 

@@ -1,0 +1,249 @@
+"""Mass deletions, secrets, and remotes that are not what they should be."""
+
+import shutil
+import subprocess
+import unicodedata
+from dataclasses import replace
+
+import pytest
+
+import memsync
+from memsync.errors import RemoteError
+from memsync.store.drive import DriveRemote
+from tests.lab import GIT, TOKEN, files, git, init_repository, kinds, note, objects_text, posix_only, put
+
+TEN = {f"n{number}.md": note(f"n{number}") for number in range(10)}
+
+
+def remove(project, count):
+    for number in range(count):
+        (project.memory / f"n{number}.md").unlink()
+
+
+WIPES = {
+    "most notes": lambda project: remove(project, 6),
+    "the folder": lambda project: shutil.rmtree(project.memory),
+    "cut to nothing": lambda project: [project.write(name, "") for name in TEN],
+}
+
+
+@pytest.mark.parametrize("wipe", WIPES.values(), ids=WIPES)
+def test_a_mass_deletion_is_held_then_restored(lab, wipe):
+    ours, theirs = lab.pair({**TEN, "MEMORY.md": "Free text.\n"})
+    whole = ours.files()
+    wipe(ours)
+    assert kinds(lab.a.sync()) == kinds(lab.a.status()) == ["deletions"]
+    assert lab.b.sync().received == () and theirs.files() == whole
+    assert memsync.restore(lab.a.machine).complete and ours.files() == whole
+
+
+def test_a_confirmed_deletion_arrives_with_a_way_back(lab):
+    ours, theirs = lab.pair(TEN)
+    remove(ours, 6)
+    assert lab.a.sync(allow_deletes=True).complete
+    (notice,) = lab.b.sync().notices
+    assert len(theirs.notes()) == 4 and "6 notes" in notice.cause
+    memsync.restore(lab.b.machine, theirs.memory, commit=notice.remedy.split()[-1].strip("`."))
+    assert theirs.notes() == set(TEN)
+
+
+def test_half_of_the_notes_or_a_reshuffle_is_no_mass_deletion(lab):
+    ours, theirs = lab.pair(TEN)
+    (ours.memory / "archive").mkdir()
+    for name in TEN:
+        (ours.memory / name).rename(ours.memory / "archive" / name)
+    lab.settle()
+    for number in range(5):
+        (ours.memory / f"archive/n{number}.md").unlink()
+    lab.settle()
+    assert theirs.notes() == {f"archive/n{number}.md" for number in range(5, 10)}
+
+
+def test_a_new_note_does_not_release_a_wiped_folder(lab):
+    ours, theirs = lab.pair({"n0.md": note("n0"), "n1.md": note("n1")})
+    remove(ours, 2)
+    lab.a.sync()
+    ours.write("new.md", note("new"))
+    assert kinds(lab.a.sync()) == ["deletions"]
+    lab.b.sync()
+    assert theirs.notes() == {"n0.md", "n1.md", "new.md"}
+
+
+def test_a_cloud_stub_is_unreadable_not_deleted(lab):
+    ours, theirs = lab.pair(TEN)
+    (ours.memory / "n0.md").rename(ours.memory / ".n0.md.icloud")
+    assert kinds(lab.a.sync()) == ["held"]
+    lab.b.sync()
+    assert theirs.notes() == set(TEN)
+
+
+def test_names_are_committed_in_nfc(lab):
+    decomposed = unicodedata.normalize("NFD", "café/été.md")
+    ours, theirs = lab.pair({"n.md": note("n")})
+    ours.write(decomposed, "<one>\n")
+    lab.settle()
+    theirs.append("café/été.md", "<two>\n")
+    lab.settle(lab.b, lab.a)
+    assert ours.read(decomposed) == "<one>\n<two>\n" and len(ours.notes()) == 2
+
+
+def test_a_secret_is_held_kept_in_step_and_released(lab):
+    ours, theirs = lab.pair({"n.md": note("n")})
+    ours.append("n.md", f"Token: {TOKEN}\n")
+    ours.write("d.md", note("d", description=f"uses {TOKEN}"))
+    ours.write("fine.md", note("fine"))
+    theirs.append("n.md", "<theirs>\n")
+    lab.b.sync()
+    report = lab.a.sync()
+    assert kinds(report) == ["secret", "secret"] and TOKEN not in repr(report) + repr(memsync.diff(lab.a.machine))
+    assert TOKEN not in lab.published() + objects_text(lab.a.store / ".git") and "about fine" in lab.published()
+    assert TOKEN in ours.read("n.md") and "<theirs>" in ours.read("n.md") and "d.md" not in ours.read("MEMORY.md")
+    assert memsync.allow(lab.a.machine, ours.memory / "n.md").complete
+    lab.settle()
+    (theirs.memory / "n.md").rename(theirs.memory / "moved.md")
+    lab.settle(lab.b, lab.a)
+    assert TOKEN in ours.read("moved.md")
+
+
+@pytest.mark.parametrize("path", ["projects/code+app/n.md", "projects/code+app/.env", "notes.txt"])
+def test_a_secret_committed_with_git_stays_and_the_rest_goes(lab, path):
+    ours, theirs = lab.pair({"n.md": note("n")})
+    put(lab.a.store / path, f"{TOKEN}\n")
+    ours.write("fine.md", note("fine"))
+    git(lab.a.store, "add", "-f", ".")
+    git(lab.a.store, "commit", "-qm", "by hand")
+    assert [notice.kind for notice in lab.a.sync().notices] == ["squashed"]
+    lab.b.sync()
+    assert TOKEN not in lab.published() and "fine.md" in theirs.files() and theirs.read("n.md") == note("n")
+    assert TOKEN in (lab.a.store / path).read_text() and "by hand" in git(lab.a.store, "log", "--all")
+
+
+def test_after_a_refused_push_removing_the_cause_is_enough(lab, monkeypatch):
+    ours, theirs = lab.pair({"n.md": note("n")})
+    ours.append("n.md", "<objectionable>\n")
+
+    def refuse(*_):
+        raise RemoteError("refused", "remote", "no")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DriveRemote, "push", refuse)
+        assert kinds(lab.a.sync()) == ["refused"]
+    ours.write("n.md", note("n", "<fine>\n"))
+    lab.settle()
+    assert "<objectionable>" not in lab.published() and "<fine>" in theirs.read("n.md")
+
+
+def test_unattended_rounds_back_off_from_refused_credentials(lab, monkeypatch):
+    lab.pair({"n.md": note("n")})
+    attempts = []
+
+    def refuse(*_):
+        attempts.append(lab.a.skew // 60)
+        raise RemoteError("credentials", "remote", "no")
+
+    monkeypatch.setattr(DriveRemote, "push", refuse)
+    for minutes in range(0, 200, 15):
+        lab.a.skew = minutes * 60
+        assert kinds(memsync.sync(replace(lab.a.machine, unattended=True))) == ["credentials"]
+    lab.a.sync()
+    assert attempts == [0, 30, 75, 165, 195]
+
+
+@pytest.mark.parametrize("emptied", [False, True])
+def test_a_rewound_or_emptied_remote_gets_its_history_back(lab, emptied):
+    ours, theirs = lab.pair({"n.md": note("n")})
+    before = lab.a.head()
+    ours.write("m.md", note("m"))
+    lab.settle()
+    if emptied:
+        shutil.rmtree(lab.remote)
+        init_repository(lab.remote, bare=True)
+    else:
+        put(lab.remote / "refs/heads/main", f"{before}\n")
+    memsync.pull(lab.b.machine)
+    assert "m.md" in theirs.files() and not lab.b.status().safe
+    assert lab.b.sync().sent and (lab.remote / "refs/heads/main").read_text().strip() == lab.a.head()
+
+
+def push_by_hand(lab, changes):
+    clone = lab.clone()
+    for path, content in changes.items():
+        put(clone / path, content)
+    git(clone, "add", "-f", ".")
+    git(clone, "commit", "-qm", "by hand")
+    git(clone, "push", "-q", "origin", "HEAD:main")
+
+
+def test_a_code_repository_is_refused_and_memory_stays_usable(lab):
+    push_by_hand(lab, {"README.md": "# app\n", "main.py": "pass\n"})
+    app = lab.a.project("code/app", {"n.md": "<private>\n"})
+    assert kinds(lab.a.migrate(remote=lab.remote)) == kinds(lab.a.sync()) == ["not-a-store"]
+    assert "<private>" not in lab.published() and "n.md" in app.files() and not (lab.a.store / "main.py").exists()
+
+
+def test_a_newer_format_is_refused(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+    push_by_hand(lab, {"memsync.json": '{"format": 2}', "projects/code+app/n.md": "<new format>\n"})
+    ours.write("m.md", "<unsent>\n")
+    (problem,) = lab.a.sync().problems
+    assert "upgrade memsync" in problem.remedy and ours.read("n.md") == note("n") and "<unsent>" not in lab.published()
+    put(lab.a.store / "memsync.json", '{"format": 2}')
+    with pytest.raises(memsync.MemsyncError, match="upgrade memsync"):
+        lab.a.sync()
+
+
+@posix_only
+def test_unsafe_paths_are_never_checked_out_and_never_deleted(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+
+    def write(*arguments, data):
+        return subprocess.run(
+            [GIT, *arguments], cwd=lab.remote, input=data, capture_output=True, check=True
+        ).stdout.strip()
+
+    def tree(path, *entries):
+        old = git(lab.remote, "cat-file", "-p", f"main:{path}").splitlines() if path is not None else []
+        rows = {
+            line.split("\t")[1].encode(): (line.split()[0].lstrip("0").encode(), line.split()[2].encode())
+            for line in old
+        }
+        rows.update({name: (mode, id) for mode, name, id in entries})
+        data = b"".join(b"%s %s\0%s" % (m, n, bytes.fromhex(i.decode())) for n, (m, i) in sorted(rows.items()))
+        return write("hash-object", "-w", "-t", "tree", "--literally", "--stdin", data=data)
+
+    blob = write("hash-object", "-w", "--stdin", data=b"<planted>")
+    inner = tree(None, (b"100644", b"planted.md", blob))
+    names = [(b"40000", name, inner) for name in (b"..", b".git", b".GIT", b"git~1")]
+    names += [(b"100644", name, blob) for name in (b"../planted.md", b"/planted.md", b"esc\x1b[2J.md")]
+    folder = tree("projects/code+app", *names, (b"120000", b"link.md", blob), (b"100644", b"fine.md", blob))
+    root = tree(
+        "", (b"40000", b"projects", tree("projects", (b"40000", b"code+app", folder), (b"40000", b"..", inner)))
+    )
+    git(
+        lab.remote,
+        "update-ref",
+        "refs/heads/main",
+        git(lab.remote, "commit-tree", "-p", "main", "-m", "x", root.decode()).strip(),
+    )
+    assert "\x1b" not in lab.a.run("sync", code=3)
+    assert ours.notes() == {"n.md", "fine.md"} and not [path for path in files(lab.root) if "planted" in path]
+    ours.append("n.md", "<more>\n")
+    assert lab.a.sync().complete and "link.md" in git(lab.remote, "ls-tree", "main:projects/code+app")
+
+
+def test_keys_from_the_remote_choose_no_place_to_write(lab):
+    lab.pair({"n.md": note("n")})
+    outside, plain = lab.a.project("../outside", used=False), lab.a.project("plain", used=False, checkout=False)
+    records = {"x": '{"key": "~/../outside"}', "plain": '{"key": "~/plain"}', "y": '{"key": ["?"]}', "z": "not json"}
+    push_by_hand(lab, {f"meta/folders/{name}.json": text for name, text in records.items()})
+    lab.settle()
+    assert not outside.settings.exists() and not plain.settings.exists()
+
+
+def test_a_file_too_large_for_a_scan_is_skipped_and_kept(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+    push_by_hand(lab, {"projects/code+app/big.bin": bytes(6_000_000)})
+    assert kinds(lab.a.sync()) == ["skipped"] and "big.bin" not in ours.files()
+    shutil.rmtree(lab.a.root / "local")
+    ours.append("n.md", "<more>\n")
+    assert lab.a.sync().sent and "big.bin" in git(lab.remote, "ls-tree", "main:projects/code+app")

@@ -1,0 +1,166 @@
+"""`log`, `diff`, `undo`, `restore`, `sync --dry-run` and `forget`."""
+
+import shutil
+
+import pytest
+
+import memsync
+from memsync import Change
+from tests.lab import FAILED, files, git, init_repository, kinds, note, objects_text
+
+N = "projects/code+app/n.md"
+
+
+def test_log_says_which_device_changed_what(lab):
+    ours, theirs = lab.pair({"n.md": note("n"), "m.md": note("m")})
+    theirs.append("n.md", "<theirs>\n")
+    ours.append("m.md", "<ours>\n")
+    lab.settle()
+    newest, first = memsync.log(lab.a.machine, ours.memory / "n.md")
+    assert (newest.device, newest.summary, newest.changes) == ("linux", "update ~/code/app", (Change(N, "changed"),))
+    assert (first.device, first.changes) == ("mac", (Change(N, "added"),))
+    assert len(memsync.log(lab.a.machine, ours.path)) == 3 and memsync.log(lab.a.machine, N) == [newest, first]
+    assert f"{newest.commit[:10]}" in lab.a.run("log", "code/app")
+
+
+def test_diff_shows_what_is_uncommitted_and_then_the_commit(lab):
+    ours, _ = lab.pair({"n.md": "one\n"})
+    ours.append("n.md", "two\x1b[2J\n")
+    (change,) = memsync.diff(lab.a.machine)
+    assert change.patch == f"--- a/{N}\n+++ b/{N}\n@@ -1 +1,2 @@\n one\n+two\x1b[2J\n"
+    lab.a.sync()
+    assert memsync.diff(lab.a.machine) == [] and memsync.diff(lab.a.machine, "HEAD") == [change]
+    assert "+two\\x1b[2J" in lab.a.run("diff", lab.a.head()[:7])
+    assert "no such commit" in lab.a.run("diff", "HEAD~99", code=FAILED)
+
+
+def test_a_dry_run_shows_both_directions_and_writes_nothing(lab):
+    ours, theirs = lab.pair({"n.md": note("n"), "m.md": note("m")})
+    theirs.append("m.md", "<theirs>\n")
+    lab.b.sync()
+    ours.append("n.md", "<ours>\n")
+    before, plan = files(lab.root), lab.a.sync(dry_run=True)
+    assert files(lab.root) == before and plan.sent
+    assert (plan.committed, plan.received) == ((Change(N, "changed"),), (Change(N.replace("n.md", "m.md"), "changed"),))
+
+
+def test_undo_keeps_later_work_and_can_itself_be_undone(lab):
+    ours, theirs = lab.pair({"n.md": "one\ntwo\nthree\n"})
+    ours.write("n.md", "one\nRUINED\nthree\n")
+    lab.a.sync()
+    mistake = lab.a.head()
+    ours.append("n.md", "later\n")
+    memsync.undo(lab.a.machine, mistake[:8])
+    lab.b.sync()
+    assert theirs.read("n.md") == "one\ntwo\nthree\nlater\n"
+    memsync.undo(lab.b.machine)
+    assert theirs.read("n.md") == "one\nRUINED\nthree\nlater\n"
+
+
+def test_a_bare_undo_does_not_delete_what_was_just_migrated(lab):
+    app = lab.a.project("code/app", {"n.md": note("n")})
+    lab.a.migrate()
+    with pytest.raises(memsync.MemsyncError, match="uninstall"):
+        memsync.undo(lab.a.machine)
+    assert app.notes() == {"n.md"}
+
+
+@pytest.mark.parametrize("path", [None, "n.md", ""])
+def test_restore_brings_back_a_note_with_its_own_entry(lab, path):
+    entry = "- [Mine](n.md) — in my words\n"
+    ours, theirs = lab.pair({"n.md": note("n"), "m.md": note("m"), "MEMORY.md": entry})
+    (theirs.memory / "n.md").unlink()
+    lab.settle(lab.b, lab.a)
+    ours.append("m.md", "<later>\n")
+    lab.settle()
+    assert entry not in ours.read("MEMORY.md")
+    memsync.restore(lab.a.machine, None if path is None else ours.memory / path)
+    lab.b.sync()
+    assert theirs.read("n.md") == note("n") and entry in theirs.read("MEMORY.md") and "<later>" in theirs.read("m.md")
+
+
+def test_restoring_an_earlier_version_keeps_the_present_one_in_history(lab):
+    ours, _ = lab.pair({"n.md": "first\n"})
+    first = lab.a.head()
+    ours.write("n.md", "second\n")
+    memsync.restore(lab.a.machine, ours.memory / "n.md", commit=first)
+    assert ours.read("n.md") == "first\n" and "second" in lab.published()
+
+
+@pytest.fixture
+def regret(lab):
+    ours, theirs = lab.pair({"n.md": "<keep>\n<regret>\n", "bad.md": "<regret> too\n"})
+    ours.write("n.md", "<keep>\n")
+    (ours.memory / "bad.md").unlink()
+    return ours, theirs
+
+
+def assert_forgotten(lab, *laptops):
+    assert "<regret>" not in git(lab.remote, "log", "--all", "-p")
+    for laptop in laptops or (lab.a, lab.b):
+        assert "<regret>" not in objects_text(laptop.store / ".git") + str(files(laptop.store / "projects"))
+        git(laptop.store, "fsck", "--strict")
+
+
+def test_forgotten_text_does_not_come_back_with_offline_edits(lab, regret):
+    ours, theirs = regret
+    theirs.append("n.md", "<offline>\n")
+    theirs.append("bad.md", "<also offline>\n")
+    assert memsync.forget(lab.a.machine).complete
+    memsync.forget(lab.a.machine)
+    lab.settle(lab.b, lab.a)
+    assert (ours.read("n.md"), ours.read("bad.md")) == ("<keep>\n<offline>\n", "<also offline>\n")
+    assert_forgotten(lab)
+
+
+def test_a_lower_epoch_is_replaced_and_what_it_alone_had_is_kept(lab, regret):
+    ours, theirs = regret
+    old = shutil.copytree(lab.remote, lab.root / "old.git")
+    memsync.forget(lab.a.machine)
+    shutil.rmtree(lab.remote)
+    old.rename(lab.remote)
+    theirs.write("t.md", "<unseen>\n")
+    lab.b.sync()
+    lab.settle()
+    assert ours.read("t.md") == "<unseen>\n" and b"<unseen>\n" in files(lab.b.root / "backups").values()
+    assert_forgotten(lab)
+
+
+def test_notes_of_an_older_epoch_that_lost_their_history_go_to_backups(lab, regret):
+    _, theirs = regret
+    memsync.forget(lab.a.machine)
+    theirs.append("n.md", "<unsynced>\n")
+    shutil.rmtree(lab.b.store / ".git")
+    lab.settle(lab.b, lab.a)
+    assert b"<keep>\n<regret>\n<unsynced>\n" in files(lab.b.root / "backups").values()
+    assert_forgotten(lab)
+
+
+def test_a_device_that_joins_after_a_forget_brings_its_memory(lab, regret):
+    memsync.forget(lab.a.machine)
+    new = lab.laptop("c")
+    new.project("code/app", {"c.md": "<c>\n"})
+    new.migrate()
+    lab.join(new, lab.a)
+    assert regret[0].notes() == {"n.md", "c.md"}
+
+
+def test_forgetting_before_any_remote_does_not_replace_the_one_joined_later(lab):
+    theirs = lab.b.project("code/app", {"b.md": "<b>\n"})
+    lab.join(lab.b)
+    first, ours = lab.b.head(), lab.a.project("code/app", {"a.md": "<regret>\n"})
+    lab.a.migrate()
+    ours.write("a.md", "<a>\n")
+    memsync.forget(lab.a.machine)
+    lab.join()
+    assert theirs.notes() == {"a.md", "b.md"} and first in git(lab.remote, "rev-list", "main")
+    assert_forgotten(lab)
+
+
+def test_forget_needs_the_remote_and_consent(lab, regret):
+    assert "--yes" in lab.a.run("forget", code=FAILED)
+    shutil.rmtree(lab.remote)
+    assert "not-forgotten" in kinds(memsync.forget(lab.a.machine))
+    init_repository(lab.remote, bare=True)
+    lab.settle()
+    assert "<regret>" in lab.published()
