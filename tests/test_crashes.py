@@ -27,9 +27,10 @@ def each_write_point(tmp_path, kind="crash", stride=1):
 
 
 @pytest.fixture(autouse=True)
-def no_fsync(monkeypatch):
-    """A killed process loses nothing that it wrote, and these tests write a great deal."""
+def no_waiting(monkeypatch):
+    """A killed process loses nothing that it wrote, so hundreds of crashes need not wait for the disk or for locks."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr("memsync.store.refs._WAIT_SECONDS", 0)
 
 
 def assert_in_step(lab, ours, theirs, *lines):
@@ -132,8 +133,7 @@ def test_a_real_kill_in_the_middle_of_a_checkout(lab):
 
 
 @pytest.mark.parametrize("lock", ["a/index.lock", "a/refs/heads/main.lock", "remote/refs/heads/main.lock"])
-def test_a_git_lock_is_respected_while_fresh_and_cleared_when_old(lab, lock, monkeypatch):
-    monkeypatch.setattr("memsync.store.refs._WAIT_SECONDS", 0)
+def test_a_git_lock_is_respected_while_fresh_and_cleared_when_old(lab, lock):
     ours, theirs = lab.pair({"n.md": note("n")})
     where, _, name = lock.partition("/")
     path = put((lab.remote if where == "remote" else lab.a.store / ".git") / name, "")
