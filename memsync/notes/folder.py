@@ -1,9 +1,15 @@
-"""The three-way merge of a memory folder."""
+"""The three-way merge of a memory folder. Most merges only choose between files, so the rest is imported late."""
 
+import posixpath
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from memsync.notes.blob import INDEX_FILES, Blob, Files, is_note
-from memsync.notes.union import merge
+from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, is_note
+
+# A merge past either of these could not be synced, or would hold up a round. Both versions are kept instead.
+_MAX_BYTES = 5 * 1024 * 1024
+_MAX_LINES = 500_000
+_MAX_STEM_BYTES = 160
 
 
 class MergedFolder(NamedTuple):
@@ -13,33 +19,129 @@ class MergedFolder(NamedTuple):
     overlaps: list[str]
 
 
-def merge_folder(base: Files, ours: Files, theirs: Files) -> MergedFolder:
-    """Unite two versions of a folder. It writes no index entry that neither side had."""
-    files, overlaps = {}, []
-    for path in sorted(ours.keys() | theirs.keys()):
-        old, left, right = base.get(path), ours.get(path), theirs.get(path)
-        if left == old:
-            result = right
-        elif right in (old, left):
-            result = left
-        elif left and right:
-            merged = merge(old.data if old else None, left.data, right.data)
-            result = Blob.of(merged.data)
-            if merged.overlap and is_note(path):
-                overlaps.append(path)
+def merge_folder(base: Files, ours: Files, theirs: Files, *, again: bool = False) -> MergedFolder:
+    """Unite two versions of a folder. It makes up no index entry. For `again`, see `union.merge`."""
+    if ours in (base, theirs) or theirs == base:
+        return MergedFolder(dict(theirs if ours == base else ours), [])
+    old, left, right = _follow_renames(base, ours, theirs)
+    as_list = _index_needs_merging(old, left, right)
+    files, overlaps, unmerged = {}, [], {}
+    for path in sorted((left.keys() | right.keys()) - set(INDEX_FILES if as_list else ())):
+        was, one, other = old.get(path), left.get(path), right.get(path)
+        if one == was or other in (was, one):
+            result = other if one == was != other else one
+        elif one is None or other is None:
+            result = one or other
+        elif merged := _merge_text(was, one, other, again):
+            result = merged[0]
+            overlaps += [path] if merged[1] else []
         else:
-            result = left or right
-        if result:
+            # The version that has been set aside before goes there again.
+            aside, result = sorted((one, other), key=lambda blob: (not _is_aside(path, blob, left, right), blob.id))
+            unmerged[path] = aside
+        if result is not None:
             files[path] = result
-    return MergedFolder(files, overlaps)
+    if as_list:
+        from memsync.notes.index_merge import merge_index
+
+        index, reworded = merge_index(base, ours, theirs, files, again=again)
+        files.update(index)
+        overlaps += reworded
+    folders = {folder for path in files for folder in _folders_of(path)}
+    for path, blob in [*unmerged.items(), *((path, files.pop(path)) for path in sorted(folders & files.keys()))]:
+        name = next(name for name in _aside_names(path, blob) if files.get(name, blob) == blob and name not in folders)
+        files.setdefault(name, blob)
+        overlaps.append(path if path in files else name)
+    return MergedFolder(files, sorted(set(overlaps)))
 
 
 def sweep_base(base: Files, source: Files) -> dict[str, Blob]:
     """The base with which merging `source` in removes no note and no index line."""
     kept = {path: blob for path, blob in base.items() if path in source}
-    for path in INDEX_FILES:
-        if path in kept and kept[path] != source[path]:
-            lines = set(source[path].data.splitlines())
-            still = [line for line in kept[path].data.splitlines(keepends=True) if line.rstrip(b"\r\n") in lines]
-            kept[path] = Blob.of(b"".join(still))
+    empty = Blob.of(b"")
+    kept.update({path: empty for path in kept if source[path] == empty and is_note(path)})  # Cut to nothing.
+    if any(kept[path] != source[path] for path in INDEX_FILES if path in kept):
+        from memsync.notes.index_merge import without_removed_lines
+
+        kept.update(without_removed_lines(base, source))
     return kept
+
+
+def _follow_renames(base: Files, ours: Files, theirs: Files) -> tuple[Files, Files, Files]:
+    """The three folders, with each file that one side renamed and the other changed under its new name in all."""
+    old, sides = dict(base), (dict(ours), dict(theirs))
+    moves: list[tuple[str, str, int]] = []
+    for number, (mover, other) in enumerate(((ours, theirs), (theirs, ours))):
+        gone = base.keys() - mover.keys() - set(INDEX_FILES)
+        new = {path: mover[path] for path in mover.keys() - base.keys() - set(INDEX_FILES)}
+        edited = [
+            (path, side[path]) for path in gone if other.get(path, base[path]) != base[path] for side in (base, other)
+        ]
+        both_moved = [(path, base[path]) for path in gone if path not in other]
+        own = {path: blob for path, blob in new.items() if path not in other}
+        shared = {path: blob for path, blob in new.items() if other.get(path, blob) != blob}
+        if (edited and own) or (both_moved and shared):
+            from memsync.notes.renames import find_renames
+
+            # A file that the mover renamed as it was is spoken for, however like an edited one it is.
+            quiet = {base[path] for path in gone} - {blob for _, blob in edited}
+            renames = find_renames(edited, {path: blob for path, blob in own.items() if blob not in quiet})
+            renames |= find_renames(both_moved, shared)
+            moves += [(source, target, 1 - number) for source, target in renames.items()]
+    for source, target, follower in sorted(moves):
+        old.setdefault(target, base[source])
+        if source in sides[follower]:
+            sides[follower][target] = sides[follower].pop(source)
+    return old, *sides
+
+
+def _index_needs_merging(base: Files, ours: Files, theirs: Files) -> bool:
+    """Whether both sides changed the index, or an edit has saved a note whose entry went with it."""
+    old, left, right = ([side.get(path) for path in INDEX_FILES] for side in (base, ours, theirs))
+    if left == right:
+        return False
+    if old in (left, right):
+        both_changed = set(differing(base, ours)).intersection(differing(base, theirs))
+        if not any(is_note(path) and (path in ours) != (path in theirs) for path in both_changed):
+            return False
+    return all(_can_merge(blob) for blob in left + right if blob)
+
+
+def _can_merge(blob: Blob) -> bool:
+    from memsync.notes.lines import is_text
+
+    return is_text(blob.data) and max(blob.data.count(b"\n"), blob.data.count(b"\r")) <= _MAX_LINES
+
+
+def _merge_text(base: Blob | None, ours: Blob, theirs: Blob, again: bool) -> tuple[Blob, bool] | None:
+    from memsync.notes.union import merge
+
+    if not (_can_merge(ours) and _can_merge(theirs)):
+        return None
+    data, overlap = merge(base.data if base and _can_merge(base) else None, ours.data, theirs.data, again=again)
+    if len(data) > _MAX_BYTES:
+        return None
+    return next((side for side in (ours, theirs) if side.data == data), None) or Blob.of(data), overlap
+
+
+def _folders_of(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _is_aside(path: str, blob: Blob, ours: Files, theirs: Files) -> bool:
+    name = next(_aside_names(path, blob))
+    return blob in (ours.get(name), theirs.get(name))
+
+
+def _aside_names(path: str, blob: Blob) -> Iterator[str]:
+    """Names for a file that cannot keep its own: `plan-1a2b3c4d.png` and, should that be taken, others like it."""
+    from itertools import count
+
+    folder, name = posixpath.split(path)
+    stem, extension = posixpath.splitext(name)
+    if len(extension) > 16:
+        stem, extension = name, ""
+    stem = stem.encode(errors="replace")[:_MAX_STEM_BYTES].decode(errors="ignore")
+    for number in count(1):
+        yield posixpath.join(folder, f"{stem}-{blob.id[:8]}{f'-{number}' if number > 1 else ''}{extension}")

@@ -35,7 +35,7 @@ def fields(note: bytes) -> dict[str, str | list[str]]:
     found: dict[str, str | list[str]] = {}
     for item in _items_of(note):
         if item.key and not opens_metadata(item):
-            items = _list_of(item)
+            items = list_of(item)
             found.setdefault(item.key, value_of(item) if items is None else items)
     return found
 
@@ -76,6 +76,11 @@ def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
+def is_key(line: str) -> bool:
+    """Whether a line starts like `key:`."""
+    return _KEY.match(line) is not None
+
+
 def opens_metadata(item: Item) -> bool:
     """Whether this is the bare `metadata:` line."""
     return item.key == METADATA and not item.nested and not value_of(item)
@@ -109,7 +114,13 @@ def value_of(item: Item) -> str:
     if _BLOCK.fullmatch(first):
         margin = min((len(indent_of(line)) for line in rest if line.strip()), default=0)
         return ("\n" if first[0] == "|" else " ").join(line[margin:] for line in rest).strip()
-    return _unquote(" ".join(filter(None, [first, *map(str.strip, rest)])))
+    return _unquote(written_value(item))
+
+
+def written_value(item: Item) -> str:
+    """An item's value as it is written, on one line."""
+    first, rest = _written(item)
+    return " ".join(filter(None, ["" if rest and _BLOCK.fullmatch(first) else first, *map(str.strip, rest)]))
 
 
 def _written(item: Item) -> tuple[str, tuple[str, ...]]:
@@ -141,7 +152,8 @@ def _load(text: str) -> object:
         return None
 
 
-def _list_of(item: Item) -> list[str] | None:
+def list_of(item: Item) -> list[str] | None:
+    """An item's value as a list, if it is one."""
     first, rest = _written(item)
     lines = [line.strip() for line in rest if line.strip()]
     if not first and lines and all(line.startswith("- ") for line in lines):

@@ -1,0 +1,170 @@
+"""The three-way merge of a note's body."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from memsync.notes.blocks import unite
+from memsync.notes.diff import diff
+from memsync.notes.lines import filled, is_wordy
+
+
+class Edit(NamedTuple):
+    """One side put the lines of `run` in place of base lines `start:end`. Edits sort by place, then by content."""
+
+    start: int
+    end: int
+    run: list[str]
+
+
+def merge_body(base: list[str], ours: list[str], theirs: list[str], *, again: bool) -> tuple[list[str], bool]:
+    """The merged lines, and whether both sides rewrote the same text."""
+    if ours in (base, theirs) or theirs == base:
+        return theirs if ours == base else ours, False
+    # From here on the sides are told apart by their content alone. The longer comes first, and wins ties.
+    one, other = sorted((ours, theirs), key=lambda lines: (len(lines), lines), reverse=True)
+    if not filled(base):
+        return _merge_new(one, other, again)
+    edits, other_edits = _edits(base, one), _edits(base, other)
+    if _among(base, other_edits, edits):
+        return one, False
+    if _among(base, edits, other_edits):
+        return other, False
+    if _has_merged(base, one, other, other_edits):
+        return one, False
+    if _has_merged(base, other, one, edits):
+        return other, False
+    return _apply(base, edits, other_edits, again)
+
+
+def _merge_new(one: list[str], other: list[str], again: bool) -> tuple[list[str], bool]:
+    counts, other_counts = Counter(filled(one)), Counter(filled(other))
+    if other_counts <= counts:
+        return one, False
+    if counts <= other_counts:
+        return other, False
+    return _weave(one, other) if again and _akin(one, other) else unite(one, other), True
+
+
+def _edits(base: list[str], side: list[str]) -> list[Edit]:
+    return [Edit(hunk.start, hunk.end, side[hunk.first : hunk.last]) for hunk in diff(base, side)]
+
+
+def _among(base: list[str], some: list[Edit], others: list[Edit]) -> bool:
+    """Whether the lines that some edits add and remove are all among those of the others.
+
+    Blank lines count only if there is nothing else, since it is often open which of them was added or removed.
+    """
+    few, many = _tally(base, some), _tally(base, others)
+    telling = [change for change in few if change[1].strip()] or few
+    return all(few[change] <= many[change] for change in telling)
+
+
+def _tally(base: list[str], edits: list[Edit]) -> Counter[tuple[str, str]]:
+    tally = Counter(("+", line) for edit in edits for line in edit.run)
+    tally.update(("-", line) for edit in edits for line in base[edit.start : edit.end])
+    return tally
+
+
+def _has_merged(base: list[str], whole: list[str], part: list[str], edits: list[Edit]) -> bool:
+    """Whether `whole` came from a merge with `part`: taking its edits out and merging them in gives `whole` back.
+
+    `_among` misses this where one side removed a fence or stock phrase and the other added the same nearby.
+    """
+    old, kept, present = set(filled(base)), set(filled(part)), set(whole)
+    added, removed = kept - old, old - kept
+    if not added <= present or (not added and (not removed or removed & present)):
+        return False
+    without = _apply(part, _edits(part, base), _edits(part, whole), again=False)[0]
+    return filled(_apply(base, _edits(base, without), edits, again=False)[0]) == filled(whole)
+
+
+def _apply(base: list[str], edits: list[Edit], other_edits: list[Edit], again: bool) -> tuple[list[str], bool]:
+    lines: list[str] = []
+    done, overlap = 0, False
+    for some, others in _clusters(base, edits, other_edits):
+        if some and others:
+            others = _without_repeats(others, some)
+            some = _without_repeats(some, others)
+            overlap = overlap or _collide(some, others)
+            if again:
+                some, others = _without_echoes(some, others)
+        for start, end, run in sorted(some + others):
+            lines += base[done:start]
+            lines += run
+            done = max(done, end)
+    return lines + base[done:], overlap
+
+
+def _clusters(base: list[str], edits: list[Edit], other_edits: list[Edit]) -> Iterator[tuple[list[Edit], list[Edit]]]:
+    """Each side's edits at one place: nothing but blank lines that both kept lies between them."""
+    cluster: tuple[list[Edit], list[Edit]] = ([], [])
+    reach = 0
+    for edit, side in sorted([*((edit, 0) for edit in edits), *((edit, 1) for edit in other_edits)]):
+        if any(map(str.strip, base[reach : edit.start])):
+            yield cluster
+            cluster = ([], [])
+        cluster[side].append(edit)
+        reach = max(reach, edit.end)
+    yield cluster
+
+
+def _without_repeats(edits: list[Edit], others: list[Edit]) -> list[Edit]:
+    """The edits, less each run whose lines the other side's runs already have, in the same order."""
+    places: dict[str, list[int]] = {}
+    for place, line in enumerate(line for edit in others for line in edit.run):
+        places.setdefault(line, []).append(place)
+    spaced = {place for edit in others if "" in edit.run for place in (edit.start, edit.end)}
+    result, used = [], 0
+    for edit in edits:
+        if not filled(edit.run):
+            repeated = not any(edit.run) and edit.start in spaced
+        elif repeated := (end := _find(filled(edit.run), places, used)) > 0:
+            used = end
+        result.append(edit._replace(run=[]) if repeated else edit)
+    return result
+
+
+def _find(lines: list[str], places: dict[str, list[int]], start: int) -> int:
+    """The place after the last of some lines, found in order from `start` on, or 0."""
+    for line in lines:
+        options = places.get(line, [])
+        if (number := bisect_left(options, start)) == len(options):
+            return 0
+        start = options[number] + 1
+    return start
+
+
+def _collide(edits: list[Edit], others: list[Edit]) -> bool:
+    """Whether each side put words of its own in place of one and the same base line."""
+    rewritten = [
+        {place for edit in side if filled(edit.run) for place in range(edit.start, edit.end)}
+        for side in (edits, others)
+    ]
+    return not rewritten[0].isdisjoint(rewritten[1])
+
+
+def _without_echoes(edits: list[Edit], others: list[Edit]) -> tuple[list[Edit], list[Edit]]:
+    """Weave the two sides' runs into one, if one is an edited copy of the other."""
+    runs = [[line for edit in side for line in edit.run] for side in (edits, others)]
+    if not _akin(*runs):
+        return edits, others
+    place = min(edit.start for edit in edits + others if edit.run)
+    return [edit._replace(run=[]) for edit in edits + others], [Edit(place, place, _weave(*runs))]
+
+
+def _akin(one: list[str], other: list[str]) -> bool:
+    """Whether half of what the shorter says is in the longer."""
+    said = [set(filter(is_wordy, lines)) for lines in (one, other)]
+    return 0 < min(map(len, said)) <= 2 * len(said[0] & said[1])
+
+
+def _weave(one: list[str], other: list[str]) -> list[str]:
+    """One text, with the lines that only the other has put in where they stand there."""
+    lines, done, known = [], 0, set(filter(is_wordy, one))
+    for _, end, run in _edits(one, other):
+        own = [line for line in run if line not in known]
+        lines += one[done:end] + (own if any(map(is_wordy, own)) else [])
+        done = end
+    return lines + one[done:]

@@ -1,0 +1,181 @@
+"""The three-way merge of the index. Its two files are one list, in which an entry may move from file to file.
+
+Which entries there are, in which words and in which file, is settled note by note. A merge of the lines then
+gives the free text and the order.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files
+from memsync.notes.entries import MORE_LINE, Line, Notes, read_index, read_line, retarget, summarize
+from memsync.notes.lines import changed, filled, insert_missing, read_lines, respell, write_lines
+from memsync.notes.renames import find_renames
+from memsync.notes.union import merge_lines
+from memsync.notes.wordings import join_entries
+
+
+class _Version:
+    """One version of the index."""
+
+    def __init__(self, files: list[list[Line]]) -> None:
+        self.files = files
+        self.entries: dict[str, Counter[str]] = {}  # By the note that they are for.
+        self.lines: dict[str, Line] = {}
+        self.counts: Counter[tuple[str, int]] = Counter()  # By text and file.
+        self.free: set[str] = set()
+        for number, lines in enumerate(files):
+            for line in lines:
+                if line.subjects:
+                    self.entries.setdefault(line.subjects[0].path, Counter())[line.text] += 1
+                    self.lines[line.text] = line
+                    self.counts[line.text, number] += 1
+                elif line.text.strip() and line.text != MORE_LINE:
+                    self.free.add(line.text)
+
+    def renamed(self, renames: dict[str, str]) -> "_Version":
+        files = [[retarget(line, lambda mention: renames.get(mention.path)) for line in file] for file in self.files]
+        return _Version([read_index(lines) for lines in files])
+
+
+def merge_index(
+    base: Files, ours: Files, theirs: Files, merged: Files, *, again: bool
+) -> tuple[dict[str, Blob], list[str]]:
+    """The merged index files, and those in which both sides rewrote the same text. `merged` has the other files."""
+    folders = (base, ours, theirs)
+    versions = _follow_renames(_read(folders), folders, merged)
+    entries = _Entries(versions, folders, merged)
+    files, overlaps = {}, []
+    for number, path in enumerate(INDEX_FILES):
+        old, left, right = (entries.reworded(version.files[number]) for version in versions)
+        lines, overlap = merge_lines(old, left, right, again=again)
+        lines = entries.settle(lines, number, sorted([left, right]))
+        sides = [folder[path] for folder in (ours, theirs) if path in folder]
+        whole = [blob for blob in sides if read_lines(blob.data) == lines]
+        whole = [blob for blob in whole if blob != base.get(path)] or whole
+        if filled(lines) or len(sides) == 2 or (sides and path not in base):
+            data = [blob.data for blob in sides]
+            files[path] = min(whole, key=lambda blob: blob.data) if whole else Blob.of(write_lines(lines, data))
+        own = [side.free - versions[0].free - other.free for side, other in (versions[1:], versions[:0:-1])]
+        if (overlap and filled(old) and all(own)) or not entries.joined.isdisjoint(lines):
+            overlaps.append(path)
+    return files, overlaps
+
+
+def without_removed_lines(base: Files, source: Files) -> dict[str, Blob]:
+    """The index files of `base`, less the lines that `source` has dropped. An entry that it reworded is not dropped."""
+    old, new = _read([base, source])
+    left = Counter(line.text for lines in new.files for line in lines)
+    for note, texts in old.entries.items():
+        now = new.entries.get(note, Counter())
+        left.update(list((texts - now).elements())[: (now - texts).total()])
+    files = {}
+    for path, lines in zip(INDEX_FILES, old.files, strict=True):
+        if path in base and path in source:
+            kept = _take([line.text for line in lines], left)
+            files[path] = base[path] if len(kept) == len(lines) else Blob.of(write_lines(kept, [base[path].data]))
+    return files
+
+
+def _take(lines: Iterable[str], allowed: Counter[str]) -> list[str]:
+    """The lines, each no more often than is still allowed."""
+    taken = []
+    for line in lines:
+        if allowed[line] > 0:
+            allowed[line] -= 1
+            taken.append(line)
+    return taken
+
+
+def _read(folders: Sequence[Files]) -> list[_Version]:
+    texts = [read_lines(folder[path].data) if path in folder else [] for folder in folders for path in INDEX_FILES]
+    files = [read_index(lines) for lines in respell(texts)]
+    return [_Version(files[number : number + 2]) for number in range(0, len(files), 2)]
+
+
+def _follow_renames(versions: list[_Version], folders: Sequence[Files], merged: Files) -> list[_Version]:
+    """Give the new path to the entries of each note that one side renamed while the other reworded its entry."""
+    base, old = folders[0], versions[0]
+    reworded = {note for side in versions[1:] for note, texts in side.entries.items() if texts != old.entries.get(note)}
+    gone = [(note, folder[note]) for note in reworded - merged.keys() for folder in folders if note in folder]
+    renames = find_renames(gone, {path: blob for path, blob in merged.items() if path not in base})
+    return [version.renamed(renames) for version in versions] if renames else versions
+
+
+class _Entries:
+    """The entries of the merged index."""
+
+    def __init__(self, versions: list[_Version], folders: Sequence[Files], merged: Files) -> None:
+        self.versions, self.folders, self.merged = versions, folders, merged
+        self.notes = Notes(merged)
+        self.lines = {text: line for version in versions for text, line in version.lines.items()}
+        self.wording: dict[str, str] = {}  # What stands for an entry that another has taken in.
+        self.joined: set[str] = set()
+        wanted = Counter[str]()
+        for note in {note for version in versions for note in version.entries}:
+            old, left, right = (version.entries.get(note) or Counter() for version in versions)
+            wanted.update(old if dict(old) == dict(left) == dict(right) else self._merge(note, old, left, right))
+        self.wanted = self._share_out(wanted)
+
+    def reworded(self, lines: list[Line]) -> list[str]:
+        return [self.wording.get(line.text, line.text) if line.subjects else line.text for line in lines]
+
+    def settle(self, lines: list[str], number: int, sides: list[list[str]]) -> list[str]:
+        """Make a file's merged lines have just the entries that belong in it."""
+        owed = self.wanted[number].copy()
+        owed[MORE_LINE] = int(INDEX_FILES[number] == INDEX and MORE_LINE in lines)
+        counted = {*self.lines, *self.wording.values(), MORE_LINE}
+        for text in [version.free for version in self.versions]:
+            counted -= text  # The same words also stand in a comment or fence, and merge as free text.
+        lines = [line for line in lines if line not in counted or _take([line], owed)]
+        for side in sides:
+            lines = insert_missing(lines, side, (owed.keys() & set(side)) - set(lines) - {MORE_LINE})
+        return lines
+
+    def _merge(self, note: str, old: Counter[str], left: Counter[str], right: Counter[str]) -> Counter[str]:
+        kept, shared = old & left & right, (left - old) & (right - old)
+        own, other_own = left - old - shared, right - old - shared
+        same_entry = old - left == old - right and (old - left).total() == min(1, old.total())
+        if own.total() == 1 == other_own.total() and same_entry:
+            one, other = min(own), min(other_own)
+            self.wording[one] = self.wording[other] = self._join(min(old - left, default=None), one, other)
+            return kept + shared + Counter([self.wording[one]])
+        if result := kept + shared + own + other_own:
+            return result
+        # One side dropped the note's last entry. That stands, unless it went with a note that is still there.
+        rest = left or right
+        path = self.notes.find(self.lines[min(rest)].subjects[0]) if rest else None
+        revived = path in self.folders[0] and any(path not in folder for folder in self.folders[1:])
+        return rest if path and (revived or self._is_generated(min(rest))) else result
+
+    def _join(self, old: str | None, one: str, other: str) -> str:
+        authored = [text for text in (one, other) if not self._is_generated(text)]
+        if len(authored) == 2:
+            base = self.lines[old] if old else None
+            text = join_entries(base, self.lines[one], self.lines[other])
+            if read_line(text).subjects and text not in authored:
+                self.joined.add(text)
+            return text
+        return max(authored or (one, other), key=lambda text: (self._is_generated(text, [self.merged]), text))
+
+    def _is_generated(self, text: str, folders: Sequence[Files] = ()) -> bool:
+        path = self.lines[text].subjects[0].path
+        versions = {folder[path] for folder in folders or (*self.folders, self.merged) if path in folder}
+        return any(text == summarize(path, version).entry for version in versions)
+
+    def _share_out(self, wanted: Counter[str]) -> list[Counter[str]]:
+        """Each entry goes in the file that a side has moved it to. In doubt that is `MEMORY.md`."""
+        homes = []
+        for version in self.versions:
+            in_main: dict[str, int] = {}
+            for (text, number), count in version.counts.items():
+                text = self.wording.get(text, text)
+                in_main[text] = in_main.get(text, 0) + (count if number == 0 else 0)
+            homes.append(in_main)
+        main = Counter[str]()
+        for text, count in wanted.items():
+            old, *sides = (home.get(text) for home in homes)
+            had = [side for side in sides if side is not None]
+            only_here = all((text, 1) not in version.counts for version in self.versions) and all(had)
+            main[text] = count if only_here else min(count, changed(old, had[0], had[-1], max(had)) or 0)
+        return [+main, wanted - main]
