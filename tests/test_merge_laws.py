@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import groupby
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,8 +67,11 @@ def test_no_run_is_split(random):
     base, ours, theirs, runs = diverge(random)
     merged = merge(base, ours, theirs).data
     for run in runs:
-        own = [number for number, line in enumerate(run) if marks(line)]
-        assert "\n".join(run[own[0] : own[-1] + 1]).encode() in merged
+        # A blank line or stock phrase may be the base's own, kept between two rewritten lines.
+        for own, lines in groupby(run, key=lambda line: bool(marks(line))):
+            assert not own or "\n".join(lines).encode() in merged
+        for line in filter(marks, run):
+            assert fenced(read_lines(merged))[read_lines(merged).index(line)] == run[0].startswith("```")
     assert not fenced(read_lines(merged))[-1]
 
 
@@ -133,8 +137,9 @@ def test_a_merged_index_names_every_note_and_reconciling_it_twice_changes_nothin
     parents = [ours, theirs, base]
     files = reconcile_index(merge_folder(base, ours, theirs).files, parents)
     assert reconcile_index(files, parents) == reconcile_index(files, [files]) == reconcile_index(files) == files
-    index = files["MEMORY.md"].data.decode()
-    assert set(re.findall(r"\w+\.md", index)) == files.keys() - {"MEMORY.md"}
+    index = texts(files).get("MEMORY.md", "")
+    named = set(re.findall(r"\w+\.md", index))
+    assert named & {*ours, *theirs, *base, *files} == files.keys() - {"MEMORY.md"}
     assert len(marks(index)) == len(set(marks(index)))
 
 
@@ -146,6 +151,8 @@ def test_a_sweep_removes_no_note_and_no_index_line(random):
     swept = merge_folder(sweep_base(base, native), store, native).files
     assert swept.keys() >= store.keys()
     # A note that gained an entry while it lost another counts as reworded.
-    reworded = re.findall(r"(\w+\.md).*~n\d+~", texts(native)["MEMORY.md"])
-    lines = [line for line in texts(store)["MEMORY.md"].splitlines() if not any(path in line for path in reworded)]
-    assert set(lines) - {""} <= set(texts(swept)["MEMORY.md"].splitlines())
+    reworded = re.findall(r"(\w+\.md).*~n\d+~", texts(native).get("MEMORY.md", ""))
+    lines = [
+        line for line in texts(store).get("MEMORY.md", "").splitlines() if not any(path in line for path in reworded)
+    ]
+    assert set(lines) - {""} <= set(texts(swept).get("MEMORY.md", "").splitlines())

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memsync.notes.blocks import unite
-from memsync.notes.diff import diff
+from memsync.notes.diff import Hunk, diff
+from memsync.notes.fences import pair_fences
 from memsync.notes.lines import filled, is_wordy
+
+_Side = tuple[list[str], list[Hunk]]  # A side's lines, and how they differ from the base.
 
 
 class Edit(NamedTuple):
@@ -26,16 +29,19 @@ def merge_body(base: list[str], ours: list[str], theirs: list[str], *, again: bo
     one, other = sorted((ours, theirs), key=lambda lines: (len(lines), lines), reverse=True)
     if not filled(base):
         return _merge_new(one, other, again)
-    edits, other_edits = _edits(base, one), _edits(base, other)
-    if _among(base, other_edits, edits):
+    hunks, other_hunks = diff(base, one), diff(base, other)
+    tally, other_tally = _tally(base, one, hunks), _tally(base, other, other_hunks)
+    # Blank lines count only at first, since it is often open which of them was added or removed.
+    for counts, other_counts in ((tally, other_tally), (_telling(tally), _telling(other_tally))):
+        if other_counts and other_counts <= counts:
+            return one, False
+        if counts and counts <= other_counts:
+            return other, False
+    if _has_merged(base, one, other, again):
         return one, False
-    if _among(base, edits, other_edits):
+    if _has_merged(base, other, one, again):
         return other, False
-    if _has_merged(base, one, other, other_edits):
-        return one, False
-    if _has_merged(base, other, one, edits):
-        return other, False
-    return _apply(base, edits, other_edits, again)
+    return _apply(base, (one, hunks), (other, other_hunks), again)
 
 
 def _merge_new(one: list[str], other: list[str], again: bool) -> tuple[list[str], bool]:
@@ -47,40 +53,41 @@ def _merge_new(one: list[str], other: list[str], again: bool) -> tuple[list[str]
     return _weave(one, other) if again and _akin(one, other) else unite(one, other), True
 
 
-def _edits(base: list[str], side: list[str]) -> list[Edit]:
-    return [Edit(hunk.start, hunk.end, side[hunk.first : hunk.last]) for hunk in diff(base, side)]
+def _edits(side: list[str], hunks: list[Hunk]) -> list[Edit]:
+    return [Edit(hunk.start, hunk.end, side[hunk.first : hunk.last]) for hunk in hunks]
 
 
-def _among(base: list[str], some: list[Edit], others: list[Edit]) -> bool:
-    """Whether the lines that some edits add and remove are all among those of the others.
-
-    Blank lines count only if there is nothing else, since it is often open which of them was added or removed.
-    """
-    few, many = _tally(base, some), _tally(base, others)
-    telling = [change for change in few if change[1].strip()] or few
-    return all(few[change] <= many[change] for change in telling)
-
-
-def _tally(base: list[str], edits: list[Edit]) -> Counter[tuple[str, str]]:
-    tally = Counter(("+", line) for edit in edits for line in edit.run)
-    tally.update(("-", line) for edit in edits for line in base[edit.start : edit.end])
+def _tally(base: list[str], side: list[str], hunks: list[Hunk]) -> Counter[str]:
+    """The lines that a side added and removed, each after its sign."""
+    tally = Counter(f"+{line}" for hunk in hunks for line in side[hunk.first : hunk.last])
+    tally.update(f"-{line}" for hunk in hunks for line in base[hunk.start : hunk.end])
     return tally
 
 
-def _has_merged(base: list[str], whole: list[str], part: list[str], edits: list[Edit]) -> bool:
+def _telling(tally: Counter[str]) -> Counter[str]:
+    return Counter({change: count for change, count in tally.items() if change[1:].strip()})
+
+
+def _has_merged(base: list[str], whole: list[str], part: list[str], again: bool) -> bool:
     """Whether `whole` came from a merge with `part`: taking its edits out and merging them in gives `whole` back.
 
-    `_among` misses this where one side removed a fence or stock phrase and the other added the same nearby.
+    A tally misses this where one side removed a fence or stock phrase and the other added the same nearby.
     """
-    old, kept, present = set(filled(base)), set(filled(part)), set(whole)
-    added, removed = kept - old, old - kept
-    if not added <= present or (not added and (not removed or removed & present)):
+    old, kept, present = set(base), set(part), set(whole)
+    added, removed = set(filled(kept - old)), set(filter(is_wordy, old - kept))
+    if not added <= present or not (added or removed - present) or (removed & present and not again):
         return False
-    without = _apply(part, _edits(part, base), _edits(part, whole), again=False)[0]
-    return filled(_apply(base, _edits(base, without), edits, again=False)[0]) == filled(whole)
+    without = _replay(part, base, whole)
+    return filled(_replay(base, without, part)) == filled(whole)
 
 
-def _apply(base: list[str], edits: list[Edit], other_edits: list[Edit], again: bool) -> tuple[list[str], bool]:
+def _replay(base: list[str], one: list[str], other: list[str]) -> list[str]:
+    return _apply(base, (one, diff(base, one)), (other, diff(base, other)), again=False)[0]
+
+
+def _apply(base: list[str], one: _Side, other: _Side, again: bool) -> tuple[list[str], bool]:
+    edits = _edits(one[0], pair_fences(base, *one, other[1]))
+    other_edits = _edits(other[0], pair_fences(base, *other, one[1]))
     lines: list[str] = []
     done, overlap = 0, False
     for some, others in _clusters(base, edits, other_edits):
@@ -163,7 +170,7 @@ def _akin(one: list[str], other: list[str]) -> bool:
 def _weave(one: list[str], other: list[str]) -> list[str]:
     """One text, with the lines that only the other has put in where they stand there."""
     lines, done, known = [], 0, set(filter(is_wordy, one))
-    for _, end, run in _edits(one, other):
+    for _, end, run in _edits(other, diff(one, other)):
         own = [line for line in run if line not in known]
         lines += one[done:end] + (own if any(map(is_wordy, own)) else [])
         done = end

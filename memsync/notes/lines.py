@@ -1,7 +1,7 @@
 """A file as lines of markdown. Bytes that are not UTF-8 pass through unchanged."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ def is_wordy(line: str) -> bool:
     return _WORD.search(line) is not None and not line.lstrip().startswith(("```", "~~~"))
 
 
-def filled(lines: Sequence[str]) -> list[str]:
+def filled(lines: Iterable[str]) -> list[str]:
     """The lines that are not blank."""
     return list(filter(str.strip, lines))
 

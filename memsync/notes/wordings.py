@@ -26,6 +26,11 @@ def join_entries(base: Line | None, ours: Line, theirs: Line) -> str:
     lines = sorted((ours, theirs), key=lambda line: (line.subjects[0].form != "link", -len(line.text), line.text))
     one, other = map(_parts, lines)
     old = _parts(base) if base else None
+    joined = _join_parts(old, one, other)
+    return lines[1].text if joined != lines[0].text and _join_parts(old, other, one) == lines[1].text else joined
+
+
+def _join_parts(old: _Parts | None, one: _Parts, other: _Parts) -> str:
     if one.marker.strip() == "|" == other.marker.strip() and one.after.count("|") == other.after.count("|"):
         cells, other_cells = one.after.split("|"), other.after.split("|")
         old_cells = old.after.split("|") if old else []
@@ -41,7 +46,7 @@ def join_entries(base: Line | None, ours: Line, theirs: Line) -> str:
 def _parts(line: Line) -> _Parts:
     text, subject = line.text, line.subjects[0]
     item = LIST_ITEM.match(text)
-    marker = item.end() if item else int(text.startswith("|"))
+    marker = item.end() if item else len(text) - len(text.lstrip("| \t"))
     # Emphasis around the subject is no wording, and must stay paired.
     start = max(marker, len(text[: subject.whole[0]].rstrip("*_")))
     end = len(text) - len(text[subject.whole[1] :].lstrip("*_"))
