@@ -6,8 +6,8 @@ another device doing the same, can leave an object in two places but never in no
 
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 
 from memsync.disk import atomic
 from memsync.notes.blob import object_id
@@ -26,6 +26,18 @@ _LITTER_SECONDS = 2 * 24 * 3600
 _GITS_OWN = (".keep", ".promisor", ".mtimes", ".bitmap")
 
 
+class _TornPack(Exception):
+    """Names a pack that cannot be copied."""
+
+
+@contextmanager
+def _reading(stem: str) -> Iterator[None]:
+    try:
+        yield
+    except packs.TORN as error:
+        raise _TornPack(stem) from error
+
+
 def consolidate(objects: str, written: Collection[str], sharing: Sharing) -> None:
     """Do what is due, after these loose objects or a pack were written. What fails is left for next time."""
     with suppress(OSError):
@@ -33,9 +45,14 @@ def consolidate(objects: str, written: Collection[str], sharing: Sharing) -> Non
     with suppress(OSError):
         if any(len(loose.ids_in(objects, id[:2])) >= _CROWDED for id in written):
             _pack_loose(objects, sharing)
-    with suppress(OSError, *packs.TORN):
-        if chosen := choose(_sizes(objects)):
-            _merge(objects, chosen, sharing)
+    with suppress(OSError):
+        sizes = _sizes(objects)
+        while chosen := choose(sizes):
+            try:
+                return _merge(objects, chosen, sharing)
+            except _TornPack as torn:  # It stays as it is, for whoever needs its objects to report.
+                del sizes[torn.args[0]]
+    return None
 
 
 def choose(sizes: Mapping[str, int]) -> list[str]:
@@ -84,25 +101,23 @@ def _pack_loose(objects: str, sharing: Sharing) -> None:
 
 
 def _merge(objects: str, stems: list[str], sharing: Sharing) -> None:
-    sources = [packs.Pack.at(stem) for stem in stems]
-    wanted = {id for pack in sources for id in pack.ids()}
+    sources: dict[str, packs.Pack] = {}
+    for stem in stems:
+        with _reading(stem):
+            sources[stem] = packs.Pack.at(stem)
+    wanted = {id for pack in sources.values() for id in pack.ids()}
 
-    def records() -> Iterator[packs.Record]:
+    def records() -> Generator[packs.Record, None, None]:
         # The first copy of each object wins. Every pack holds its own bases, so no deltas can form a circle.
-        for pack in sources:
-            for id, record in pack.records():
-                if id in wanted:
-                    wanted.remove(id)
-                    yield id, record
-            pack.close()
-        if wanted:
-            raise ValueError("an index lists objects that its pack lacks")
+        for stem, pack in sources.items():
+            with _reading(stem), closing(pack):
+                for id, record in pack.records():
+                    if id in wanted:
+                        wanted.remove(id)
+                        yield id, record
 
-    try:
-        packs.write_pack(objects, len(wanted), records(), sharing)
-    finally:
-        for pack in sources:
-            pack.close()
+    with closing(records()) as copied:
+        packs.write_pack(objects, len(wanted), copied, sharing)
     packs.remove(os.path.join(objects, "pack", "multi-pack-index"))  # Git's cache of the packs that now go.
     for stem in stems:
         with suppress(OSError):  # On Windows, while another device reads it.

@@ -180,6 +180,9 @@ class Pack:
         """Every record, checked but not inflated, in a form that is valid at any offset of another pack."""
         numbers = {self._offset(number): number for number in range(self._count)}
         offsets = sorted(numbers)
+        intact = hashlib.sha1(self._index[:-20], usedforsecurity=False).digest() == self._index[-20:]
+        if not intact or len(offsets) != self._count:
+            raise ValueError("the index has changed")
         self._file = self._file or self._opener()
         ends = [*offsets[1:], self._file.seek(0, os.SEEK_END) - 20]
         for offset, end in zip(offsets, ends, strict=False):

@@ -1,0 +1,211 @@
+"""Whole memsync processes beside plain git on the same notes: `python -m benchmarks.rounds [CASE...]`.
+
+The two sides of each ratio take turns, and each figure is a median of wall-clock times after one warm-up.
+Git's round is `git add -A; git commit; git pull; git push`, in a packed repository with its default settings.
+Everything is in scratch homes, and ssh is OpenSSH on loopback with its default key exchange.
+"""
+
+import argparse
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.secrets import PROSE
+from tests.lab import REPOSITORY, SYSTEM_PATH, Laptop, init_repository, note, put
+from tests.servers import Sshd
+
+NOTE_BYTES, PER_PROJECT = 2500, 20
+MEMSYNC = [sys.executable, "-c", "from memsync.cli import main; main()"]  # What the installed command runs.
+GIT_ROUND = "git add -A && { git commit -qm Edit || [ $? = 1 ]; } && git pull -q && git push -q"
+GIT_START = 'git init -qb main && git add -A && git -c gc.auto=0 commit -qm Start && git remote add origin "$0"'
+GIT_START += " && git push -qu origin main"
+# A child inherits its parent's peak, so a small parent stands between.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))"""
+# Notes younger than this are read again by memsync's scan, and by git's.
+SETTLE_SECONDS = 2.1
+
+
+class Row(NamedTuple):
+    name: str
+    detail: str
+    figure: float
+    must: float
+    aim: float | None
+
+
+class Plan(NamedTuple):
+    folder: Path
+    runs: int
+    scale: float
+
+    def size(self, full: int) -> int:
+        return max(PER_PROJECT, round(full * self.scale))
+
+
+def projects(count: int) -> Iterator[tuple[str, dict[str, str]]]:
+    """The same notes every time, with an index for each project."""
+    chance, words = random.Random(0), " ".join(PROSE).split()
+    for project in range(count // PER_PROJECT):
+        files = {}
+        for number in range(PER_PROJECT):
+            body = "".join(" ".join(chance.choices(words, k=16)) + "\n" for _ in range(40))
+            files[f"note-{number}.md"] = note(f"note-{number}", body)[: NOTE_BYTES - 1] + "\n"
+        files["MEMORY.md"] = "".join(f"- [{name}]({name}) — what it says\n" for name in files)
+        yield f"project-{project}", files
+
+
+class Side:
+    """A laptop with some notes and an empty remote, for memsync or for git."""
+
+    def __init__(self, plan: Plan, count: int, *, git: bool = False, sshd: Sshd | None = None) -> None:
+        root = Path(tempfile.mkdtemp(dir=plan.folder))
+        self.git, self.laptop, self.edits = git, Laptop(root / "home", "laptop"), 0
+        self.remote = init_repository(root / "remote.git", bare=True)
+        self.url, home = f"forge:{self.remote}" if sshd else str(self.remote), self.laptop.home
+        self.env = self.laptop.env | {"PYTHONPATH": str(REPOSITORY), "GIT_CONFIG_NOSYSTEM": "1"}
+        self.env["PATH"] += f":{SYSTEM_PATH}" if git else ""
+        put(home / ".gitconfig", "[user]\nname = kim\nemail = kim@example.com\n[pull]\nrebase = false\n")
+        if sshd:
+            sshd.client(home, self.laptop.bin / "ssh", kex=None)
+        self.folder, used = home / "notes" if git else home, {}
+        for name, files in projects(count):
+            if git:
+                for file, text in files.items():
+                    put(self.folder / "projects" / f"code+{name}" / file, text)
+            else:
+                used[str(self.laptop.project(f"code/{name}", files, used=False).path)] = {}
+        put(home / ".claude.json", json.dumps({"projects": used}))
+
+    def _time(self, command: list[str]) -> float:
+        started = time.perf_counter()
+        done = subprocess.run(command, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, capture_output=True)
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{(done.stdout + done.stderr).decode()}")
+        return time.perf_counter() - started
+
+    def start(self) -> float:
+        return self._time(
+            ["sh", "-c", GIT_START, self.url] if self.git else [*MEMSYNC, "migrate", "--remote", self.url]
+        )
+
+    def ready(self) -> "Side":
+        """Started, and with nothing left over for the next round."""
+        self.start()
+        if self.git:
+            self._time(["sh", "-c", 'git gc -q && git -C "$0" gc -q', str(self.remote)])
+        for _ in range(2):
+            time.sleep(SETTLE_SECONDS)
+            self.quiet()
+        return self
+
+    def quiet(self) -> float:
+        return self._time(["sh", "-c", GIT_ROUND] if self.git else [*MEMSYNC, "sync"])
+
+    def edit(self, project: int = 0) -> None:
+        self.edits += 1
+        top = self.folder if self.git else self.laptop.store
+        with open(top / f"projects/code+project-{project}/note-{self.edits % PER_PROJECT}.md", "a") as file:
+            file.write(f"Fact {self.edits}.\n")
+
+    def changed(self) -> float:
+        branch = self.remote / "refs/heads/main"
+        before = branch.exists() and branch.read_text()
+        self.edit()
+        seconds = self.quiet()
+        if branch.read_text() == before:
+            sys.exit("the change did not reach the remote")
+        return seconds
+
+    def peak_megabytes(self) -> float:
+        self.edit()
+        command = [sys.executable, "-c", PEAK, *MEMSYNC, "sync"]
+        return int(subprocess.check_output(command, cwd=self.folder, env=self.env)) / 1e6
+
+
+def compare(name: str, sides: list[Callable[[], float]], runs: int, must: float, aim: float | None) -> Row:
+    turns = [[side() for side in sides] for _ in range(runs + 1)][1:]
+    one, other = (statistics.median(times) for times in zip(*turns, strict=True))
+    return Row(name, f"{one * 1000:.0f} ms / {other * 1000:.0f} ms", one / other, must, aim)
+
+
+def both_rounds(
+    name: str, sides: list[Side], runs: int, musts: tuple[float, float], aim: float | None
+) -> Iterator[Row]:
+    yield compare(f"{name}: quiet", [side.quiet for side in sides], runs, musts[0], aim)
+    yield compare(f"{name}: one note", [side.changed for side in sides], runs, musts[1], aim)
+
+
+def ssh(plan: Plan) -> Iterator[Row]:
+    count = plan.size(1000)
+    with Sshd(plan.folder).running() as sshd:
+        sides = [Side(plan, count, git=git, sshd=sshd).ready() for git in (False, True)]
+        yield from both_rounds(f"ssh, {count:,} notes / git", sides, plan.runs, (0.8, 1), 0.5)
+
+
+def path(plan: Plan) -> Iterator[Row]:
+    count = plan.size(10_000)
+    sides = [Side(plan, count, git=git).ready() for git in (False, True)]
+    yield from both_rounds(f"path, {count:,} notes / git", sides, plan.runs, (2.5, 4), 1)
+
+
+def migrate(plan: Plan) -> Iterator[Row]:
+    count = plan.size(10_000)
+    sides: list[Callable[[], float]] = [lambda: Side(plan, count).start(), lambda: Side(plan, count, git=True).start()]
+    yield compare(f"first migrate, {count:,} notes / git", sides, min(plan.runs, 3), 3, 1)
+
+
+def history(plan: Plan) -> Iterator[Row]:
+    """The commits come from real rounds, so the packs are as consolidation leaves them."""
+    count, commits = plan.size(1000), plan.size(5000)
+    old, new = Side(plan, count).ready(), Side(plan, count).ready()
+    for number in range(commits):
+        old.edit(number % (count // PER_PROJECT))
+        if not old.laptop.sync().sent:
+            sys.exit("a round sent nothing")
+    time.sleep(SETTLE_SECONDS)
+    yield from both_rounds(f"after {commits:,} commits / new store", [old, new], plan.runs, (1.2, 1.2), 1)
+
+
+def scale(plan: Plan) -> Iterator[Row]:
+    counts = plan.size(100_000), plan.size(10_000)
+    sides = [Side(plan, count).ready() for count in counts]
+    yield from both_rounds(f"{counts[0]:,} notes / {counts[1]:,}", sides, plan.runs, (10, 10), None)
+
+
+def memory(plan: Plan) -> Iterator[Row]:
+    count = plan.size(10_000)
+    side = Side(plan, count).ready()
+    yield Row(f"peak memory, {count:,} notes: one note", "MB", max(side.peak_megabytes() for _ in range(3)), 100, 50)
+
+
+CASES = {case.__name__: case for case in (ssh, path, migrate, history, scale, memory)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; by default all")
+    parser.add_argument("--runs", type=int, default=11, help="turns for each figure")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every size, for a quick trial")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    print("| Case | Measured | Figure | Must reach | Aim | Result |\n|---|---|--:|--:|--:|---|")
+    for name in options.cases or CASES:
+        with tempfile.TemporaryDirectory(prefix="memsync-rounds-") as folder:
+            for row in CASES[name](Plan(Path(folder).resolve(), options.runs, options.scale)):
+                result = "MISSED" if row.figure > row.must else "aim met" if row.figure <= (row.aim or 0) else "met"
+                cells = (row.name, row.detail, f"{row.figure:.2f}", row.must, row.aim or "", result)
+                print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
