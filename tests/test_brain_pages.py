@@ -162,7 +162,8 @@ def test_text_on_the_front_page_stays_text(text):
     line = (0.0, "n [1].md", f"x{text}x", f"y{text}y")
     summary = Summary(1, 1, 0.0, "n [1].md", [line])
     page = front_page({"p": summary}, {"p": "~/p"}, summary, [Attention(f"z{text}z", "held.")]).decode()
-    shown = "".join(token.content for token in inline_tokens(page) if token.type == "text")
+    forms = {"text": "{}", "code_inline": "`{}`"}
+    shown = "".join(forms.get(token.type, "").format(token.content) for token in inline_tokens(page))
     for mark, times in zip("xyz", (3, 3, 1), strict=True):
         assert shown.count(" ".join(f"{mark}{text}{mark}".split())) >= times
     assert set(destinations(page)) == {"./All notes.base", "./projects/p/n [1].md", "./global/n [1].md"}

@@ -1,11 +1,10 @@
 """The files at the top of the Brain: the front page, `last-backup.txt` and the table of all notes."""
 
-import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from memsync.brain.markdown import address, escape, one_line
+from memsync.brain.markdown import address, escape, escape_prose, one_line
 from memsync.notes.blob import INDEX, is_note
 
 if TYPE_CHECKING:
@@ -124,11 +123,8 @@ def _day(when: float) -> str:
 def _attention(items: Sequence[Attention]) -> list[str]:
     lines = []
     for subject, text, path in items[:_ATTENTION_SHOWN]:
-        pieces = one_line(text).split("`")  # Commands stay code.
-        closed = range(1, len(pieces) - 1, 2)
-        shown = "".join(f" `{piece}` " if n in closed else escape(piece) for n, piece in enumerate(pieces))
-        shown = re.sub(r"` (?=[.,]|$)", "`", shown)
-        lines.append(f"- {_link(subject, path) if path else f'**{escape(subject)}**'}: {shown}")
+        shown = _link(subject, path) if path else f"**{escape(subject)}**"
+        lines.append(f"- {shown}: {escape_prose(text)}")
     if items[_ATTENTION_SHOWN:]:
         lines.append(f"- And {len(items) - _ATTENTION_SHOWN} more: `memsync status` lists them.")
     return lines
@@ -139,7 +135,7 @@ def _recent(projects: Mapping[str, Summary], shared: Summary) -> list[str]:
     folders = sorted([*folders, ("global", "global", shared)], key=lambda each: (each[2].time, each[1]), reverse=True)
     notes = [(note, name, folder) for name, folder, summary in folders[:RECENT] for note in summary.newest]
     rows = [
-        f"| {_link(title, f'{folder}/{path}')} | {escape(name)} | {escape(description)} | {_day(when)} |"
+        f"| {_link(title, f'{folder}/{path}')} | {escape(name)} | {escape_prose(description)} | {_day(when)} |"
         for (when, path, title, description), name, folder in sorted(notes, reverse=True)[:RECENT]
     ]
     return ["| Note | Project | About | Changed |", "|---|---|---|---|", *rows] if rows else []
@@ -149,7 +145,7 @@ def _global_notes(shared: Summary) -> list[str]:
     if not shared.notes:
         return ["None yet. Put a note in `global/`, and Claude knows of it in every project."]
     lines = [
-        f"- {_link(title, f'global/{path}')}" + (f" — {escape(description)}" if description else "")
+        f"- {_link(title, f'global/{path}')}" + (f" — {escape_prose(description)}" if description else "")
         for _, path, title, description in sorted(shared.newest, key=lambda note: note[1])
     ]
     if more := shared.notes - len(lines):

@@ -8,6 +8,8 @@ _ITEM = re.compile(r"[ \t>]*+(?:[-*+]|\d{1,9}[.)])[ \t]")
 _OWN_BLOCK = re.compile(r"[ \t>]*+(?:#{1,6}[ \t]|\|)")
 _LINES = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _TICKS = re.compile(r"`+")
+# Not with a bar, which would end a table's cell, nor starting with "=" or "$", which the Dataview plugin would run.
+_SIMPLE_SPAN = re.compile(r"(?<!`)(`[^`|=$ ][^`|]*+`)(?!`)")
 _MARKUP = re.compile(r"[\\`*\[\]<>|#$^~%&]|(?<![^\W_])_|_(?![^\W_])|=(?==)")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 # Obsidian does not decode what is reserved in a URL, such as %26, so only what must be is encoded.
@@ -22,6 +24,12 @@ def one_line(text: str) -> str:
 def escape(text: str) -> str:
     """Text that shows as it is, on one line."""
     return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def escape_prose(text: str) -> str:
+    """Like `escape`, but a simple code span stays code."""
+    pieces = _SIMPLE_SPAN.split(one_line(text))
+    return "".join(piece if number % 2 else _MARKUP.sub(r"\\\g<0>", piece) for number, piece in enumerate(pieces))
 
 
 def address(path: str) -> str:

@@ -58,9 +58,13 @@ def _search_folder(session: Session, folder: str, query: Query) -> dict[str, tup
     unread = {path: reason for path, reason in scan.unread.items() if reason.startswith("cannot be read")}
     unread |= {path: reason for path, reason in scan.unread.items() if is_note(path)}
     found: dict[str, tuple[str, Match]] = {}
-    for path in [*filter(is_note, scan.paths), *(index for index in INDEX_FILES if index in scan.paths)]:
+    paths = scan.paths
+    for path in [*filter(is_note, paths), *(index for index in INDEX_FILES if index in paths)]:
         try:
-            data = atomic.read(file := scan.locate(path)) or b""
+            with open(file := scan.locate(path), "rb", buffering=0) as opened:
+                data = opened.read()
+        except FileNotFoundError:
+            continue
         except OSError as error:
             unread[path] = f"cannot be read ({describe(error)})"
             continue

@@ -84,7 +84,8 @@ def search(words: tuple[str, ...], as_json: bool) -> int:
     machine = this_machine()
     report = search(machine, words)
     if as_json:
-        say_json(report)
+        # Not left to `asdict`, which is slow for thousands of hits.
+        say_json({**vars(report), "hits": [vars(hit) for hit in report.hits]})
         return DONE if report.complete else PARTIAL
     layout = Layout(machine)
     for hit in report.hits[:_SHOWN_HITS]:
