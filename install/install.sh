@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs or upgrades memsync in an environment of its own, then runs `memsync migrate`.
-# usage: install/install.sh [--remote URL] [any other option of `memsync migrate`]
+# Installs or upgrades memsync in an environment of its own, then runs `memsync migrate` and `memsync install`.
+# usage: install/install.sh [--remote URL] [--no-schedule] [any other option of those two commands]
 set -eu
 
 fail() {
@@ -13,6 +13,27 @@ case ${1-} in -h | --help)
     exit 0
     ;;
 esac
+
+# The options of `install` are taken out, and "$@" keeps those of `migrate`.
+every='' no_schedule='' no_hooks='' garden='' dry_run='' previous=''
+for argument; do
+    shift
+    case $previous:$argument in
+    --every:*) every=$argument ;;
+    --remote:* | --only:*) set -- "$@" "$argument" ;;
+    *:--every) ;;
+    *:--every=*) every=${argument#*=} ;;
+    *:--no-schedule) no_schedule=$argument ;;
+    *:--no-hooks) no_hooks=$argument ;;
+    *:--garden | *:--no-garden) garden=$argument ;;
+    *)
+        [ "$argument" != --dry-run ] || dry_run=yes
+        set -- "$@" "$argument"
+        ;;
+    esac
+    previous=$argument
+done
+[ "$previous" != --every ] || fail "--every needs a number of minutes."
 
 checkout=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 venv=${XDG_DATA_HOME:-$HOME/.local/share}/memsync/venv
@@ -49,4 +70,13 @@ case :$PATH: in
 *) echo "Add $bin to your PATH to run memsync by name." ;;
 esac
 
-"$venv/bin/memsync" migrate "$@"
+# 3 is "done in part", such as a held note or no network: all the more reason to go on trying unattended.
+code=0
+"$venv/bin/memsync" migrate "$@" || code=$?
+[ "$code" -eq 0 ] || [ "$code" -eq 3 ] || exit "$code"
+if [ -z "$dry_run" ]; then
+    printf '\nRunning memsync install\n'
+    "$venv/bin/memsync" install ${every:+--every "$every"} ${no_schedule:+"$no_schedule"} \
+        ${no_hooks:+"$no_hooks"} ${garden:+"$garden"}
+fi
+exit "$code"

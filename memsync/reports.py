@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Action = Literal["added", "changed", "deleted"]
+Grade = Literal["ok", "warning", "failed", "unknown"]
 ProjectState = Literal["adopted", "attached", "blocked", "orphan", "detached", "ignored", "elsewhere"]
 
 
@@ -77,6 +78,51 @@ class StatusReport(Report):
     uncommitted: tuple[Change, ...]
     projects: tuple[Project, ...]
     overlaps: tuple[str, ...]
+    # The directories that are kept off the store and have memory, which `safe` does not speak for.
+    local_only: tuple[str, ...] = ()
+    uninstalled: bool = False
+    hooks: bool = False
+    scheduler: str | None = None
+    every: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstallReport(Report):
+    """The files that now have the hooks and the block, and the schedule. `proved`: its trial round went well."""
+
+    hooks: tuple[str, ...]
+    blocks: tuple[str, ...]
+    scheduler: str | None
+    every: int | None
+    garden: bool
+    proved: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class UninstallReport(Report):
+    """What was removed and detached or, in a dry run, would be."""
+
+    dry_run: bool
+    removed: tuple[str, ...]
+    projects: tuple[Project, ...]
+    store: str | None
+
+
+@dataclass(frozen=True)
+class Check:
+    """One of `doctor`'s findings. `unknown` means that it could not check."""
+
+    name: str
+    grade: Grade
+    detail: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoctorReport(Report):
+    """Every check. The failed ones are also its `problems`, and the warnings its `notices`."""
+
+    checks: tuple[Check, ...]
 
 
 @dataclass(frozen=True)

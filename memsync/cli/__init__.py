@@ -5,6 +5,11 @@ import sys
 
 def main() -> None:
     """The `memsync` command."""
+    # Claude Code waits for a hook, so it imports nothing that it can do without.
+    if sys.argv[1:3] in (["hook", "start"], ["hook", "end"]) and not {"-h", "--help"} & set(sys.argv):
+        from memsync.cli.hook import hook
+
+        sys.exit(hook(sys.argv[2], sys.argv[3:]))
     from memsync.cli.output import guarded
 
     sys.exit(guarded(lambda: _run(sys.argv[1:])))
@@ -18,6 +23,10 @@ def _run(arguments: list[str]) -> int:
         from memsync.cli.output import show_round
 
         return show_round(getattr(memsync, arguments[0])(this_machine()))
+    if arguments[:1] == ["unattended"] and arguments[1:]:
+        from memsync.cli.unattended import unattended
+
+        return unattended(arguments[1], arguments[2:])
     from memsync.cli.app import run
 
     return run(arguments)

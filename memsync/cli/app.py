@@ -2,12 +2,19 @@
 
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import TYPE_CHECKING
 
 import click
 
 from memsync import __version__
 from memsync.cli import commands
+from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, FAILED
+from memsync.errors import MemsyncError
+from memsync.keys.names import fold
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,6 +25,7 @@ def app() -> None:
     \b
     Examples:
       memsync migrate --remote git@example.com:me/memory.git   once on each machine
+      memsync install                                          sync by itself from now on
       memsync sync                                             exchange notes now
       memsync status                                           has everything been sent?
 
@@ -25,11 +33,29 @@ def app() -> None:
     """
 
 
+class _Key(click.types.StringParamType):
+    """A project's key, which the shell can complete."""
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        from memsync.engine.status import known_keys
+
+        try:
+            keys = known_keys(this_machine())
+        except MemsyncError:
+            return []
+        return [CompletionItem(key) for key in keys if key.isprintable() and fold(key).startswith(fold(incomplete))]
+
+
 def run(arguments: list[str]) -> int:
     """Run one command line. A command returns its exit code."""
     for module in iter_modules(commands.__path__, f"{commands.__name__}."):
         for command in import_module(module.name).COMMANDS:
             app.add_command(command)
+            for parameter in command.params:
+                if parameter.name == "key" and parameter.type is click.STRING:
+                    parameter.type = _Key()
     try:
         return int(app.main(arguments, "memsync", standalone_mode=False, windows_expand_args=False) or DONE)
     except click.ClickException as error:

@@ -15,11 +15,13 @@ def this_machine() -> Machine:
     """Read the environment, once, for the library."""
     host = os.environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
     memsync_home, claude_dir = (os.environ.get(name) for name in ("MEMSYNC_HOME", "CLAUDE_CONFIG_DIR"))
+    unattended = bool(os.environ.get("MEMSYNC_UNATTENDED"))
     return Machine(
         home=os.path.expanduser("~"),
         name=host.partition(".")[0] or "device",
         memsync_home=os.path.expanduser(memsync_home) if memsync_home else None,
         claude_dir=os.path.expanduser(claude_dir) if claude_dir else None,
         environ=dict(os.environ),
-        interactive=on_terminal(),
+        interactive=on_terminal() and not unattended,
+        unattended=unattended,
     )

@@ -1,53 +1,93 @@
 """`status`: a dry run that leaves the remote alone, and what the last real round left."""
 
 import os
+from contextlib import suppress
 
 from memsync.config import Machine
+from memsync.disk import atomic
+from memsync.engine import trouble
 from memsync.engine.exchange import last_tip
 from memsync.engine.findings import quote
+from memsync.engine.footprint import Footprint
 from memsync.engine.messages import open_overlaps
-from memsync.engine.record import last_result
 from memsync.engine.round import Options, Round
 from memsync.engine.session import Session, open_session
 from memsync.errors import BusyError, DamagedError
 from memsync.keys.names import fold
+from memsync.keys.origins import redact
+from memsync.notes.blob import INDEX
+from memsync.notes.index import overflow
 from memsync.reports import Problem, StatusReport, SyncReport
 from memsync.store.repository import BRANCH
+from memsync.store.trees import holds_notes
 
 
 def status(machine: Machine) -> StatusReport:
     """Whether everything here has reached the remote, and what has not. Offline and read-only."""
     with open_session(machine, writable=False) as session:
-        last = last_result(session.layout.cache)
-        unsent, overlaps, hints = 0, [], []
+        last, footprint = trouble.last_result(session.layout), Footprint(machine)
+        unsent, overlaps, notices, local_only = 0, [], [], []
         try:
             session.head = session.store.ref(BRANCH)
-            unsent, overlaps = _unsent(session), open_overlaps(session)
+            unsent, overlaps = unsent_commits(session), open_overlaps(session)
             preview = Round(session, Options(fetch=False, every_project=True))
             plan = preview.run()
-            hints = _link_hints(preview, plan)
+            notices, local_only = _link_hints(preview, plan) + long_indexes(session), _local_only(preview)
         except (BusyError, DamagedError) as error:
             plan = SyncReport(problems=(error.problem,))
-        remembered = [Problem(**problem) for problem in last.get("remote_problems", [])]
-        remembered += [Problem(**problem) for problem in last.get("problems", []) if problem["kind"] == "skipped"]
+        remembered = trouble.problems_in(last, "remote_problems")
+        remembered += [problem for problem in trouble.problems_in(last, "problems") if problem.kind == "skipped"]
+        notices += [problem for problem in trouble.failures(session.layout) if problem.kind != "busy"]
+        notices += trouble.recent_notices(last, session.now())
+        notices += filter(None, [trouble.overdue(session.layout, session.now())])
+        remote = redact(session.config.remote) or None
         return StatusReport(
-            problems=(*plan.problems, *remembered),
-            notices=tuple(hints),
-            safe=bool(plan.remote) and not (unsent or plan.committed or plan.problems),
-            remote=plan.remote,
+            problems=tuple(dict.fromkeys((*plan.problems, *remembered))),
+            notices=tuple(notices),
+            safe=bool(remote) and not (unsent or plan.committed or plan.problems or session.config.uninstalled),
+            remote=remote,
             device=machine.name,
             last_sync=last.get("good"),
             unsent_commits=unsent,
             uncommitted=plan.committed,
             projects=plan.projects,
             overlaps=tuple(overlaps),
+            local_only=tuple(local_only),
+            uninstalled=session.config.uninstalled,
+            hooks=all(map(footprint.has_hooks, session.claude_dirs)),
+            scheduler=footprint.state.get("scheduler"),
+            every=footprint.state.get("every"),
         )
 
 
-def _unsent(session: Session) -> int:
+def known_keys(machine: Machine) -> list[str]:
+    """The key of every project in the store."""
+    with open_session(machine, writable=False) as session:
+        session.head = session.store.ref(BRANCH)
+        return sorted(session.meta.keys.values())
+
+
+def unsent_commits(session: Session) -> int:
+    """How many commits the remote was last known to lack."""
     tip = last_tip(session)
     sent = tip.head if tip and tip.head and session.store.objects.find(tip.head) else None
     return len(session.store.commits.since(session.head, [sent])) if session.head else 0
+
+
+def long_indexes(session: Session) -> list[Problem]:
+    """The indexes that Claude Code cannot load whole, and that no round can shorten."""
+    remedy = "Move some of its text into notes."
+    causes = {folder: overflow(session.files(folder)) for folder in filter(holds_notes, session.snapshot.folders)}
+    return [Problem("index", session.shown(f"{f}/{INDEX}"), cause, remedy) for f, cause in causes.items() if cause]
+
+
+def _local_only(preview: Round) -> list[str]:
+    found = []
+    for place in preview.survey.places:
+        with suppress(OSError):
+            if place.excluded and place.tainted and atomic.names_in(place.tainted):
+                found.append(place.id.removeprefix("?"))
+    return found
 
 
 def _link_hints(preview: Round, plan: SyncReport) -> list[Problem]:

@@ -1,0 +1,115 @@
+"""Pure: our hooks and allow rules in the user's `settings.json`, beside the user's own."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from memsync.claude.settings import parse_settings, with_setting
+
+# Each of Claude Code's events, and the argument of `memsync hook` that serves it.
+EVENTS = {"SessionStart": "start", "SessionEnd": "end", "Stop": "end"}
+_TIMEOUT = 10
+Hook = dict[str, Any]
+
+
+class Hooks(NamedTuple):
+    """One memsync's hook for each event, and how to know one of its hooks, even from an earlier install."""
+
+    wanted: Mapping[str, Hook]
+    is_ours: Callable[[Hook], bool]
+
+
+def shell_hooks(launcher: str) -> Hooks:
+    """Hooks that run a launcher, given as a shell word. Where there is none they do nothing, and succeed."""
+    call = f"/bin/sh {launcher} hook "
+    wanted = {
+        event: {"type": "command", "command": f"{call}{verb} 2>/dev/null || true", "timeout": _TIMEOUT}
+        for event, verb in EVENTS.items()
+    }
+    return Hooks(wanted, lambda hook: str(hook.get("command")).startswith(call))
+
+
+def direct_hooks(python: str, root: str) -> Hooks:
+    """Hooks that need no shell, for Windows."""
+    wanted: dict[str, Hook] = {}
+    for event, verb in EVENTS.items():
+        arguments = ["-P", "-m", "memsync", "hook", verb, "--home", root]
+        wanted[event] = {"type": "command", "command": python, "args": arguments, "timeout": _TIMEOUT}
+    return Hooks(wanted, lambda hook: any(hook.get("args") == ours["args"] for ours in wanted.values()))
+
+
+def allow_rules(folder: str) -> list[str]:
+    """The rules that let Claude read and edit in a folder, given as `Layout.shorten` gives it."""
+    if folder[1:2] == ":":
+        folder = f"/{folder[0].lower()}{folder[2:]}"
+    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", folder if folder.startswith("~") else f"/{folder}")
+    return [f"{tool}({pattern}/**)" for tool in ("Read", "Edit")]
+
+
+def _part(parent: Mapping[str, Any], name: str, kind: type) -> Any:
+    value = parent.get(name, kind())
+    if not isinstance(value, kind):
+        raise ValueError(f"`{name}` is not {'a list' if kind is list else 'an object'}")
+    return value
+
+
+def _hooks_in(group: object) -> list[Any]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return hooks if isinstance(hooks, list) else []
+
+
+def _ours_in(groups: Sequence[object], hooks: Hooks) -> list[Hook]:
+    return [hook for group in groups for hook in _hooks_in(group) if isinstance(hook, dict) and hooks.is_ours(hook)]
+
+
+def _others_in(groups: Sequence[Any], hooks: Hooks) -> list[Any]:
+    kept = []
+    for group in groups:
+        ours = _ours_in([group], hooks)
+        rest = [hook for hook in _hooks_in(group) if hook not in ours]
+        if rest or not ours:
+            kept.append({**group, "hooks": rest} if ours else group)
+    return kept
+
+
+def with_hooks(data: bytes | None, hooks: Hooks) -> bytes:
+    """A settings file with each hook in it once. Raises ValueError with the cause."""
+    events = dict(_part(parse_settings(data), "hooks", dict))
+    for event, hook in hooks.wanted.items():
+        groups = _part(events, event, list)
+        found = _ours_in(groups, hooks)
+        # One whose timeout the user changed is still in place.
+        if len(found) != 1 or any(found[0].get(name) != hook.get(name) for name in ("command", "args")):
+            events[event] = [*_others_in(groups, hooks), {"hooks": [hook]}]
+    return with_setting(data, "hooks", events)
+
+
+def with_rules(data: bytes | None, rules: Sequence[str]) -> bytes:
+    """A settings file with each allow rule in it. Raises ValueError with the cause."""
+    permissions = _part(parse_settings(data), "permissions", dict)
+    allowed = _part(permissions, "allow", list)
+    missing = [rule for rule in rules if rule not in allowed]
+    return with_setting(data, "permissions", {**permissions, "allow": [*allowed, *missing]})
+
+
+def without_ours(data: bytes | None, hooks: Hooks, rules: Sequence[str], original: bytes | None) -> bytes | None:
+    """A settings file with the hooks and rules gone, and whatever was made only to hold them.
+
+    `original` is the file from before they were added. If nothing else has changed since, it is the result.
+    """
+    settings, before, result = parse_settings(data), parse_settings(original), data
+    for section, names in (("hooks", list(hooks.wanted)), ("permissions", ["allow"])):
+        lists = settings.get(section)
+        if not isinstance(lists, dict):
+            continue
+        left = dict(lists)
+        for name in (name for name in names if isinstance(lists.get(name), list)):
+            if section == "hooks":
+                left[name] = _others_in(lists[name], hooks)
+            else:
+                left[name] = [rule for rule in lists[name] if rule not in rules]
+            if lists[name] and not left[name] and name not in (before.get(section) or ()):
+                del left[name]
+        if left != lists:
+            result = with_setting(result, section, left if left or section in before else None)
+    return original if result != data and parse_settings(result) == before else result

@@ -1,0 +1,56 @@
+"""`memsync unattended TASK`: what the scheduler runs, and what the hooks leave running. It is not for people."""
+
+import io
+import json
+import os
+from contextlib import redirect_stderr, redirect_stdout, suppress
+
+from memsync.cli.environment import this_machine
+from memsync.cli.hook import take_options
+from memsync.cli.output import DONE, PARTIAL, USAGE, finish, guarded, say
+from memsync.config import Layout, Machine
+from memsync.engine import unattended as rounds
+from memsync.engine.record import log
+from memsync.reports import Problem
+
+
+def unattended(task: str, arguments: list[str]) -> int:
+    """Run one task."""
+    options = take_options(arguments)
+    os.environ["MEMSYNC_UNATTENDED"] = "1"
+    machine = this_machine()
+    match task:
+        case "sync":
+            return finish(rounds.scheduled_round(machine))
+        case "garden":
+            return _garden(machine)
+        case "start":
+            rounds.before_conversation(machine, options.get("--directory", ""), _offer)
+        case "turn":
+            rounds.after_turn(machine)
+        case "end":
+            rounds.after_conversation(machine)
+        case _:
+            say(f"memsync: there is no task {task!r}. Run `memsync --help`.", error=True)
+            return USAGE
+    return DONE
+
+
+def _offer(context: str) -> None:
+    with suppress(OSError):  # The hook may have stopped waiting.
+        os.write(1, json.dumps(context).encode() + b"\n")
+
+
+def _garden(machine: Machine) -> int:
+    """`memsync garden`, with what it prints, such as its cost, in the log."""
+    from memsync.cli.app import run
+
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+        code = guarded(lambda: run(["garden"]))
+    lines = list(filter(None, printed.getvalue().splitlines()))
+    log(Layout(machine), machine.clock(), (f"garden: {line}" for line in lines))
+    failed = code not in (DONE, PARTIAL)
+    cause = f"it could do nothing ({lines[-1].removeprefix('memsync: ') if lines else code})"
+    problem = Problem("garden", "the scheduled garden", cause, "Run `memsync garden`.")
+    rounds.record_job(machine, "garden", [problem] if failed else [], failed=failed)
+    return code
