@@ -1,0 +1,148 @@
+"""One `claude -p` call that has no tools, hooks, memory or attachments, and leaves no transcript."""
+
+import json
+import math
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from memsync.claude.settings import parse_settings
+from memsync.disk import atomic
+from memsync.errors import describe
+from memsync.notes.secrets import blank_secrets
+
+TIMEOUT_SECONDS = 300
+_BILLED = (
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_API_KEY",
+)
+_ISOLATION = ("--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands")
+# Without the first, `@path` in a prompt sends that file. Without the second, a refusal is retried for three minutes.
+_ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES": "2"}
+_LOGGED_OUT = re.compile(r"(?i)not logged in|/login|invalid api key|failed to authenticate")
+_AGAIN = "The next `memsync garden` tries again."
+_SHOWN = 200
+
+# "setup": no call can work until the person acts. "outage": the service is busy or out of reach.
+# "budget": the call cost more than it was allowed. "request": what was sent may be the cause.
+Blame = Literal["setup", "outage", "budget", "request"]
+
+
+class Failure(NamedTuple):
+    """Why a call gave no answer."""
+
+    blame: Blame
+    cause: str
+    remedy: str = _AGAIN
+
+
+class Reply(NamedTuple):
+    """The object that the model gave, or why there is none. A call that fails can still cost."""
+
+    answer: dict[str, Any] | Failure
+    cost_usd: float = 0.0
+
+
+class Question(NamedTuple):
+    """`role` is an argument, and on Windows those pass through cmd.exe: keep it to one line of plain words."""
+
+    role: str
+    prompt: str
+    schema: Mapping[str, object]
+    model: str
+    budget_usd: float
+
+
+def billed_credential(environ: Mapping[str, str], claude_dir: str) -> str | None:
+    """The name of the setting that makes Claude Code pay by use instead of through a subscription."""
+    settings: dict[str, Any] = {}
+    path = os.path.join(claude_dir, "settings.json")
+    with suppress(OSError, ValueError):
+        settings = parse_settings(atomic.read(path))
+    configured = settings.get("env")
+    for name in _BILLED:
+        if isinstance(configured, dict) and configured.get(name):
+            return f"{name} in {path}"
+        if environ.get(name):
+            return name
+    return f"apiKeyHelper in {path}" if settings.get("apiKeyHelper") else None
+
+
+def ask(question: Question, environ: Mapping[str, str], directory: str) -> Reply:
+    """Run the `claude` on an environment's PATH, in a directory."""
+    program = shutil.which("claude", path=environ.get("PATH", ""))
+    if program is None:
+        remedy = "Install Claude Code, or put its folder on the PATH, then run `memsync garden`."
+        return Reply(Failure("setup", "there is no `claude` on the PATH", remedy))
+    command = [os.path.abspath(program), "-p", *_ISOLATION, "--no-session-persistence", "--model", question.model]
+    command += ["--system-prompt", question.role, "--output-format", "json"]
+    command += ["--json-schema", json.dumps(question.schema, separators=(",", ":"))]
+    command += ["--max-budget-usd", f"{question.budget_usd:.6f}".rstrip("0").rstrip(".")]
+    # With CLAUDECODE set, some releases refuse to start inside another conversation's shell.
+    environment = {name: value for name, value in environ.items() if name != "CLAUDECODE"} | _ENVIRONMENT
+    try:
+        done = subprocess.run(
+            command,
+            input=question.prompt.encode(errors="replace"),
+            capture_output=True,
+            cwd=directory,
+            env=environment,
+            timeout=TIMEOUT_SECONDS,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except subprocess.TimeoutExpired:
+        return Reply(Failure("request", f"the model gave no answer in {TIMEOUT_SECONDS} s"))
+    except OSError as error:
+        remedy = "Check that `claude --version` works, then run `memsync garden`."
+        return Reply(Failure("setup", f"{program} cannot be started ({describe(error)})", remedy))
+    return read_reply(done.stdout, done.stderr)
+
+
+def read_reply(stdout: bytes, stderr: bytes) -> Reply:
+    """What a finished call printed. Neither its exit code nor its `subtype` tells success from failure."""
+    result = _result_in(stdout)
+    if result is None:
+        return Reply(_failure({}, (stderr or stdout).decode(errors="replace")))
+    cost = result.get("total_cost_usd")
+    cost = float(cost) if isinstance(cost, int | float) and 0 < cost < math.inf else 0.0
+    if result.get("is_error"):
+        return Reply(_failure(result, str(result.get("result") or result.get("errors") or "")), cost)
+    answer = result.get("structured_output")
+    return Reply(answer if isinstance(answer, dict) else Failure("request", "the model answered in prose"), cost)
+
+
+def _result_in(stdout: bytes) -> dict[str, Any] | None:
+    # A wrapper script may print something first. With `verbose` set, the result is the last of a list.
+    for text in (stdout, stdout.strip().rpartition(b"\n")[2]):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(text)
+            result = value[-1] if isinstance(value, list) and value else value
+            return result if isinstance(result, dict) else None
+    return None
+
+
+def _failure(result: dict[str, Any], message: str) -> Failure:
+    status, subtype = result.get("api_error_status"), result.get("subtype")
+    said = " ".join(blank_secrets(message).split())[:_SHOWN].rstrip(".") or "it gave no reason"
+    if status == 401 or (not status and _LOGGED_OUT.search(message)):
+        remedy = "Start `claude` and log in with /login, or correct its API key. Then run `memsync garden`."
+        return Failure("setup", f"Claude Code is not logged in ({said})", remedy)
+    if "unknown option" in message and not result:
+        return Failure("setup", f"this Claude Code is too old ({said})", "Run `claude update`, then `memsync garden`.")
+    if status == 404:
+        remedy = "Correct `garden_model` in config.toml, then run `memsync garden`."
+        return Failure("setup", f"the model was not found ({said})", remedy)
+    if status == 402 or "credit balance" in message.lower():
+        return Failure("setup", f"the account cannot pay ({said})", "Add credit, then run `memsync garden`.")
+    if subtype == "error_max_budget_usd":
+        remedy = f"{_AGAIN} If this keeps happening, raise `garden_budget_usd` in config.toml."
+        return Failure("budget", "the call cost more than was left of this run's budget", remedy)
+    outage = status in (403, 429, 502, 503, 529) or (subtype == "success" and not status)
+    return Failure("outage" if outage else "request", f"the call failed ({said})")

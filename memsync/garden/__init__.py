@@ -1,0 +1,1 @@
+"""Pure: what the garden sends to the model, and what it makes of the answer."""
