@@ -6,7 +6,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from memsync.keys.meta import parse_record
 
-LONGEST_RECORD = 4 * 1024 * 1024
+LONGEST_RECORD = 3 * 1024 * 1024  # With one emoji in it, each copy of a text takes four times its size.
 _RECORD_START = b'{"parentUuid"'
 _IMAGE_DATA = re.compile(rb"(?<![A-Za-z0-9+/\\])[A-Za-z0-9+/]{1000,}")
 # Claude Code records these as the user's text: commands, their output, and messages from other agents.
@@ -61,7 +61,7 @@ class Conversation:
 
     def _shortened(self, chunk: bytes) -> bytes:
         """A long record without its pasted images, or an empty line if that is not enough."""
-        wanted = _may_speak(chunk) and b'"tool_result"' not in chunk and b'"tool_use"' not in chunk
+        wanted = _may_speak(chunk) and b'"tool_result"' not in chunk
         kept = b""
         while chunk:
             if wanted and len(kept) <= LONGEST_RECORD:
@@ -77,7 +77,7 @@ def _may_speak(line: bytes) -> bool:
     """Whether a record is worth parsing. Quotes inside a JSON string are escaped, so these are whole strings."""
     if line.startswith(b'{"type":"api-request') and _RECORD_START not in line:
         return False
-    return b'"text"' in line or b'"content"' in line or b'"queued_command"' in line
+    return b'"user"' in line or b'"queued_command"' in line or (b'"assistant"' in line and b'"text"' in line)
 
 
 def _turn(record: dict[str, Any], offset: int) -> Turn | None:
