@@ -160,7 +160,7 @@ def test_any_description_survives(text):
 @given(st.text("ab1 []()|*_`<>#\\&!~=-:\n", max_size=20))
 def test_text_on_the_front_page_stays_text(text):
     line = (0.0, "n [1].md", f"x{text}x", f"y{text}y")
-    summary = Summary(1, 1, 0.0, "n [1].md", [line])
+    summary = Summary(1, 0.0, "n [1].md", [line])
     page = front_page({"p": summary}, {"p": "~/p"}, summary, [Attention(f"z{text}z", "held.")]).decode()
     forms = {"text": "{}", "code_inline": "`{}`"}
     shown = "".join(forms.get(token.type, "").format(token.content) for token in inline_tokens(page))

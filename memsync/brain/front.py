@@ -51,7 +51,6 @@ class Summary(NamedTuple):
     """What the front page shows of one folder. `entrance` is the file that its name links to."""
 
     notes: int
-    files: int
     time: float
     entrance: str
     newest: list[Line]
@@ -71,7 +70,7 @@ def summarise(pages: "Mapping[str, Page]", *, is_global: bool = False) -> Summar
     notes = sorted((note for note in notes if is_note(note[1])), reverse=True)
     last = notes[0][0] if notes else max((page.time for page in pages.values()), default=0)
     entrance = INDEX if INDEX in pages else min(pages, default="")
-    return Summary(len(notes), len(pages), last, entrance, notes[: _GLOBAL_SHOWN if is_global else RECENT])
+    return Summary(len(notes), last, entrance, notes[: _GLOBAL_SHOWN if is_global else RECENT])
 
 
 def front_page(

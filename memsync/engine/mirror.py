@@ -64,12 +64,14 @@ class Mirror:
         session = self._session
         self._remove_old_folders()
         present = set(atomic.names_in(self._brain.locate(PROJECTS)))
-        due = self._due()
+        self._shown = {name: self._shown[name] for name in self._names.values() if name in self._shown}
+        checked, unchanged = 0, {}
         for folder, name in self._names.items():
-            shown = self._shown.get(name)
-            if not shown or shown[0] != session.snapshot.folders[folder] or name in due or name not in present:
-                self._project(folder, name)
-        self._shown = {name: self._shown[name] for name in self._names.values()}
+            if name in present and name in self._shown and self._shown[name][0] == session.snapshot.folders[folder]:
+                unchanged[name] = folder
+            else:
+                checked += self._project(folder, name)
+        self._check_in_turn(unchanged, CHECKED_PER_ROUND - checked)
         session.cache.put("brain", "projects", (self._version, self._shown))
         session.findings.problems_of("brain projects", self._problems)
         self._front()
@@ -93,29 +95,29 @@ class Mirror:
                 folder = OneWayFolder(self._brain, ledger["folder"])
                 self._problems += folder.write({}, folder.scan(), last_copy=self._history_lost)
 
-    def _due(self) -> set[str]:
-        """The projects whose turn it is to be checked for files that were edited, deleted or evicted."""
-        last, due, files = self._session.cache.get("brain-turn", "last") or "", set[str](), 0
-        for name in sorted(self._shown, key=lambda name: (name <= last, name)):
-            if files >= CHECKED_PER_ROUND:
+    def _check_in_turn(self, folders: dict[str, str], files: int) -> None:
+        """Look at about this many files, for those that were edited, deleted or evicted. `folders` is by name."""
+        cache = self._session.cache
+        last = cache.get("brain-turn", "last") or ""
+        for name in sorted(folders, key=lambda name: (name <= last, name)):
+            if files <= 0:
                 break
-            due.add(name)
-            files += self._shown[name][2][1]
+            files -= self._project(folders[name], name)
             last = name
-        self._session.cache.put("brain-turn", "last", last)
-        return due
+        cache.put("brain-turn", "last", last)
 
-    def _project(self, folder: str, name: str) -> None:
+    def _project(self, folder: str, name: str) -> int:
+        """Bring one project's mirror into step. Returns how many files that looked at."""
         tree, place = self._session.snapshot.folders[folder], OneWayFolder(self._brain, join(PROJECTS, name))
         scan, shown = place.scan(), self._shown.get(name)
-        if shown and scan.stamp and shown[:2] == (tree, scan.stamp):
-            return
-        from memsync.brain.front import summarise
+        if not (shown and scan.stamp and shown[:2] == (tree, scan.stamp)):
+            from memsync.brain.front import summarise
 
-        pages, files = _pages(self._session, self._session.snapshot, folder)
-        problems = place.write(files, scan, last_copy=self._history_lost)
-        self._problems += problems
-        self._shown[name] = (None if problems else tree, scan.stamp, tuple(summarise(pages)))
+            pages, files = _pages(self._session, self._session.snapshot, folder)
+            problems = place.write(files, scan, last_copy=self._history_lost)
+            self._problems += problems
+            self._shown[name] = (None if problems else tree, scan.stamp, tuple(summarise(pages)))
+        return len(scan.paths)
 
     def _front(self) -> None:
         session, place = self._session, OneWayFolder(self._brain, ROOT)
