@@ -83,7 +83,7 @@ def test_an_unreadable_folder_holds_back_only_its_project(lab, monkeypatch):
     scandir = os.scandir
 
     def refusing(path):  # Root reads anything, whatever the mode says.
-        if path == str(locked.native / "ops"):
+        if os.path.samestat(os.stat(path), (locked.native / "ops").stat()):
             raise PermissionError(13, "Permission denied", path)
         return scandir(path)
 

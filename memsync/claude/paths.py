@@ -12,14 +12,14 @@ from memsync.keys.meta import parse_record
 MAX_NAME = 200
 WORKTREES = f"{os.sep}.claude{os.sep}worktrees{os.sep}"
 _OTHER = re.compile(r"[^A-Za-z0-9]")
-_ASTRAL = re.compile(r"[\U00010000-\U0010ffff]")
+_ASTRAL = r"[\U00010000-\U0010ffff]"
 _HISTORY_PROJECT = re.compile(rb'"project"\s*:\s*("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
 _MAX_LISTINGS = 200
 
 
 def flatten(text: str) -> str:
     """A dash for each UTF-16 unit that is not a letter or digit. This also turns older names into today's."""
-    return _OTHER.sub("-", text if text.isascii() else _ASTRAL.sub("--", text))
+    return _OTHER.sub("-", text if text.isascii() else re.sub(_ASTRAL, "--", text))
 
 
 def sanitize(path: str) -> str:

@@ -7,9 +7,13 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 TEMPORARY_SUFFIX = ".memsync-tmp"
 _EDIT_ATTEMPTS = 10
+_WORTH_A_BATCH = 50
+# Inside `batch`: the folders whose flush is still to come.
+_unflushed: ContextVar[set[str] | None] = ContextVar("unflushed", default=None)
 
 
 def read(path: str) -> bytes | None:
@@ -35,8 +39,42 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+@contextmanager
+def batch(size: int) -> Iterator[None]:
+    """Flush new files and renames once, at the end, where there are many and the system can do so.
+
+    A file is still flushed before it replaces another. So a power cut inside can leave only a *new* file empty
+    or partial: batch only steps for which that is harmless, and which need not reach the disk in order.
+    """
+    if size < _WORTH_A_BATCH or sys.platform != "linux" or _unflushed.get() is not None:
+        yield
+        return
+    folders: set[str] = set()
+    token = _unflushed.set(folders)
+    try:
+        yield
+    finally:
+        _unflushed.reset(token)
+        for folder in {os.stat(folder).st_dev: folder for folder in filter(os.path.isdir, folders)}.values():
+            _flush_disk(folder)
+
+
+def _flush_disk(folder: str) -> None:
+    import ctypes
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), folder)
+    finally:
+        os.close(descriptor)
+
+
 def sync_folder(folder: str) -> None:
     """Make the renames in a folder durable."""
+    if (unflushed := _unflushed.get()) is not None:
+        unflushed.add(folder)
+        return
     if sys.platform == "win32":
         return
     descriptor = os.open(folder, os.O_RDONLY)
@@ -65,18 +103,24 @@ def temporary_for(path: str) -> str:
     return os.path.join(folder, f".{zlib.crc32(os.fsencode(name)):08x}{TEMPORARY_SUFFIX}")
 
 
+def create(path: str, chunks: Iterable[bytes], mode: int | None = None, *, replaces: bool = False) -> None:
+    """Write a file under a name that nothing reads yet. One that `replaces` another is flushed even in a batch."""
+    with open(path, "xb") as file:
+        if mode is not None:
+            os.chmod(path, mode)
+        file.writelines(chunks)
+        if replaces or _unflushed.get() is None:
+            file.flush()
+            os.fsync(file.fileno())
+
+
 @contextmanager
-def staged(temporary: str, chunks: Iterable[bytes], mode: int | None = None) -> Iterator[str]:
+def staged(temporary: str, chunks: Iterable[bytes], mode: int | None = None, *, replaces: bool = True) -> Iterator[str]:
     """A complete file, already on the disk, for the caller to rename. Removed if it does not."""
     make_folder(os.path.dirname(temporary))
     remove(temporary)  # Never truncated: what a kill left may be a second link to a note.
     try:
-        with open(temporary, "xb") as file:
-            if mode is not None:
-                os.chmod(temporary, mode)
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())
+        create(temporary, chunks, mode, replaces=replaces)
         yield temporary
     finally:
         remove(temporary)
@@ -90,7 +134,7 @@ def replace(source: str, target: str) -> None:
 
 def write(path: str, data: bytes, mode: int | None = None) -> None:
     """Write a file that only memsync writes, under the lock."""
-    with staged(temporary_for(path), [data], mode) as temporary:
+    with staged(temporary_for(path), [data], mode, replaces=os.path.exists(path)) as temporary:
         replace(temporary, path)
 
 
@@ -109,7 +153,7 @@ def edit(path: str, change: Callable[[bytes | None], bytes | None]) -> bool:
             remove(path)
             return True
         mode = None if old is None else stat.S_IMODE(os.stat(path).st_mode)
-        with staged(temporary_for(path), [new], mode) as temporary:
+        with staged(temporary_for(path), [new], mode, replaces=old is not None) as temporary:
             if read(path) == old:
                 replace(temporary, path)
                 return True

@@ -19,11 +19,9 @@ LITTER = (
     "Icon?",
 )
 _LITTER = re.compile(r"(?:.*~|~\$.*|#.*#|.*\.sw[nop]|.*\.tmp(?:\.[0-9][\w.]*)?|[Tt]humbs\.db|[Dd]esktop\.ini|Icon\r)")
-# Besides separators and controls: what NTFS or HFS+ would take for ".git".
-_UNSAFE = re.compile(
-    r"[/\x00-\x1f\x7f-\x9f\ud800-\udfff]|(?:^|\\)git~1|\\\.|^[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]+\.",
-    re.IGNORECASE,
-)
+_ORDINARY = re.compile(r"[\w-][\w .-]*", re.ASCII)
+# Besides separators and controls: what NTFS or HFS+ would take for ".git". Slow to compile, and seldom needed.
+_UNSAFE = r"[/\x00-\x1f\x7f-\x9f\ud800-\udfff]|(?:^|\\)git~1|\\\.|^[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]+\."
 
 
 def is_skipped(name: str) -> bool:
@@ -33,7 +31,7 @@ def is_skipped(name: str) -> bool:
 
 def is_safe(name: str) -> bool:
     """Whether one part of a path can be committed, and means nothing special to any git or terminal."""
-    return name != "" and name[0] != "." and _UNSAFE.search(name) is None
+    return bool(_ORDINARY.fullmatch(name)) or (name[:1] not in ("", ".") and not re.search(_UNSAFE, name.lower()))
 
 
 def is_accepted(name: str) -> bool:

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import BinaryIO, NamedTuple
 
@@ -18,6 +18,7 @@ from memsync.notes.folder import MergedFolder, merge_folder
 from memsync.notes.header import modified_time
 
 Merge = Callable[[Files, Files, Files], MergedFolder]
+Dated = Callable[[Blob], float | None]
 _ATTEMPTS = 20
 _SECOND_NS = 1_000_000_000
 
@@ -36,7 +37,7 @@ def reconcile(
     *,
     now: float,
     cache: Cache | None = None,
-    dated: Callable[[Blob], float | None] = lambda blob: None,
+    dated: Dated = lambda blob: None,
     merge: Merge = merge_folder,
     deep: bool = True,
 ) -> Reconciled:
@@ -69,10 +70,55 @@ def reconcile(
     return outcome
 
 
+def plant(folders: Mapping[str, Files], now: float, dated: Dated = lambda blob: None) -> set[str]:
+    """`reconcile` for many folders that do not exist yet: each is built aside, and appears whole.
+
+    Returns the folders that were made. Any other, for whatever reason, is left to `reconcile`.
+    """
+    import shutil
+
+    built = {}
+    with atomic.batch(sum(map(len, folders.values()))):
+        for folder, files in folders.items():
+            shutil.rmtree(aside := atomic.temporary_for(folder), ignore_errors=True)
+            try:
+                if files and not os.path.lexists(folder):
+                    _build(aside, files, now, dated)
+                    built[folder] = aside
+            except OSError:
+                shutil.rmtree(aside, ignore_errors=True)
+    with atomic.batch(len(built)):
+        for folder, aside in list(built.items()):
+            try:
+                atomic.replace(aside, folder)
+            except OSError:  # Claude Code has just made it.
+                shutil.rmtree(built.pop(folder), ignore_errors=True)
+    return set(built)
+
+
+def _build(aside: str, files: Files, now: float, dated: Dated) -> None:
+    locations = {os.path.join(aside, *path.split("/")): blob for path, blob in files.items()}
+    directories = {os.path.dirname(location) for location in locations}
+    for directory in directories:
+        atomic.make_folder(directory)
+    for location, blob in locations.items():
+        if len(blob.data) > MAX_FILE_BYTES:
+            raise OSError(errno.EFBIG, TOO_LARGE)
+        atomic.create(location, [blob.data])
+        os.utime(location, (now, _age(blob, now, dated)))
+    for directory in directories:
+        atomic.sync_folder(directory)
+    if set(Scan(aside).paths) != files.keys():
+        raise OSError(errno.EINVAL, "This disk changed a name")
+
+
+def _age(blob: Blob, now: float, dated: Dated) -> float:
+    """Claude Code tells the model a note's age from its mtime."""
+    return max(0, min(now, blob.mtime or modified_time(blob.data) or dated(blob) or now))
+
+
 class _Writer:
-    def __init__(
-        self, scan: Scan, now: float, dated: Callable[[Blob], float | None], merge: Merge, outcome: Reconciled
-    ) -> None:
+    def __init__(self, scan: Scan, now: float, dated: Dated, merge: Merge, outcome: Reconciled) -> None:
         self.scan, self.now, self.dated, self.merge, self.outcome = scan, now, dated, merge, outcome
 
     def apply(self, base: Files, disk: Files, target: Files) -> None:
@@ -140,7 +186,7 @@ class _Writer:
             except (FileNotFoundError, NotADirectoryError):
                 if seen is not None or wanted is None:
                     return False, None
-                os.utime(temporary, (self.now, self._age(wanted)))
+                os.utime(temporary, (self.now, _age(wanted, self.now, self.dated)))
                 if _create(temporary, location):
                     if os.path.dirname(location) != self.scan.folder:
                         atomic.sync_folder(os.path.dirname(location))
@@ -167,14 +213,10 @@ class _Writer:
                     self._prune(os.path.dirname(location))
             return True, seen if old.closed else _content(old)
 
-    def _age(self, blob: Blob) -> float:
-        """Claude Code tells the model a note's age from its mtime."""
-        return max(0, min(self.now, blob.mtime or modified_time(blob.data) or self.dated(blob) or self.now))
-
     def _inherit(self, temporary: str, old: os.stat_result, wanted: Blob) -> None:
         os.chmod(temporary, stat.S_IMODE(old.st_mode))
         # Unless the mtime rises, an open conversation overwrites what just arrived.
-        mtime = max(int(self._age(wanted) * _SECOND_NS), old.st_mtime_ns + _SECOND_NS + 1000)
+        mtime = max(int(_age(wanted, self.now, self.dated) * _SECOND_NS), old.st_mtime_ns + _SECOND_NS + 1000)
         os.utime(temporary, ns=(mtime, mtime))
 
     def _prune(self, directory: str) -> None:

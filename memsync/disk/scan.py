@@ -7,9 +7,11 @@ import os
 import time
 import unicodedata
 from functools import cached_property, partial
+from operator import itemgetter
+from stat import S_ISDIR, S_ISLNK, S_ISREG
 
 from memsync.disk.atomic import TEMPORARY_SUFFIX
-from memsync.disk.cache import Cache, Signature, is_racy, signature
+from memsync.disk.cache import RACY_NS, Cache, Signature, is_racy
 from memsync.disk.names import MAX_DEPTH, MAX_FILE_BYTES, TOO_LARGE, is_safe, is_skipped
 from memsync.errors import describe
 from memsync.notes.blob import Blob, object_id
@@ -17,90 +19,130 @@ from memsync.notes.blob import Blob, object_id
 SYMLINK = "a symbolic link"
 
 
-class Scan:
-    """A folder's files at one moment, by their NFC path inside it.
+# An entry's name, mode, size, mtime, ctime and inode.
+_Row = tuple[str, int, int, int, int, int]
+_BY_DESCRIPTOR = os.scandir in os.supports_fd
+_MODE, _MTIME, _CTIME = itemgetter(1), itemgetter(3), itemgetter(4)
 
-    What is there but cannot be taken is in `unread` with the reason, and is never a deletion.
-    The path "" there is the folder itself.
-    """
+
+def _rows(directory: str) -> list[_Row]:
+    """This loop is most of a quiet round, so it does no more than it must."""
+    handle = os.open(directory, os.O_RDONLY | os.O_DIRECTORY) if _BY_DESCRIPTOR else directory
+    rows = []
+    try:
+        with os.scandir(handle) as entries:
+            for entry in entries:
+                try:
+                    s = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                rows.append((entry.name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino))
+    finally:
+        if isinstance(handle, int):
+            os.close(handle)
+    return rows
+
+
+class _Entries:
+    """A folder's entries, sorted out."""
+
+    def __init__(self) -> None:
+        self.signatures: dict[str, Signature] = {}
+        self.unread: dict[str, str] = {}
+        self.leftovers: list[str] = []
+        self.spellings: dict[str, str] = {}  # The names that are not NFC on disk, by path.
+
+
+class Scan:
+    """A folder's files at one moment, by their NFC path inside it."""
 
     def __init__(self, folder: str, cache: Cache | None = None, *, deep: bool = True) -> None:
-        self.folder, self._cache, self._deep = folder, cache, deep
+        self.folder, self._cache = folder, cache
         self.missing = self._imagined = False
-        self.unread: dict[str, str] = {}
-        self.leftovers: list[str] = []  # Our own temporary files, left by a kill.
-        self._signatures: dict[str, Signature] = {}
-        self._spellings: dict[str, str] = {}
         self._began = time.time_ns()
-        self._walk(folder, "")
+        # By each directory's path below the folder, with a final "/": its rows, or why it cannot be read.
+        self._listings: dict[str, list[_Row] | str] = {}
+        self._list("", deep)
 
-    def _walk(self, directory: str, prefix: str) -> None:
+    def _list(self, below: str, deep: bool) -> None:
         try:
-            with os.scandir(directory) as listing:
-                entries = list(listing)
+            self._listings[below] = rows = _rows(f"{self.folder}/{below}")
         except FileNotFoundError:
-            self.missing |= not prefix
+            self.missing |= not below
             return
         except OSError as error:
-            self.unread[prefix[:-1]] = f"cannot be read ({describe(error)})"
+            self._listings[below] = f"cannot be read ({describe(error)})"
             return
-        for entry in entries:
-            name = entry.name
+        if deep and below.count("/") < MAX_DEPTH and any(map(S_ISDIR, map(_MODE, rows))):
+            for name, mode, *_ in rows:
+                if S_ISDIR(mode) and not is_skipped(name):
+                    self._list(f"{below}{name}/", deep)
+
+    @property
+    def stamp(self) -> bytes | None:
+        """Equal stamps mean that nothing has changed. None where the timestamps cannot vouch for that."""
+        if self.missing or self._imagined:
+            return None
+        for rows in self._listings.values():
+            if isinstance(rows, str):
+                return None
+            if rows and max(max(map(_MTIME, rows)), max(map(_CTIME, rows))) > self._began - RACY_NS:
+                return None
+        return hashlib.blake2b(marshal.dumps(self._listings, 2), digest_size=16).digest()
+
+    @cached_property
+    def _entries(self) -> _Entries:
+        found = _Entries()
+        self._sort_out("", "", found)
+        return found
+
+    def _sort_out(self, below: str, prefix: str, found: _Entries) -> None:
+        rows = self._listings.get(below, [])
+        if isinstance(rows, str):
+            found.unread[prefix[:-1]] = rows
+            return
+        for name, mode, size, mtime, ctime, inode in rows:
+            path = prefix + _nfc(name)
             if is_skipped(name):
                 if name.endswith(TEMPORARY_SUFFIX):
-                    self.leftovers.append(entry.path)
+                    found.leftovers.append(os.path.join(self.folder, below, name))
                 elif name.endswith(".icloud"):
-                    self.unread[prefix + _nfc(name[1:-7])] = "not downloaded from the cloud drive"
+                    found.unread[prefix + _nfc(name[1:-7])] = "not downloaded from the cloud drive"
                 continue
-            path = prefix + name
-            if not name.isascii() and _nfc(name) != name:
-                if any(other.name == _nfc(name) for other in entries):
-                    self.unread[path] = "another file has this name in a different Unicode form"
+            if path != prefix + name:
+                if path in found.spellings or any(row[0] == _nfc(name) for row in rows):
+                    found.unread[prefix + name] = "another file has this name in a different Unicode form"
                     continue
-                path = prefix + _nfc(name)
-                self._spellings[path] = name
-            try:
-                self._take(entry, path)
-            except FileNotFoundError:
-                pass
-            except OSError as error:
-                self.unread[path] = f"cannot be read ({describe(error)})"
-
-    def _take(self, entry: os.DirEntry[str], path: str) -> None:
-        if not is_safe(entry.name):
-            self.unread[path] = "its name holds characters that git or a terminal would misread"
-        elif entry.is_file(follow_symlinks=False):
-            stamp = signature(entry.stat(follow_symlinks=False))
-            if stamp[0] > MAX_FILE_BYTES:
-                self.unread[path] = TOO_LARGE
+                found.spellings[path] = name
+            if not is_safe(name):
+                found.unread[path] = "its name holds characters that git or a terminal would misread"
+            elif S_ISREG(mode) and size <= MAX_FILE_BYTES:
+                found.signatures[path] = (size, mtime, ctime, inode)
+            elif not S_ISDIR(mode):
+                found.unread[path] = TOO_LARGE if S_ISREG(mode) else SYMLINK if S_ISLNK(mode) else "not a regular file"
+            elif path.count("/") >= MAX_DEPTH:
+                found.unread[path] = f"more than {MAX_DEPTH} folders deep"
             else:
-                self._signatures[path] = stamp
-        elif entry.is_symlink():
-            self.unread[path] = SYMLINK
-        elif not entry.is_dir(follow_symlinks=False):
-            self.unread[path] = "not a regular file"
-        elif path.count("/") >= MAX_DEPTH:
-            self.unread[path] = f"more than {MAX_DEPTH} folders deep"
-        elif self._deep:
-            self._walk(entry.path, path + "/")
+                self._sort_out(f"{below}{name}/", f"{path}/", found)
 
-    def imagine(self, files: dict[str, Blob]) -> None:
-        """Show these files instead: what a dry run would have left here."""
-        self.files, self.missing, self._imagined = files, False, True
+    @property
+    def unread(self) -> dict[str, str]:
+        """What is there but cannot be taken, with the reason. It is never a deletion. "" is the folder itself."""
+        return self._entries.unread
+
+    @property
+    def leftovers(self) -> list[str]:
+        """Our own temporary files, left by a kill."""
+        return self._entries.leftovers
 
     @property
     def paths(self) -> list[str]:
         """The files' paths, which takes no reading."""
-        return list(self._signatures)
+        return list(self._entries.signatures)
 
-    @property
-    def stamp(self) -> bytes | None:
-        """Equal stamps mean equal content. None where the signatures cannot vouch for it."""
-        if self.missing or self.unread or self.leftovers or self._imagined:
-            return None
-        if any(is_racy(stamp, self._began) for stamp in self._signatures.values()):
-            return None
-        return hashlib.blake2b(marshal.dumps(self._signatures, 2), digest_size=16).digest()
+    def imagine(self, files: dict[str, Blob]) -> None:
+        """Show these files instead: what a dry run would have left here."""
+        self.files, self.missing, self._imagined = files, False, True
 
     @cached_property
     def files(self) -> dict[str, Blob]:
@@ -108,7 +150,7 @@ class Scan:
         packed = self._cache.get("scan", self.folder) if self._cache else None
         known: dict[str, tuple[Signature, str]] = marshal.loads(packed) if packed else {}
         files, remembered = {}, {}
-        for path, stamp in self._signatures.items():
+        for path, stamp in self._entries.signatures.items():
             if path in known and known[path][0] == stamp:
                 files[path] = Blob(known[path][1], partial(self._read_again, path), stamp[1] / 1e9)
             else:
@@ -126,7 +168,7 @@ class Scan:
         return files
 
     def _read(self, path: str) -> bytes:
-        with open(self.locate(path), "rb") as file:
+        with open(self.locate(path), "rb", buffering=0) as file:
             return file.read()
 
     def _read_again(self, path: str, expected: str) -> bytes:
@@ -138,8 +180,8 @@ class Scan:
     def locate(self, path: str) -> str:
         """Where a path is on disk, in the Unicode form that it has there."""
         parts = path.split("/")
-        if self._spellings:
-            parts = [self._spellings.get("/".join(parts[: n + 1]), part) for n, part in enumerate(parts)]
+        if spellings := self._entries.spellings:
+            parts = [spellings.get("/".join(parts[: n + 1]), part) for n, part in enumerate(parts)]
         return os.sep.join([self.folder, *parts])
 
     def hidden(self, path: str) -> str | None:

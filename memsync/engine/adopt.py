@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from memsync.config import is_within
+from memsync.disk import atomic
 from memsync.engine import pointers
 from memsync.engine.bases import Base
 from memsync.engine.commit import Consent, commit, publish
 from memsync.engine.places import Place, attached
 from memsync.engine.session import Session
 from memsync.engine.survey import Survey
-from memsync.engine.sweep import fill_native, native_folders, retire, sweep
+from memsync.engine.sweep import fill_native, first_copies, native_folders, retire, sweep
 from memsync.errors import describe
 from memsync.keys.matching import Checkout, assign_keys, automatic_links
 from memsync.keys.meta import Records
@@ -106,6 +107,7 @@ class Adoption:
                 if not is_within(session.layout.store, os.path.realpath(source)):
                     jobs.append((source, place.id, meta.folder(key)))
         jobs = [job for job in jobs if job[:2] not in self._swept]
+        first_copies(session, jobs)
         for done, (source, recipient, folder) in enumerate(jobs):
             session.progress("Copying", done, len(jobs))
             itself = os.path.realpath(source) == session.layout.in_store(folder)
@@ -136,8 +138,10 @@ class Adoption:
         if links := session.cache.memo("meta", "links", tree, lambda: automatic_links(session.meta)):
             publish(session, with_records(session.store.trees, session.snapshot, links), "link")
             self.sweep()
-        self.point(self.survey.places)
-        self._retire()
+        with atomic.batch(sum(not place.points_at for place, _ in attached(self.survey.places) if place.natives)):
+            self.point(self.survey.places)
+        with atomic.batch(len(self.survey.owners) if any(place.adopted for place in self.survey.places) else 0):
+            self._retire()
         self.survey.save()
         if session.touched:
             commit(session, session.touched, self._consent)

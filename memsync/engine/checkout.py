@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import cache, partial
 
 from memsync.disk.names import is_skipped
+from memsync.disk.reconcile import Dated, plant
 from memsync.engine.bases import Base
 from memsync.engine.session import Session
 from memsync.notes.blob import Blob, Files, differing, overlay
@@ -22,6 +23,7 @@ from memsync.store.trees import META, ROOT, Snapshot, holds_notes, join
 # By folder and path, a blob id, or None for no file.
 Owed = dict[str, dict[str, str | None]]
 _DATED_COMMITS = 500
+PLANTED_AT_ONCE = 250  # Folders. Their notes are all in memory.
 
 
 def owed(session: Session) -> Owed:
@@ -77,10 +79,13 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
         pending.set(start=session.head, target=target, owed=table)
     dates = cache(partial(_dates, session, target))
     vacated = store.meta(goal).vacated() if any(folder not in goal.folders for folder in folders) else {}
+    planted = _plant(session, goal, folders, lambda blob: dates().get(blob.id))
     left: Owed = {}
     problems, revived = [], []
     for done, folder in enumerate(folders):
         session.progress("Checking out", done, len(folders))
+        if folder in planted:
+            continue
         base, files = disk_base(session, folder, table), store.trees.files(goal, folder)
         if folder in vacated and not files:
             # Pointers still name it. It is swept and retired like a native folder.
@@ -109,6 +114,18 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
     pending.set(start=None, target=None, owed=None)
     for swept in revived:
         swept.forget()
+
+
+def _plant(session: Session, goal: Snapshot, folders: list[str], dated: Dated) -> set[str]:
+    """Make the folders that are new here all at once, which is much quicker. Returns those that were made."""
+    new = [folder for folder in folders if holds_notes(folder) and folder not in session.snapshot.folders]
+    planted: set[str] = set()
+    for start in range(0, len(new) if session.writable else 0, PLANTED_AT_ONCE):
+        paths = {session.layout.in_store(folder): folder for folder in new[start : start + PLANTED_AT_ONCE]}
+        wanted = {path: session.store.trees.files(goal, folder) for path, folder in paths.items()}
+        planted.update(paths[path] for path in plant(wanted, session.now(), dated))
+    session.touched.update(planted)
+    return planted
 
 
 def repair_own_files(session: Session, *, marker_is_intact: bool) -> None:

@@ -122,7 +122,7 @@ def _take(session: Session, folder: str, consent: Consent) -> tuple[Mapping[str,
     files = reconcile_index(overlay(committed, staging.changes), [committed, *_before_git(session, folder)])
     if staging.changes or files != committed:
         return staging.changes, files
-    if stamp and not scan.unread and not differing(committed, scan.files):
+    if stamp and not (scan.unread or scan.leftovers) and not differing(committed, scan.files):
         session.cache.put("settled", folder, (stamp, tree))
     return None
 

@@ -11,7 +11,7 @@ from typing import Any
 from memsync.config import Layout, Machine
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
-from memsync.disk.reconcile import Merge, Reconciled, reconcile
+from memsync.disk.reconcile import Dated, Merge, Reconciled, reconcile
 from memsync.disk.scan import Scan
 from memsync.disk.state import State
 from memsync.engine.findings import Findings
@@ -45,6 +45,7 @@ class Session:
         self.touched: set[str] = set()
         # The folders whose changes are not this device's to commit, each with the key that used it.
         self.detached: dict[str, str] = {}
+        self._meta: tuple[str | None, Meta] | None = None
         self._imagined: dict[str, dict[str, Blob]] = {}
 
     def local(self, name: str) -> State:
@@ -92,7 +93,9 @@ class Session:
     @property
     def meta(self) -> Meta:
         """The committed `meta/`."""
-        return self.store.meta(self.snapshot)
+        if self._meta is None or self._meta[0] != self.head:
+            self._meta = (self.head, self.store.meta(self.snapshot))
+        return self._meta[1]
 
     def files(self, folder: str) -> Files:
         """The committed files of a folder of the store."""
@@ -120,7 +123,7 @@ class Session:
         base: Files,
         target: Files,
         *,
-        dated: Callable[[Blob], float | None] = lambda blob: None,
+        dated: Dated = lambda blob: None,
         merge: Merge = merge_folder,
         deep: bool = True,
     ) -> Reconciled:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from memsync.claude.paths import native_folder
 from memsync.disk import atomic
 from memsync.disk.names import TOO_LARGE
+from memsync.disk.reconcile import plant
 from memsync.disk.scan import SYMLINK, Scan
 from memsync.engine.bases import Base
-from memsync.engine.checkout import disk_base
+from memsync.engine.checkout import PLANTED_AT_ONCE, disk_base
 from memsync.engine.places import Place
 from memsync.engine.session import Session
 from memsync.errors import describe
@@ -35,9 +36,29 @@ def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
     except OSError as error:
         left = {"": describe(error)}
     _report(session, source, left, "not copied to the store")
-    if stamp and not left:
+    if stamp and not left and not scan.unread:
         session.cache.put("swept", base.path, stamp)
     return not left
+
+
+def first_copies(session: Session, jobs: list[tuple[str, str, str]]) -> None:
+    """Do at once, which is much quicker, the sweeps whose folder of the store does not exist yet.
+
+    Each job is a source, a recipient and a folder. `sweep` then finds nothing left to do.
+    """
+    new = {session.layout.in_store(job[2]): job for job in jobs if job[2] not in session.snapshot.folders}
+    paths = [path for path, job in new.items() if not os.path.lexists(path) and not Base(session, *job[:2]).exists()]
+    for start in range(0, len(paths) if session.writable else 0, PLANTED_AT_ONCE):
+        session.progress("Copying", start, len(paths))
+        scans = {path: session.scan(new[path][0]) for path in paths[start : start + PLANTED_AT_ONCE]}
+        planted = plant({path: scan.files for path, scan in scans.items()}, session.now())
+        with atomic.batch(len(planted)):  # A torn base reads as empty.
+            for path in planted:
+                source, recipient, folder = new[path]
+                session.touched.add(folder)
+                (base := Base(session, source, recipient)).save(scans[path].files)
+                if not scans[path].unread:
+                    session.cache.put("swept", base.path, scans[path].stamp)
 
 
 def _report(session: Session, source: str, left: dict[str, str], what: str) -> None:
@@ -76,21 +97,22 @@ def retire(session: Session, source: str, recipients: list[tuple[str, str]]) -> 
     """Move a swept folder to `backups/`, and empty its base for each recipient and folder of the store."""
     if not session.writable:
         return
+    bases = [(Base(session, source, recipient), folder) for recipient, folder in recipients]
     if os.path.islink(source) or os.listdir(source):
         parent, name = os.path.split(source)
         backup = session.backup_path((os.path.basename(parent) if name == "memory" else name).lstrip("-")[-120:])
-        atomic.make_folder(os.path.dirname(backup))
-        before = {recipient: Base(session, source, recipient).load({}) for recipient, _ in recipients}
         atomic.move_folder(source, backup)
-        late = Scan(backup).files if not os.path.islink(backup) else {}
-        for recipient, folder in recipients:  # Something may have been written since the sweep.
-            if late and late != before[recipient]:
-                session.change_folder(folder, sweep_base(before[recipient], late), late)
+        late = Scan(backup)
+        for base, folder in bases if not os.path.islink(backup) else ():
+            # Something may have been written since the sweep.
+            unchanged = late.stamp and late.stamp == session.cache.get("swept", base.path)
+            if not unchanged and (taken := base.load(late.files)) != late.files:
+                session.change_folder(folder, sweep_base(taken, late.files), late.files)
     else:
         with suppress(OSError):
             os.rmdir(source)
-    for recipient, _ in recipients:
-        Base(session, source, recipient).forget()
+    for base, _ in bases:
+        base.forget()
 
 
 def native_folders(session: Session, place: Place) -> list[str]:

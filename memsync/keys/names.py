@@ -9,9 +9,7 @@ MAX_FOLDER_BYTES = 80
 _DIGEST_LENGTH = 12
 _PLAIN = re.compile(r"~(?:/[a-z0-9_][a-z0-9_.-]*)+")
 # Fixed ranges, not Unicode categories: a folder's name must not change with Python's version.
-_UNREADABLE = re.compile(
-    r"[^a-z0-9_.+\-\xc0-\u1fff\u3041-\ud7a3]+",
-)
+_UNREADABLE = r"[^a-z0-9_.+\-\xc0-\u1fff\u3041-\ud7a3]+"  # Slow to compile, and seldom needed.
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -52,7 +50,7 @@ def folder_name(key: str) -> str:
     if _PLAIN.fullmatch(folded) and len(joined) <= MAX_FOLDER_BYTES and joined[-1] != "." and not reserved:
         return joined
     # No plain name holds "=", and the digest tells apart the keys that read alike.
-    tail = _UNREADABLE.sub("-", joined).encode()[-(MAX_FOLDER_BYTES - _DIGEST_LENGTH - 1) :]
+    tail = re.sub(_UNREADABLE, "-", joined).encode()[-(MAX_FOLDER_BYTES - _DIGEST_LENGTH - 1) :]
     slug = tail.decode(errors="ignore").strip("-+.")
     if _WINDOWS_DEVICE.match(slug):
         slug = slug.replace(".", "-", 1)
