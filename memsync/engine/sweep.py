@@ -13,7 +13,7 @@ from memsync.engine.checkout import PLANTED_AT_ONCE, disk_base
 from memsync.engine.places import Place
 from memsync.engine.session import Session
 from memsync.errors import describe
-from memsync.notes.blob import overlay
+from memsync.notes.blob import Files, overlay
 from memsync.notes.folder import sweep_base
 from memsync.reports import Problem
 from memsync.store.trees import join
@@ -26,13 +26,12 @@ def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
     if stamp and session.cache.get("swept", base.path) == stamp and base.exists():
         return True
     try:
-        old = base.load(scan.files)
-        left = session.change_folder(folder, sweep_base(old, scan.files), scan.files) if old != scan.files else {}
+        old: Files = base.load(scan.files)
+        if interrupted := base.proposed(scan.files):
+            old, _ = _take(session, base, old, interrupted, folder)
+        # What cannot be read keeps its old base, and is taken next time.
+        _, left = _take(session, base, old, {**scan.files, **{p: old[p] for p in old if scan.hidden(p)}}, folder)
         left |= _carry_over(session, scan, session.layout.in_store(folder))
-        # What could not be read or written keeps its old base, and is taken next time.
-        waiting = {path: old.get(path) for path in {*old, *left} if path in left or scan.hidden(path)}
-        if (taken := overlay(scan.files, waiting)) != old:
-            base.save(taken)
     except OSError as error:
         left = {"": describe(error)}
     _report(session, source, left, "not copied to the store")
@@ -41,24 +40,40 @@ def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
     return not left
 
 
+def _take(session: Session, base: Base, old: Files, new: Files, folder: str) -> tuple[Files, dict[str, str]]:
+    """Merge a source's change into the store. Returns the new base, and why any path could not be written."""
+    if old == new and not base.proposed(new):
+        return old, {}
+    base.propose(new)
+    left = session.change_folder(folder, sweep_base(old, new), new)
+    if left:
+        base.propose(new := overlay(new, {path: old.get(path) for path in left}))
+    base.confirm()
+    return new, left
+
+
 def first_copies(session: Session, jobs: list[tuple[str, str, str]]) -> None:
     """Do at once, which is much quicker, the sweeps whose folder of the store does not exist yet.
 
     Each job is a source, a recipient and a folder. `sweep` then finds nothing left to do.
     """
     new = {session.layout.in_store(job[2]): job for job in jobs if job[2] not in session.snapshot.folders}
-    paths = [path for path, job in new.items() if not os.path.lexists(path) and not Base(session, *job[:2]).exists()]
-    for start in range(0, len(paths) if session.writable else 0, PLANTED_AT_ONCE):
+    bases = {path: Base(session, *job[:2]) for path, job in new.items() if not os.path.lexists(path)}
+    paths = [path for path, base in bases.items() if session.writable and not base.exists()]
+    for start in range(0, len(paths), PLANTED_AT_ONCE):
         session.progress("Copying", start, len(paths))
         scans = {path: session.scan(new[path][0]) for path in paths[start : start + PLANTED_AT_ONCE]}
+        with atomic.batch(len(scans)):  # A torn base reads as empty.
+            for path, scan in scans.items():
+                if scan.files:
+                    bases[path].propose(scan.files)
         planted = plant({path: scan.files for path, scan in scans.items()}, session.now())
-        with atomic.batch(len(planted)):  # A torn base reads as empty.
+        with atomic.batch(len(planted)):
             for path in planted:
-                source, recipient, folder = new[path]
-                session.touched.add(folder)
-                (base := Base(session, source, recipient)).save(scans[path].files)
+                session.touched.add(new[path][2])
+                bases[path].confirm()
                 if not scans[path].unread:
-                    session.cache.put("swept", base.path, scans[path].stamp)
+                    session.cache.put("swept", bases[path].path, scans[path].stamp)
 
 
 def _report(session: Session, source: str, left: dict[str, str], what: str) -> None:
