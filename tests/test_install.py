@@ -53,6 +53,12 @@ def test_what_the_user_added_meanwhile_stays():
     assert left == {"hooks": {"Stop": [OWN]}, "permissions": {"deny": ["WebFetch"]}}
 
 
+def test_two_memsyncs_leave_nothing_when_the_first_goes_first():
+    work, first = hooks.shell_hooks("~/work/launcher"), added(b'{"model": "opus"}')
+    left = hooks.without_ours(hooks.with_hooks(first, work), HOOKS, RULES, b'{"model": "opus"}')
+    assert hooks.without_ours(left, work, [], first) == b'{"model": "opus"}'
+
+
 def test_windows_hooks_need_no_shell_and_follow_a_new_python(lab):
     hook = Footprint(lab.a.machine, windows=True).hooks.wanted["Stop"]
     assert hook["args"] == ["-P", "-m", "memsync", "hook", "end", "--home", str(lab.a.root)]

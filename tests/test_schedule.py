@@ -5,7 +5,7 @@ import os
 import plistlib
 import shutil
 import subprocess
-import sys
+import sysconfig
 import tempfile
 import uuid
 from pathlib import Path
@@ -18,6 +18,7 @@ from memsync.engine.doctor import doctor
 from memsync.engine.footprint import Footprint
 from memsync.engine.install import install, uninstall
 from memsync.schedule import jobs, launchd, systemd, windows
+from tests import servers
 from tests.installed import crontab, eventually, laptop, program, runnable, stand_in  # noqa: F401
 from tests.lab import (
     REPOSITORY,
@@ -36,6 +37,7 @@ from tests.lab import (
 
 AWKWARD = "a b%h$HOME'c\"d\\%e\\\\é"
 ANALYZE = shutil.which("systemd-analyze")
+# A Python of this version that any user may run. The test adds a user, so it needs root.
 REAL_CRON = os.environ.get("MEMSYNC_TEST_CRON")
 
 
@@ -144,7 +146,19 @@ def test_install_says_when_the_trial_round_cannot_use_the_remote(lab, laptop):
     stand_in(laptop, "systemctl")
     lab.remote.rename(lab.root / "unplugged")
     report = install(laptop.machine)
-    assert not report.proved and report.problems[0].cause.startswith("in the round that systemd ran, ")
+    assert not report.proved and report.problems[0].cause.startswith("in systemd's environment, ")
+
+
+@posix_only
+def test_install_says_when_the_job_has_no_key_and_tries_again_at_once(lab, laptop, tmp_path):
+    stand_in(laptop, "crontab")
+    with servers.Sshd(tmp_path).running() as sshd:
+        memsync.set_remote(laptop.machine, f"forge:{lab.remote}")
+        sshd.client(laptop.home, laptop.bin / "ssh", key="stranger")
+        report = install(laptop.machine)
+        assert kinds(report) == ["credentials"] and "ssh agent" in report.problems[0].remedy
+        sshd.client(laptop.home, laptop.bin / "ssh")
+        assert "failed" in schedule_check(laptop) and install(laptop.machine).proved
 
 
 def test_with_no_scheduler_the_hooks_are_still_added(laptop):
@@ -169,7 +183,7 @@ exec cron -f
 """
 
 
-@pytest.mark.skipif(not REAL_CRON, reason="waits for cron's minute and adds a user: set MEMSYNC_TEST_CRON=1, as root")
+@pytest.mark.skipif(not REAL_CRON, reason="waits for cron's minute: as root, set MEMSYNC_TEST_CRON=/usr/bin/python3")
 def test_a_real_cron_job_syncs():
     name, system = f"memsync{uuid.uuid4().hex[:8]}", {"PATH": f"{SYSTEM_PATH}:/usr/sbin:/sbin"}
     with tempfile.TemporaryDirectory() as scratch:
@@ -177,7 +191,7 @@ def test_a_real_cron_job_syncs():
         device, remote = Laptop(top / AWKWARD, "cron"), init_repository(top / "remote.git", bare=True)
         (device.bin / "crontab").symlink_to(shutil.which("crontab", path=system["PATH"]))
         shutil.copytree(REPOSITORY / "memsync", top / "code/memsync")
-        env = {**device.env, **system, "PYTHONPATH": str(top / "code"), "PYTHON": sys.executable}
+        env = {**device.env, **system, "PYTHONPATH": f"{top}/code:{sysconfig.get_path('purelib')}", "PYTHON": REAL_CRON}
         env |= {"NAME": name, "BIN": str(device.bin), "REMOTE": str(remote)}
         subprocess.run(["useradd", "--system", "--user-group", "-M", "--home-dir", top, name], env=system, check=True)
         try:

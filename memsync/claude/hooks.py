@@ -92,6 +92,10 @@ def with_rules(data: bytes | None, rules: Sequence[str]) -> bytes:
     return with_setting(data, "permissions", {**permissions, "allow": [*allowed, *missing]})
 
 
+def _was_empty(parent: object, name: str) -> bool:
+    return isinstance(parent, dict) and parent.get(name) in ([], {})
+
+
 def without_ours(data: bytes | None, hooks: Hooks, rules: Sequence[str], original: bytes | None) -> bytes | None:
     """A settings file with the hooks and rules gone, and whatever was made only to hold them.
 
@@ -108,8 +112,8 @@ def without_ours(data: bytes | None, hooks: Hooks, rules: Sequence[str], origina
                 left[name] = _others_in(lists[name], hooks)
             else:
                 left[name] = [rule for rule in lists[name] if rule not in rules]
-            if lists[name] and not left[name] and name not in (before.get(section) or ()):
+            if lists[name] and not left[name] and not _was_empty(before.get(section), name):
                 del left[name]
         if left != lists:
-            result = with_setting(result, section, left if left or section in before else None)
+            result = with_setting(result, section, left if left or _was_empty(before, section) else None)
     return original if result != data and parse_settings(result) == before else result

@@ -139,6 +139,6 @@ def job_problems(footprint: Footprint, scheduler: str) -> list[Problem]:
                 "`IdentityAgent` in ~/.ssh/config or a git credential helper, then run `memsync install`."
             )
         if is_of_remote(problem) or (result.get("failed") and problem.kind not in PASSING):
-            cause = f"in the round that {scheduler} ran, {problem.cause}"
+            cause = f"in {scheduler}'s environment, {problem.cause}"
             problems.append(Problem(problem.kind, problem.subject, cause, remedy))
     return problems
