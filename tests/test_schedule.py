@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 import pytest
 
 import memsync
+from memsync.engine import trouble
 from memsync.engine.doctor import doctor
 from memsync.engine.footprint import Footprint
 from memsync.engine.install import install, uninstall
@@ -131,6 +132,20 @@ def test_cron_keeps_the_users_lines_and_remembers_its_options(laptop):
     assert install(laptop.machine).garden and crontab(laptop) == f"{own}{sync}\n{garden}\n"
     assert install(laptop.machine, garden=False).complete and crontab(laptop) == f"{own}{sync}\n"
     assert uninstall(laptop.machine).complete and crontab(laptop) == own
+
+
+@posix_only
+def test_the_scheduled_garden_finds_claude_and_its_failure_is_told(laptop):
+    stand_in(laptop, "crontab")
+    reply = {"type": "result", "is_error": True, "api_error_status": 401, "result": "Not logged in"}
+    program(laptop, "claude", f"/bin/cat >/dev/null; echo '{json.dumps(reply)}'; exit 1")
+    Project(laptop, laptop.home / "code/app").transcript()
+    assert install(laptop.machine, garden=True).complete
+    subprocess.run(crontab(laptop).splitlines()[1].split(None, 5)[5], shell=True, env={"PATH": "/nowhere"})
+    (problem,) = trouble.untold(laptop.machine)
+    assert (
+        problem.kind == "garden" and "/login" in problem.cause and "/login" in (laptop.root / "cache/log").read_text()
+    )
 
 
 @posix_only

@@ -50,7 +50,7 @@ def _garden(machine: Machine) -> int:
     lines = list(filter(None, printed.getvalue().splitlines()))
     log(Layout(machine), machine.clock(), (f"garden: {line}" for line in lines))
     failed = code not in (DONE, PARTIAL)
-    cause = f"it could do nothing ({lines[-1].removeprefix('memsync: ') if lines else code})"
-    problem = Problem("garden", "the scheduled garden", cause, "Run `memsync garden`.")
+    cause = lines[-1].removeprefix("memsync: ").rstrip(".") if lines else f"it ended with exit code {code}"
+    problem = Problem("garden", "the scheduled garden", cause, "`memsync garden` tries again now.")
     rounds.record_job(machine, "garden", [problem] if failed else [], failed=failed)
     return code
