@@ -28,8 +28,9 @@ def texts(files):
 class Writer:
     """One device's hand. `runs` are the blocks that it has inserted."""
 
-    def __init__(self, random, name):
+    def __init__(self, random, name, *, stock=True):
         self.random, self.name, self.numbers, self.runs = random, name, count(), []
+        self.stock = STOCK if stock else [""]
 
     def line(self):
         return f"{self.random.choice(WORDS)} ~{self.name}{next(self.numbers)}~"
@@ -40,10 +41,10 @@ class Writer:
             [
                 lines,
                 [f"- {line}" for line in lines],
-                [f"## {lines[0]}", "", *lines[1:], self.random.choice(STOCK)],
+                [f"## {lines[0]}", "", *lines[1:], self.random.choice(self.stock)],
                 [self.random.choice(["```sh", "```"]), *lines, "```"],
                 ["```", lines[0], "", self.line(), "```"],
-                [*lines, *STOCK[:2]],
+                [*lines, *self.stock[:2]],
             ]
         )
 

@@ -2,23 +2,14 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from memsync.notes.blocks import unite
 from memsync.notes.diff import Hunk, diff
-from memsync.notes.fences import pair_fences
-from memsync.notes.lines import filled, is_wordy
+from memsync.notes.edits import Edit, Side, edits_of
+from memsync.notes.lines import fenced, filled, is_wordy
 
-_Side = tuple[list[str], list[Hunk]]  # A side's lines, and how they differ from the base.
-
-
-class Edit(NamedTuple):
-    """One side put the lines of `run` in place of base lines `start:end`. Edits sort by place, then by content."""
-
-    start: int
-    end: int
-    run: list[str]
+_PASSAGE = 40  # A shorter line, such as `Status: done`, may be meant twice.
 
 
 def merge_body(base: list[str], ours: list[str], theirs: list[str], *, again: bool) -> tuple[list[str], bool]:
@@ -37,10 +28,13 @@ def merge_body(base: list[str], ours: list[str], theirs: list[str], *, again: bo
             return one, False
         if counts and counts <= other_counts:
             return other, False
-    if _has_merged(base, one, other, again):
-        return one, False
-    if _has_merged(base, other, one, again):
-        return other, False
+    for whole, part in ((one, other), (other, one)):
+        if _has_merged(base, whole, part, again):
+            return whole, False
+    # A stock phrase that one side removed may be back because the other wrote it anew.
+    for whole, part in ((one, other), (other, one)) if again else ():
+        if _replays(base, whole, part):
+            return whole, False
     return _apply(base, (one, hunks), (other, other_hunks), again)
 
 
@@ -51,10 +45,6 @@ def _merge_new(one: list[str], other: list[str], again: bool) -> tuple[list[str]
     if counts <= other_counts:
         return other, False
     return _weave(one, other) if again and _akin(one, other) else unite(one, other), True
-
-
-def _edits(side: list[str], hunks: list[Hunk]) -> list[Edit]:
-    return [Edit(hunk.start, hunk.end, side[hunk.first : hunk.last]) for hunk in hunks]
 
 
 def _tally(base: list[str], side: list[str], hunks: list[Hunk]) -> Counter[str]:
@@ -69,14 +59,20 @@ def _telling(tally: Counter[str]) -> Counter[str]:
 
 
 def _has_merged(base: list[str], whole: list[str], part: list[str], again: bool) -> bool:
-    """Whether `whole` came from a merge with `part`: taking its edits out and merging them in gives `whole` back.
+    """Whether `whole` came from a merge with `part`.
 
     A tally misses this where one side removed a fence or stock phrase and the other added the same nearby.
     """
     old, kept, present = set(base), set(part), set(whole)
     added, removed = set(filled(kept - old)), set(filter(is_wordy, old - kept))
-    if not added <= present or not (added or removed - present) or (removed & present and not again):
+    if not added <= present or not (added or removed) or removed & present:
         return False
+    # Where a second merge is expected, the part's new words are proof enough.
+    return (again and any(map(is_wordy, added))) or _replays(base, whole, part)
+
+
+def _replays(base: list[str], whole: list[str], part: list[str]) -> bool:
+    """Whether taking the part's edits out of `whole` and merging them in again gives `whole` back."""
     without = _replay(part, base, whole)
     return filled(_replay(base, without, part)) == filled(whole)
 
@@ -85,9 +81,8 @@ def _replay(base: list[str], one: list[str], other: list[str]) -> list[str]:
     return _apply(base, (one, diff(base, one)), (other, diff(base, other)), again=False)[0]
 
 
-def _apply(base: list[str], one: _Side, other: _Side, again: bool) -> tuple[list[str], bool]:
-    edits = _edits(one[0], pair_fences(base, *one, other[1]))
-    other_edits = _edits(other[0], pair_fences(base, *other, one[1]))
+def _apply(base: list[str], one: Side, other: Side, again: bool) -> tuple[list[str], bool]:
+    edits, other_edits = _without_copies(base, (one[0], other[0]), edits_of(base, one, other), again)
     lines: list[str] = []
     done, overlap = 0, False
     for some, others in _clusters(base, edits, other_edits):
@@ -102,6 +97,31 @@ def _apply(base: list[str], one: _Side, other: _Side, again: bool) -> tuple[list
             lines += run
             done = max(done, end)
     return lines + base[done:], overlap
+
+
+def _without_copies(
+    base: list[str], sides: tuple[Sequence[str], Sequence[str]], edits: tuple[list[Edit], list[Edit]], again: bool
+) -> tuple[list[Edit], list[Edit]]:
+    """Both sides' edits, less each passage that the other side has too, even at another place."""
+    new = set(filter(is_wordy, set(sides[0]).intersection(sides[1]).difference(base)))
+    if not new:
+        return edits
+    texts = [filled(side) for side in sides]
+    places = [{line: place for place, line in enumerate(text)} for text in texts]
+    removed = [{line for edit in side for line in base[edit.start : edit.end] if is_wordy(line)} for side in edits]
+    needed: tuple[set[str], set[str]] = (set(), set())  # What each side must keep, now that the other does not.
+    result = list(edits[0]), list(edits[1])
+    runs = [(filled(edit.run), side, number) for side in (1, 0) for number, edit in enumerate(edits[side])]
+    for run, side, number in sorted(runs, key=lambda entry: -len(entry[0])):
+        shared = [line for line in run if line in new]
+        if not shared or (len(shared) == 1 and len(shared[0]) < _PASSAGE and not again) or fenced(run)[-1]:
+            continue
+        start = places[1 - side][shared[0]] - run.index(shared[0])
+        copied = start >= 0 and texts[1 - side][start : start + len(run)] == run
+        if copied and needed[side].isdisjoint(run) and removed[side].isdisjoint(run):
+            needed[1 - side].update(shared)
+            result[side][number] = edits[side][number]._replace(run=[])
+    return result
 
 
 def _clusters(base: list[str], edits: list[Edit], other_edits: list[Edit]) -> Iterator[tuple[list[Edit], list[Edit]]]:
@@ -123,10 +143,13 @@ def _without_repeats(edits: list[Edit], others: list[Edit]) -> list[Edit]:
     for place, line in enumerate(line for edit in others for line in edit.run):
         places.setdefault(line, []).append(place)
     spaced = {place for edit in others if "" in edit.run for place in (edit.start, edit.end)}
+    covered = {place for edit in others if edit.run for place in range(edit.start, max(edit.end, edit.start + 1))}
     result, used = [], 0
     for edit in edits:
         if not filled(edit.run):
             repeated = not any(edit.run) and edit.start in spaced
+        elif edit.start not in covered and not any(map(is_wordy, edit.run)):
+            repeated = False  # A fence nearby is another block's.
         elif repeated := (end := _find(filled(edit.run), places, used)) > 0:
             used = end
         result.append(edit._replace(run=[]) if repeated else edit)
@@ -170,8 +193,8 @@ def _akin(one: list[str], other: list[str]) -> bool:
 def _weave(one: list[str], other: list[str]) -> list[str]:
     """One text, with the lines that only the other has put in where they stand there."""
     lines, done, known = [], 0, set(filter(is_wordy, one))
-    for _, end, run in _edits(other, diff(one, other)):
-        own = [line for line in run if line not in known]
+    for _, end, first, last in diff(one, other):
+        own = [line for line in other[first:last] if line not in known]
         lines += one[done:end] + (own if any(map(is_wordy, own)) else [])
         done = end
     return lines + one[done:]

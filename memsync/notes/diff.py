@@ -4,13 +4,13 @@ The shortest diff is often not that edit: it will pair three blank lines before 
 occur once on each side are paired first, and only what lies between them gets a shortest diff.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memsync.notes.lines import HEADING, fenced, is_wordy
+from memsync.notes.lines import HEADING, code_blocks, fenced, is_wordy
 
 _DEPTH = 3  # How often a stretch is searched again for lines that occur once in it.
 _WINDOW = 2048  # A shortest diff is quadratic, so it sees only this many lines at a time.
@@ -28,7 +28,9 @@ class Hunk(NamedTuple):
 def diff(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     """The changes, in order."""
     differ = _Differ(old, new)
-    differ.compare(Hunk(0, len(old), 0, len(new)), _DEPTH)
+    whole = Hunk(0, len(old), 0, len(new))
+    for stretch in _gaps(whole, differ.fence_anchors(whole)):
+        differ.compare(stretch, _DEPTH)
     hunks = differ.hunks
     for number, hunk in enumerate(hunks):
         if hunk.start == hunk.end or hunk.first == hunk.last:
@@ -66,6 +68,19 @@ class _Differ:
                 self.compare(gap, depth - 1)
         else:
             self.hunks += _gaps(stretch, self._shortest(stretch))
+
+    def fence_anchors(self, whole: Hunk) -> list[tuple[int, int]]:
+        """In a text with code blocks: the anchors, and the fences of the blocks that they are in."""
+        if True not in self.old_fenced or True not in self.new_fenced:
+            return []
+        anchors = self._anchors(whole)
+        old_blocks, new_blocks = code_blocks(self.old_fenced), code_blocks(self.new_fenced)
+        fences: set[tuple[int, int]] = set()
+        for old, new in anchors:
+            if self.old_fenced[old] and self.new_fenced[new]:
+                fences.update(zip(_around(old_blocks, old), _around(new_blocks, new), strict=False))
+        anchors += [(old, new) for old, new in fences if self.old[old] == self.new[new]]
+        return _longest_rising(sorted(anchors, key=lambda pair: (pair[0], -pair[1])))
 
     def _anchors(self, stretch: Hunk) -> list[tuple[int, int]]:
         """The most lines that occur once on each side and keep their order."""
@@ -117,6 +132,11 @@ class _Differ:
 
         shift = max(range(-up, down + 1), key=merit)
         return Hunk(*(place + shift for place in hunk))
+
+
+def _around(blocks: list[tuple[int, int]], line: int) -> tuple[int, ...]:
+    number = bisect_right(blocks, (line, line)) - 1
+    return blocks[number] if number >= 0 and line < blocks[number][1] else ()
 
 
 def _gaps(stretch: Hunk, pairs: list[tuple[int, int]]) -> Iterator[Hunk]:

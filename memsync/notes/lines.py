@@ -81,6 +81,12 @@ def fenced(lines: Sequence[str]) -> list[bool]:
     return states
 
 
+def code_blocks(states: Sequence[bool]) -> list[tuple[int, int]]:
+    """The lines on which each code block opens and closes, given what `fenced` says."""
+    edges = [number for number in range(len(states) - 1) if states[number] != states[number + 1]]
+    return list(zip(edges[::2], edges[1::2], strict=False))
+
+
 def changed(base: T, ours: T, theirs: T, otherwise: T) -> T:
     """The three-way merge of one value: that of the side which changed it, or `otherwise` if they disagree."""
     if ours in (base, theirs):
