@@ -220,3 +220,7 @@ def test_the_two_files_merge_as_one_list():
 def test_a_merge_makes_up_no_entry():
     files, _ = merged({MAIN: "a\n"}, {MAIN: "a\nx\n", **notes("held")}, {MAIN: "a\ny\n"})
     assert files[MAIN] == "a\nx\ny\n"
+
+
+def test_an_edit_to_the_index_beats_its_deletion():
+    assert merged({MAIN: "a\n"}, {MAIN: None}, {MAIN: "a\nx\n"}) == ({MAIN: "a\nx\n"}, [])

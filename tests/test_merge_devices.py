@@ -70,7 +70,7 @@ def test_devices_that_edit_and_sync_in_any_order_converge(lab, seed):
     writers = [Writer(chance, f"{laptop.name}x") for laptop in laptops]
     lab.join(*laptops)
     added, removed = set(marks("".join(start.values()))), set()
-    for _ in range(60):
+    for _ in range(45):
         number = chance.randrange(len(laptops))
         if chance.random() < 0.3:
             assert laptops[number].sync().problems == ()

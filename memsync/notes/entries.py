@@ -198,7 +198,9 @@ class Notes:
         if mention.form == "wiki":
             return found or self._by_stem.get(_loose(path)) or self._by_name.get(_loose(path))
         if mention.form == "bare":
-            return found or self._by_file_name.get(path.removeprefix("memory/").strip("_").casefold())
+            name = path.removeprefix("memory/").strip("_").casefold()
+            # Chinese and Japanese put no space before a name.
+            return found or self._by_file_name.get(name) or self._by_file_name.get(re.sub(r"^[^ -~]+", "", name))
         return found
 
     @cached_property

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files
-from memsync.notes.entries import MORE_LINE, Line, Notes, read_index, read_line, retarget, summarize
+from memsync.notes.entries import MORE_LINE, Line, Notes, read_index, retarget, summarize
 from memsync.notes.lines import changed, filled, insert_missing, read_lines, respell, write_lines
 from memsync.notes.renames import find_renames
 from memsync.notes.union import merge_lines
-from memsync.notes.wordings import join_entries
+from memsync.notes.wordings import AND, join_entries
 
 
 class _Version:
@@ -42,6 +42,12 @@ def merge_index(
     base: Files, ours: Files, theirs: Files, merged: Files, *, again: bool
 ) -> tuple[dict[str, Blob], list[str]]:
     """The merged index files, and those in which both sides rewrote the same text. `merged` has the other files."""
+    if (
+        INDEX in base
+        and (INDEX in ours) != (INDEX in theirs)
+        and base[INDEX] not in (ours.get(INDEX), theirs.get(INDEX))
+    ):
+        ours, theirs = ({INDEX: base[INDEX], **side} for side in (ours, theirs))  # An edit beats a delete.
     folders = (base, ours, theirs)
     versions = _follow_renames(_read(folders), folders, merged)
     entries = _Entries(versions, folders, merged)
@@ -53,7 +59,7 @@ def merge_index(
         sides = [folder[path] for folder in (ours, theirs) if path in folder]
         whole = [blob for blob in sides if read_lines(blob.data) == lines]
         whole = [blob for blob in whole if blob != base.get(path)] or whole
-        if filled(lines) or len(sides) == 2 or (sides and path not in base):
+        if filled(lines) or whole or (sides and path == INDEX):
             data = [blob.data for blob in sides]
             files[path] = min(whole, key=lambda blob: blob.data) if whole else Blob.of(write_lines(lines, data))
         own = [side.free - versions[0].free - other.free for side, other in (versions[1:], versions[:0:-1])]
@@ -95,8 +101,12 @@ def _read(folders: Sequence[Files]) -> list[_Version]:
 
 def _follow_renames(versions: list[_Version], folders: Sequence[Files], merged: Files) -> list[_Version]:
     """Give the new path to the entries of each note that one side renamed while the other reworded its entry."""
-    base, old = folders[0], versions[0]
+    base, (old, left, right) = folders[0], versions
     reworded = {note for side in versions[1:] for note, texts in side.entries.items() if texts != old.entries.get(note)}
+    if any(
+        left.entries[note] != right.entries[note] for note in left.entries.keys() & right.entries.keys() - base.keys()
+    ):
+        reworded |= old.entries.keys()  # Both sides may have the new path already.
     gone = [(note, folder[note]) for note in reworded - merged.keys() for folder in folders if note in folder]
     renames = find_renames(gone, {path: blob for path, blob in merged.items() if path not in base})
     return [version.renamed(renames) for version in versions] if renames else versions
@@ -153,7 +163,7 @@ class _Entries:
         if len(authored) == 2:
             base = self.lines[old] if old else None
             text = join_entries(base, self.lines[one], self.lines[other])
-            if read_line(text).subjects and text not in authored:
+            if text.count(AND) > max(one.count(AND), other.count(AND)):
                 self.joined.add(text)
             return text
         return max(authored or (one, other), key=lambda text: (self._is_generated(text, [self.merged]), text))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from memsync.notes.entries import Line
 from memsync.notes.lines import LIST_ITEM, changed
 
-_AND = " / "
+AND = " / "
 _PUNCTUATION = " \t—–-:|*_`"
 
 
@@ -66,12 +66,12 @@ def _join(base: str | None, one: str, other: str, lead_in: str = "") -> str:
     if not _lacking(other, one) and one.count("|") == other.count("|"):
         return other
     end = len(one.rstrip(" \t|"))
-    return _AND.join([one[:end], *_lacking(one, other)]) + one[end:]
+    return AND.join([one[:end], *_lacking(one, other)]) + one[end:]
 
 
 def _lacking(text: str, other: str) -> list[str]:
     """The wordings in the other text that this one does not have."""
-    wordings = other.lstrip(" \t—–:|").removeprefix("- ").rstrip(" \t|").split(_AND, 20)
+    wordings = other.lstrip(" \t—–:|").removeprefix("- ").rstrip(" \t|").split(AND, 20)
     return [wording for wording in wordings if wording.strip(_PUNCTUATION) and not _says(text, wording)]
 
 
