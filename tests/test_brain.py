@@ -265,36 +265,57 @@ class Killed(BaseException):
     pass
 
 
-def test_a_round_killed_at_any_rename_is_finished_by_the_next(lab, app, brain, monkeypatch):
-    """Memory changes again before the next round, which must still know its own files."""
+@pytest.fixture
+def killed_sync(lab, monkeypatch):
+    """A round that dies after its nth rename in the Brain, `global/` or their records. Gives whether it did."""
     replace, left = os.replace, 0
 
     def counted(source, target):
         nonlocal left
         replace(source, target)
-        if "rain" in str(target) or "bases" in str(target):
+        if any(word in os.path.relpath(target, lab.root).lower() for word in ("brain", "bases", "global")):
             left -= 1
             if left == 0:
                 raise Killed
 
-    monkeypatch.setattr(os, "replace", counted)
-    for step in range(1, 50):
-        app.write("new.md", f"New {step}.\n")
-        app.append("a.md", "More.\n")
-        put(brain / "global/me.md", text(brain / "global/me.md") + f"Typed {step}.\n")
+    def run(step):
+        nonlocal left
         left = step
         with suppress(Killed):
             lab.a.sync()
-        survived, left = left > 0, -1
+        died, left = left <= 0, -1
+        return died
+
+    monkeypatch.setattr(os, "replace", counted)
+    return run
+
+
+def test_a_killed_round_still_knows_its_own_files(lab, app, brain, killed_sync):
+    for step in range(1, 50):
+        app.write("new.md", f"New {step}.\n")
+        app.append("a.md", "More.\n")
+        died = killed_sync(step)
         (app.memory / "new.md").unlink()
         app.append("a.md", f"Later {step}.\n")
         report = lab.a.sync()
         assert report.problems + report.notices == () and f"Later {step}." in text(brain / "projects/app/a.md")
         assert set(files(brain / "projects/app")) == set(app.files())
-        assert text(brain / "global/me.md").count(f"Typed {step}.") == 1
-        if survived:
+        if not died:
             break
-    assert 4 < step < 49
+    assert 3 < step < 49
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_killed_round_doubles_nothing_in_a_global_note(lab, app, brain, killed_sync, side):
+    sides = (brain / "global/me.md", lab.a.store / "global/me.md")
+    for step in range(1, 50):
+        put(sides[side], note("me", f"First {step}.\n"))
+        died = killed_sync(step)
+        put(sides[side], note("me", f"Second {step}.\n"))
+        assert lab.a.sync().problems == () and set(map(text, sides)) == {note("me", f"Second {step}.\n")}
+        if not died:
+            break
+    assert 3 < step < 49
 
 
 @pytest.mark.parametrize("place", [".memsync/store/Brain", ".memsync", "", ".claude/projects/x", ".claude.json"])

@@ -28,13 +28,13 @@ def sweep(brain: Brain, consent: Consent) -> None:
     if scan.stamp and session.cache.get("brain", "swept") == stamp:
         return
     old, new = _sides(brain, scan)
+    if interrupted := brain.base.proposed(scan.files):
+        old, _ = _take(brain, old, interrupted)
     held = [] if consent.deletes else _held_deletions(brain, old, new)
     brain.state.set(held=held)
     if held:
         new = overlay(new, {path: old.get(path) for path in (*held, *INDEX_FILES)})
-    left = session.change_folder(GLOBAL, old, new) if new != old else {}
-    if (taken := overlay(new, {path: old.get(path) for path in left})) != old:
-        brain.base.save(taken)
+    left = _take(brain, old, new)[1] if new != old else {}
     problems = _problems(brain, {**left, **scan.unread}, "not copied to the store")
     if held:
         cause = f"held: {plural(len(held), 'file')} vanished at once"
@@ -42,6 +42,21 @@ def sweep(brain: Brain, consent: Consent) -> None:
         problems.append(Problem("deletions", brain.shown(GLOBAL), cause, remedy))
     session.findings.problems_of("brain global", problems)
     session.cache.put("brain", "swept", None if problems else stamp)
+
+
+def _take(brain: Brain, old: Files, new: Files) -> tuple[dict[str, Blob], dict[str, str]]:
+    """Merge a change into the store. Returns the new base, and why any path could not be written."""
+    session = brain.session
+    committed, in_store = session.files(GLOBAL), session.scan(session.layout.in_store(GLOBAL)).files
+    # A refresh that was killed has written these and not said so. They are no edit to merge with a later one.
+    given = {p: blob for p, blob in new.items() if blob == committed.get(p) and in_store.get(p) != old.get(p)}
+    brain.base.propose(new)
+    left = session.change_folder(GLOBAL, {**old, **given}, new)
+    taken = overlay(new, {path: old.get(path) for path in left})
+    if left:
+        brain.base.propose(taken)
+    brain.base.confirm()
+    return taken, left
 
 
 def _sides(brain: Brain, scan: Scan) -> tuple[dict[str, Blob], dict[str, Blob]]:
