@@ -96,7 +96,7 @@ def test_damage_is_not_consolidated_away_and_stops_nothing(bare):
     pack.write_bytes(spoiled := pack.read_bytes()[:40] + b"rot" + pack.read_bytes()[43:])
     empty, blobs = put(bare / "objects/00" / ("0" * 38), ""), {}
     for number in range(30):
-        blobs |= write(bare, number, 60 + number % 2 * 10)
+        blobs |= write(bare, number, 16 + number % 2)
     assert_has(bare, blobs)
     assert pack.read_bytes() == spoiled and empty.exists()
     assert count(bare, "pack/*.pack") <= 10
@@ -159,8 +159,8 @@ def test_a_reader_follows_objects_that_another_device_moves(bare):
     with closing(Objects(str(bare))) as reader:
         assert reader.find("0" * 40) is None
         old = [*bare.glob("objects/pack/*"), *bare.glob("objects/??/*")]
-        for number in range(40):
-            write(bare, number, 64)
+        for number in range(100):
+            write(bare, number, 16 + number % 2)
         assert not any(path.exists() for path in old)
         assert {id: reader.read(id) for id in blobs} == blobs
 
@@ -168,8 +168,8 @@ def test_a_reader_follows_objects_that_another_device_moves(bare):
 def test_devices_that_write_and_consolidate_at_once_lose_nothing(bare):
     def device(name):
         blobs = {}
-        for number in range(12):
-            blobs |= write(bare, f"{name} {number}", 60 + number % 2 * 10)
+        for number in range(40):
+            blobs |= write(bare, f"{name} {number}", 16 + number % 2)
             assert_has(bare, blobs)
         return blobs
 
@@ -177,7 +177,7 @@ def test_devices_that_write_and_consolidate_at_once_lose_nothing(bare):
         written = list(pool.map(device, "abcd"))
     for blobs in written:
         assert_has(bare, blobs)
-    assert "d 11 69" in objects_text(bare)
+    assert "d 39 16" in objects_text(bare)
 
 
 def test_only_old_litter_is_cleared(bare):

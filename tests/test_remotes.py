@@ -1,9 +1,11 @@
 """Every transport against a real server, and every way in which one fails."""
 
 import os
+import shlex
 import shutil
 import socketserver
 import stat
+import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -241,6 +243,46 @@ def test_the_ways_to_choose_ssh(lab, sshd, how):
         url = f"mine:{remote.name}"
     assert start(lab.a, url).problems == ()
     assert "The fact in one.md" in objects_text(remote)
+
+
+PRETEND_SSH = """
+import shlex, sys, time
+from dulwich.protocol import ReceivableProtocol
+from dulwich.repo import Repo
+from dulwich.server import DictBackend, ReceivePackHandler, UploadPackHandler
+service, path = shlex.split(sys.argv[-1])
+if path == "stall":
+    time.sleep(60)
+protocol = ReceivableProtocol(sys.stdin.buffer.raw.read, sys.stdout.buffer.raw.write)
+handler = UploadPackHandler if "upload" in service else ReceivePackHandler
+handler(DictBackend({path: Repo(path)}), [path], protocol).handle()
+"""
+
+
+def test_another_make_of_server_behind_pipes(lab):
+    """It needs neither git nor ssh, so it runs on Windows too."""
+    command = shlex.join([sys.executable, str(put(lab.root / "pretend_ssh.py", PRETEND_SSH))])
+    for laptop, name in ((lab.a, "one.md"), (lab.b, "two.md")):
+        laptop.env["GIT_SSH_COMMAND"] = command
+        assert start(laptop, f"forge:{lab.remote}", name).problems == ()
+    assert lab.a.sync().received and lab.a.head() == lab.b.head()
+    lab.a.env["MEMSYNC_TIMEOUT"] = "0.5"
+    failure(lab.a.migrate(remote="forge:stall"), "stalled")
+
+
+def test_a_thin_pack_is_completed(lab, forge):
+    forge.after = lambda request, content: content.replace(b"agent=git/", b"agent=tig/")
+    url = with_password(forge.url)
+    ours = lab.a.project("code/app", {"a.md": note("a", "".join(f"Line {n}\n" for n in range(500)))})
+    lab.a.migrate(remote=url)
+    lab.b.migrate(remote=url)
+    before = set(lab.b.store.glob(".git/objects/pack/*.idx"))
+    ours.append("a.md", "More.\n")
+    lab.a.sync()
+    assert lab.b.sync(dry_run=True).received and memsync.pull(lab.b.machine).received
+    (index,) = set(lab.b.store.glob(".git/objects/pack/*.idx")) - before
+    assert "chain length" in git(lab.b.store, "verify-pack", "-v", index)
+    assert (lab.b.store / "projects/code+app/a.md").read_text().endswith("More.\n")
 
 
 @posix_only

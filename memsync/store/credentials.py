@@ -18,6 +18,7 @@ _HOST_TOKENS = {
     ("https", "github.com", 443): ("GH_TOKEN", "GITHUB_TOKEN"),
     ("https", "gitlab.com", 443): ("GITLAB_TOKEN",),
 }
+_SHORTEST_TOKEN = 20
 
 
 class Login(NamedTuple):
@@ -37,9 +38,16 @@ def logins(machine: Machine, address: Address, *, redirected: bool) -> Iterator[
     for name in names:
         if token := machine.environ.get(name, "").strip():
             yield Login(address.user or token_user, token)
-    if address.user and address.password is None:
-        yield Login(address.user, "")  # https://TOKEN@host
+    # In https://TOKEN@host the user is the secret. A mere name goes last: servers count failed logins.
+    alone = [Login(address.user, "")] if address.user and address.password is None else []
+    if len(address.user) >= _SHORTEST_TOKEN:
+        yield from alone
     yield from _from_netrc(machine, address)
+    yield from _from_helpers(machine, address)
+    yield from alone
+
+
+def _from_helpers(machine: Machine, address: Address) -> Iterator[Login]:
     # A person who mistypes, or whose stored password has expired, is asked once more.
     for _ in range(2 if machine.interactive else 1):
         fields = {"protocol": address.scheme, "host": address.authority, "path": address.path.lstrip("/")}

@@ -202,11 +202,14 @@ class Conversation:
         return [name for name in wanted if name in self.advertisement().capabilities]
 
     def fetch(self, want: str, haves: Sequence[str]) -> Iterator[bytes]:
-        """A pack with what `want` needs beyond `haves`. It is not thin, so it can be kept as it is."""
+        """A pack with what `want` needs beyond `haves`."""
         bands = self._agreed("side-band-64k", "side-band")[:1]
         if not bands:
             raise Fault("remote-error", "the server is too old: it has no side band")
-        options = " ".join([*bands, *self._agreed("multi_ack_detailed", "ofs-delta", "no-progress")])
+        # A thin pack must be written twice, so it is not asked of git. Some other servers insist on it.
+        is_git = any(word.startswith("agent=git/") for word in self.advertisement().capabilities)
+        wanted = ("multi_ack_detailed", "ofs-delta", "no-progress", *(() if is_git else ("thin-pack",)))
+        options = " ".join([*bands, *self._agreed(*wanted)])
         offers = (packet(f"have {id}\n") for id in haves)
         self._request([packet(f"want {want} {options}\n"), FLUSH, *offers, packet("done\n")])
         return self._data()
