@@ -22,6 +22,8 @@ from tests.lab import GIT, SYSTEM_PATH, put
 HOST = "127.0.0.1"
 USER, PASSWORD = "kim", "s3cr3t/p@ss"
 QUOTED_PASSWORD = "s3cr3t%2Fp%40ss"
+# On Windows OpenSSL may need the PATH to start, so it starts on import, before the environment is sealed.
+ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def program(name):

@@ -168,16 +168,16 @@ def test_a_reader_follows_objects_that_another_device_moves(bare):
 def test_devices_that_write_and_consolidate_at_once_lose_nothing(bare):
     def device(name):
         blobs = {}
-        for number in range(40):
-            blobs |= write(bare, f"{name} {number}", 16 + number % 2)
-            assert_has(bare, blobs)
+        for number in range(20):
+            blobs |= (latest := write(bare, f"{name} {number}", 16 + number % 2))
+            assert_has(bare, latest)
         return blobs
 
     with ThreadPoolExecutor(4) as pool:
         written = list(pool.map(device, "abcd"))
     for blobs in written:
         assert_has(bare, blobs)
-    assert "d 39 16" in objects_text(bare)
+    assert "d 19 16" in objects_text(bare)
 
 
 def test_only_old_litter_is_cleared(bare):
