@@ -17,7 +17,9 @@ from memsync.claude.paths import sanitize
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 # Looked up on import, before the environment is sealed.
-SYSTEM_PATH = os.environ.get("PATH", os.defpath)
+_FOLDERS = os.environ.get("PATH", os.defpath).split(os.pathsep)
+# Without any folder that holds this machine's own Claude Code.
+SYSTEM_PATH = os.pathsep.join(f for f in _FOLDERS if not os.path.lexists(os.path.join(f, "claude")))
 SYSTEM_ENV = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
 GIT = shutil.which("git")
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3

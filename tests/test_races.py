@@ -6,7 +6,7 @@ import threading
 import pytest
 from filelock import FileLock
 
-from memsync.disk.atomic import temporary_for
+from memsync.disk import atomic
 from memsync.engine.round import Options, run_round
 from memsync.store.drive import DriveRemote
 from tests.lab import DONE, git, kinds, note, posix_only, put
@@ -42,8 +42,14 @@ def test_a_note_replaced_while_its_successor_is_staged(lab, arriving, monkeypatc
     def save_by_rename():
         put(ours.memory / ".saving", "<base>\n<late>\n").replace(ours.memory / "n.md")
 
-    staging = temporary_for(str(ours.memory / "n.md"))
-    pending = once_before(monkeypatch, "unlink", lambda path: path == staging, save_by_rename)
+    create, pending = atomic.create, [save_by_rename]
+
+    def staging(path, *arguments, **options):
+        if pending and path == atomic.temporary_for(str(ours.memory / "n.md")):
+            pending.pop()()
+        create(path, *arguments, **options)
+
+    monkeypatch.setattr(atomic, "create", staging)
     lab.settle()
     assert not pending and theirs.read("n.md") == "<base>\n<late>\n<theirs>\n"
 

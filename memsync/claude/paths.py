@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -35,6 +36,11 @@ def sanitize(path: str) -> str:
         value, digit = divmod(value, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
     return f"{name[:MAX_NAME]}-{digits}"
+
+
+def short_name(path: str) -> str:
+    """A name for a file of ours about a directory, short enough for Windows and unlike an option."""
+    return f"{flatten(path)[-60:].lstrip('-')}-{zlib.crc32(os.fsencode(path)):08x}"
 
 
 def comparable(name: str) -> str:

@@ -4,16 +4,30 @@ import errno
 import os
 import stat
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from typing import TypeVar
 
 TEMPORARY_SUFFIX = ".memsync-tmp"
+T = TypeVar("T")
+_BUSY_DELAYS = (0.01, 0.03, 0.1, 0.25)
 _EDIT_ATTEMPTS = 10
 _WORTH_A_BATCH = 50
 # Inside `batch`: the folders whose flush is still to come.
 _unflushed: ContextVar[set[str] | None] = ContextVar("unflushed", default=None)
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Do something, trying again briefly on Windows, where a file that another program has open is refused."""
+    for delay in _BUSY_DELAYS if sys.platform == "win32" else ():
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(delay)
+    return action()
 
 
 def read(path: str) -> bytes | None:
@@ -36,7 +50,9 @@ def names_in(folder: str) -> list[str]:
 def remove(path: str) -> None:
     """Remove a file, if it is there."""
     with suppress(FileNotFoundError):
-        os.unlink(path)
+        if sys.platform == "win32" and not os.access(path, os.W_OK):  # As git leaves its objects.
+            os.chmod(path, stat.S_IWRITE)
+        patiently(lambda: os.unlink(path))
 
 
 @contextmanager
@@ -128,7 +144,7 @@ def staged(temporary: str, chunks: Iterable[bytes], mode: int | None = None, *, 
 
 def replace(source: str, target: str) -> None:
     """Rename a file over another, durably."""
-    os.replace(source, target)
+    patiently(lambda: os.replace(source, target))
     sync_folder(os.path.dirname(target))
 
 

@@ -4,13 +4,14 @@ import errno
 import os
 import stat
 import sys
+import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import BinaryIO, NamedTuple
 
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
-from memsync.disk.names import MAX_FILE_BYTES, TOO_LARGE
+from memsync.disk.names import MAX_FILE_BYTES, TOO_LARGE, windows_refuses
 from memsync.disk.scan import Scan
 from memsync.errors import describe
 from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, overlay
@@ -58,6 +59,8 @@ def reconcile(
         for path in wanted:
             if reason := scan.hidden(path):
                 outcome.behind[path] = reason
+            elif _is_refused(folder, path):
+                outcome.behind[path] = "Windows cannot hold this name"
             elif path in target and len(target[path].data) > MAX_FILE_BYTES:
                 outcome.behind[path] = TOO_LARGE
         ours = {**disk, **{path: blob for path, blob in base.items() if scan.hidden(path)}}
@@ -68,6 +71,10 @@ def reconcile(
     except OSError as error:
         outcome.behind.update(dict.fromkeys(wanted, describe(error)))
     return outcome
+
+
+def _is_refused(folder: str, path: str) -> bool:
+    return sys.platform == "win32" and windows_refuses(f"{os.path.basename(folder)}/{path}")
 
 
 def plant(folders: Mapping[str, Files], now: float, dated: Dated = lambda blob: None) -> set[str]:
@@ -82,7 +89,7 @@ def plant(folders: Mapping[str, Files], now: float, dated: Dated = lambda blob: 
         for folder, files in folders.items():
             shutil.rmtree(aside := atomic.temporary_for(folder), ignore_errors=True)
             try:
-                if files and not os.path.lexists(folder):
+                if files and not os.path.lexists(folder) and not any(_is_refused(folder, path) for path in files):
                     _build(aside, files, now, dated)
                     built[folder] = aside
             except OSError:
@@ -130,8 +137,9 @@ class _Writer:
         writes = sorted(set(changed) - set(removals), key=lambda path: (path in INDEX_FILES, path in disk, path))
         disk = dict(disk)
         twins = {path.casefold(): path for path in removals}
+        staying = {folder for path in merged for folder in _ancestors(path)} if twins else set()
         for path in writes:
-            if (twin := twins.get(path.casefold())) and path not in disk and self._respell(twin, path):
+            if (twin := twins.get(path.casefold())) and path not in disk and self._respell(twin, path, staying):
                 disk[path] = disk.pop(twin)
                 removals.remove(twin)
         # Text that moves to another name is written before it is removed, unless its old self is in the way.
@@ -149,13 +157,34 @@ class _Writer:
                 if path not in disk and merged.get(path) != target.get(path):
                     stranded = describe(error)
 
-    def _respell(self, old: str, new: str) -> bool:
-        """Rename a file in case alone, on a disk where both spellings are the same file."""
+    def _respell(self, old: str, new: str, staying: set[str]) -> bool:
+        """Rename a file in case alone, on a disk where both spellings are the same file.
+
+        Its folders are renamed too, unless other files are `staying` under their old spelling.
+        """
         source, target = self.scan.locate(old), self.scan.locate(new)
         if not (os.path.exists(target) and os.path.samefile(source, target)):
             return False
-        atomic.replace(source, target)
+        steps = [
+            pair for pair in zip([*_ancestors(old), old], [*_ancestors(new), new], strict=True) if pair[0] != pair[1]
+        ]
+        if any(before in staying for before, _ in steps):
+            return False
+        for before, after in steps:
+            source, target = self.scan.locate(before), self.scan.locate(after)
+            atomic.replace(source, target)
+            if self._is_twin(after):  # Some disks take that for no change. A kill here leaves a visible copy.
+                atomic.replace(source, detour := atomic.unused_name(f"{target}.renaming"))
+                atomic.replace(detour, target)
         return True
+
+    def _is_twin(self, path: str) -> bool:
+        """Whether this disk takes a path, or a folder on the way to it, for one that is spelled otherwise."""
+        for part in (*_ancestors(path), path):
+            directory, name = os.path.split(location := self.scan.locate(part))
+            if os.path.lexists(location) and name not in os.listdir(directory):
+                return name not in (unicodedata.normalize("NFC", found) for found in os.listdir(directory))
+        return False
 
     def _change(self, path: str, seen: Blob | None, wanted: Blob | None, attempts: int) -> None:
         """Turn `seen` into `wanted`, merging in what Claude Code writes meanwhile: it takes no lock."""
@@ -165,7 +194,10 @@ class _Writer:
             raise OSError(errno.EPERM, reason)
         if not attempts:
             raise OSError(errno.EBUSY, "Another program keeps changing it")
-        swapped, found = self._swap(self.scan.locate(path), seen, wanted)
+        if seen is None and self._is_twin(path):
+            raise OSError(errno.EEXIST, "This disk cannot tell its name from another's")
+        # Each try looks at the old file afresh: whoever held it open may have been writing.
+        swapped, found = atomic.patiently(lambda: self._swap(self.scan.locate(path), seen, wanted))
         if found == seen:
             return
         merged, overlaps = self.merge(*(overlay({}, {path: blob}) for blob in (seen, found, wanted)))
@@ -192,8 +224,6 @@ class _Writer:
                         atomic.sync_folder(os.path.dirname(location))
                     return True, None
                 return False, Blob.of(atomic.read(location) or b"")
-            if seen is None and os.path.basename(location) not in os.listdir(os.path.dirname(location)):
-                raise OSError(errno.EEXIST, "This disk takes another file's name for the same name")
             if wanted is not None:
                 self._inherit(temporary, os.fstat(old.fileno()), wanted)
             if (found := _content(old)) != seen:

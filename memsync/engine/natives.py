@@ -132,7 +132,7 @@ class Natives:
 
 def activity_marker(local: str, directory: str) -> str:
     """The file whose mtime is the start of the project's latest conversation."""
-    return os.path.join(local, "activity", paths.sanitize(directory))
+    return os.path.join(local, "activity", paths.short_name(directory))
 
 
 def _started_in(folder: str) -> list[str]:

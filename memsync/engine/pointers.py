@@ -6,7 +6,7 @@ from itertools import islice
 
 from memsync.checkouts.repository import is_tracked, set_excluded
 from memsync.checkouts.roots import is_bare
-from memsync.claude.paths import sanitize
+from memsync.claude.paths import short_name
 from memsync.claude.settings import (
     LOCAL_SETTINGS,
     MINIMUM_VERSION,
@@ -104,7 +104,7 @@ def write_pointer(session: Session, place: Place, folder: str) -> None:
     exclude(session, place)
     if session.writable:
         atomic.make_folder(session.layout.in_store(folder))
-        backup = os.path.join(session.layout.backups, "settings", f"{sanitize(place.directory).lstrip('-')}.json")
+        backup = os.path.join(session.layout.backups, "settings", f"{short_name(place.directory)}.json")
         if (original := atomic.read(place.pointer.file)) is not None and not os.path.exists(backup):
             atomic.write(backup, original, 0o600)
         atomic.edit(place.pointer.file, lambda old: with_setting(old, POINTER, session.shown(folder)))

@@ -116,6 +116,8 @@ class Survey:
         """Add the git checkouts that lie where the store's keys say, though Claude Code has not run there."""
         layout = self._session.layout
         for folded, key in self._session.meta.keys.items():
+            if key.startswith(("//", "/\\")):  # To look would be to connect to a host that the remote chose.
+                continue
             for spelling in {key, folded, key.rpartition("#")[0] or key}:
                 directory = layout.expand(spelling)
                 if directory in self._places or not os.path.isabs(directory) or not is_checkout(directory):
