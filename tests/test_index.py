@@ -98,7 +98,10 @@ def test_a_generated_entry_goes_when_an_authored_one_turns_up():
 
 def test_an_entry_goes_with_its_note_and_everything_else_stays():
     stays = "## [A](a.md)\nProse about [A](a.md).\n- [A](a.md) and [B](b.md)\n- [Old](old.md)\n```\n- [A](a.md)\n```\n"
-    index = f"- [A](a.md) — replaces b.md\n{stays}| [A](./a.md) | row |\n- [[a]]: wiki\n"
+    stays += "- Never deploy on a Friday, see [A](a.md)\n"
+    index = (
+        f"- [A](a.md) — replaces b.md\n- All about the deploy: [A](a.md)\n{stays}| [A](./a.md) | row |\n- [[a]]: wiki\n"
+    )
     files = reconciled({**notes("b"), MAIN: index}, {**notes("a", "b"), MAIN: index})
     assert files[MAIN] == stays and dangling_links(folder(files)) == ["a.md", "old.md"]
 
@@ -224,3 +227,14 @@ def test_a_merge_makes_up_no_entry():
 
 def test_an_edit_to_the_index_beats_its_deletion():
     assert merged({MAIN: "a\n"}, {MAIN: None}, {MAIN: "a\nx\n"}) == ({MAIN: "a\nx\n"}, [])
+
+
+def test_lines_about_a_file_that_is_no_note_are_free_text():
+    x, y = "- CLAUDE.md says x\n", "- CLAUDE.md says y\n"
+    assert merged({MAIN: "a\n"}, {MAIN: "a\n" + x}, {MAIN: "a\n" + y}) == ({MAIN: "a\n" + x + y}, [])
+    assert reconciled({MAIN: x * 201}) == {MAIN: x * 201}
+
+
+def test_an_index_of_absurd_length_is_left_alone_and_reported():
+    files = folder({**notes("a"), MAIN: "x\n" * 50_001})
+    assert reconcile_index(files) == files and "50,000 lines" in overflow(files)

@@ -80,7 +80,7 @@ def link_target(path: str) -> str:
 
 
 def _one_line(value: str) -> str:
-    return re.sub(r"\s*+[\x00-\x1f\x7f-\x9f\u2028\u2029]\s*+|\s++", _joint, value).strip()
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]++", _joint, value).strip()
 
 
 def _joint(match: re.Match[str]) -> str:
@@ -118,6 +118,13 @@ def read_line(text: str) -> Line:
     if item or (leads and first.form == "link"):
         return Line(text, mentions, links)
     return Line(text, mentions, (links or notes) if row else ())
+
+
+def is_sentence(line: Line) -> bool:
+    """Whether a list item says something of its own before it comes to its link, beyond a label."""
+    item = LIST_ITEM.match(line.text)
+    before = line.text[item.end() : line.subjects[0].whole[0]].rstrip(_DECORATION) if item else ""
+    return len(before.split(maxsplit=4)) >= 4 and before[-1] not in ":—–-→"
 
 
 def _mentions(text: str) -> Iterator[Mention]:

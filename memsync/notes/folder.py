@@ -2,13 +2,13 @@
 
 import posixpath
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, is_note
+from memsync.notes.lines import MAX_INDEX_LINES, MAX_LINES, is_workable
 
-# A merge past either of these could not be synced, or would hold up a round. Both versions are kept instead.
-_MAX_BYTES = 5 * 1024 * 1024
-_MAX_LINES = 500_000
+_MAX_BYTES = 5 * 1024 * 1024  # A larger merge could not be synced, so both versions are kept instead.
 _MAX_STEM_BYTES = 160
 
 
@@ -61,6 +61,8 @@ def sweep_base(base: Files, source: Files) -> dict[str, Blob]:
     empty = Blob.of(b"")
     kept.update({path: empty for path in kept if source[path] == empty and is_note(path)})  # Cut to nothing.
     if any(kept[path] != source[path] for path in INDEX_FILES if path in kept):
+        if not _indexes_are_workable(base, source):
+            return {path: blob for path, blob in kept.items() if path not in INDEX_FILES or blob == source[path]}
         from memsync.notes.index_merge import without_removed_lines
 
         kept.update(without_removed_lines(base, source))
@@ -104,21 +106,21 @@ def _index_needs_merging(base: Files, ours: Files, theirs: Files) -> bool:
         both_changed = set(differing(base, ours)).intersection(differing(base, theirs))
         if not any(is_note(path) and (path in ours) != (path in theirs) for path in both_changed):
             return False
-    return all(_can_merge(blob) for blob in left + right if blob)
+    return _indexes_are_workable(base, ours, theirs)
 
 
-def _can_merge(blob: Blob) -> bool:
-    from memsync.notes.lines import is_text
-
-    return is_text(blob.data) and max(blob.data.count(b"\n"), blob.data.count(b"\r")) <= _MAX_LINES
+def _indexes_are_workable(*folders: Files) -> bool:
+    blobs = [folder[path] for folder in folders for path in INDEX_FILES if path in folder]
+    return all(is_workable(blob.data, MAX_INDEX_LINES) for blob in blobs)
 
 
 def _merge_text(base: Blob | None, ours: Blob, theirs: Blob, again: bool) -> tuple[Blob, bool] | None:
     from memsync.notes.union import merge
 
-    if not (_can_merge(ours) and _can_merge(theirs)):
+    if not all(is_workable(side.data, MAX_LINES) for side in (ours, theirs)):
         return None
-    data, overlap = merge(base.data if base and _can_merge(base) else None, ours.data, theirs.data, again=again)
+    old = base.data if base and is_workable(base.data, MAX_LINES) else None
+    data, overlap = merge(old, ours.data, theirs.data, again=again)
     if len(data) > _MAX_BYTES:
         return None
     return next((side for side in (ours, theirs) if side.data == data), None) or Blob.of(data), overlap
@@ -136,8 +138,6 @@ def _is_aside(path: str, blob: Blob, ours: Files, theirs: Files) -> bool:
 
 def _aside_names(path: str, blob: Blob) -> Iterator[str]:
     """Names for a file that cannot keep its own: `plan-1a2b3c4d.png` and, should that be taken, others like it."""
-    from itertools import count
-
     folder, name = posixpath.split(path)
     stem, extension = posixpath.splitext(name)
     if len(extension) > 16:

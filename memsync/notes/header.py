@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 METADATA = "metadata"
+MAX_HEADER_LINES = 2000  # Keys past this are not read, and such a header merges as text.
 
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?---[ \t]*+(?=[\r\n])")
 _CLOSING = re.compile(rb"[\r\n]---[ \t]*+(?:\r*+\n|\r|\Z)")
@@ -163,7 +164,7 @@ def list_of(item: Item) -> list[str] | None:
 
 
 def _items_of(note: bytes) -> list[Item]:
-    lines = [line.decode("utf-8", "replace") for line in split_note(note)[0].splitlines()[1:-1]]
+    lines = [line.decode("utf-8", "replace") for line in split_note(note)[0].splitlines()[1:-1][:MAX_HEADER_LINES]]
     items = []
     for item in parse_items(lines):
         inline = item.key == METADATA and _FLAT_COLLECTION.fullmatch(value_of(item))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from memsync.notes.header import (
+    MAX_HEADER_LINES,
     METADATA,
     Item,
     indent_of,
@@ -38,7 +39,7 @@ def header_length(lines: Sequence[str]) -> int:
     if len(lines) < 2 or not _is_fence(lines[0]):
         return 0
     keys_end, after_blank = None, False
-    for number in range(1, len(lines)):
+    for number in range(1, min(len(lines), MAX_HEADER_LINES)):
         line = lines[number]
         if _is_fence(line):
             return number + 1
@@ -49,7 +50,7 @@ def header_length(lines: Sequence[str]) -> int:
             break
         after_blank = not line.strip() or (after_blank and line.startswith("#"))
     end = keys_end or len(lines)
-    return end if is_key(lines[1]) else 0
+    return end if is_key(lines[1]) and end < MAX_HEADER_LINES else 0
 
 
 def merge_header(base: list[str], ours: list[str], theirs: list[str], body: Collection[str]) -> MergedHeader:

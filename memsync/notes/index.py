@@ -3,9 +3,19 @@
 from collections.abc import Sequence
 
 from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files, differing, is_note, overlay
-from memsync.notes.entries import MORE_LINE, Line, Mention, Notes, read_index, read_line, retarget, summarize
+from memsync.notes.entries import (
+    MORE_LINE,
+    Line,
+    Mention,
+    Notes,
+    is_sentence,
+    read_index,
+    read_line,
+    retarget,
+    summarize,
+)
 from memsync.notes.limits import LOAD_LIMIT, Placer, has_text, loaded_size, with_link
-from memsync.notes.lines import is_text, read_lines, write_lines
+from memsync.notes.lines import MAX_INDEX_LINES, is_text, is_workable, read_lines, write_lines
 from memsync.notes.renames import find_renames
 
 
@@ -21,7 +31,7 @@ def reconcile_index(files: Files, parents: Sequence[Files] = ()) -> dict[str, Bl
     unchanged = with_link(main, more, before[0], end) == before[0] and more == before[1] and not new
     if unchanged and loaded_size(before[0], end).within(LOAD_LIMIT) and _same_entries(files, parents):
         return dict(files)  # Placing the entries would read every note, to arrive where the parent did.
-    main, more = Placer(mender.is_generated, mender.is_leading, end).place(main, more, new)
+    main, more = Placer(mender.is_entry, mender.is_generated, mender.is_leading, end).place(main, more, new)
     changes: dict[str, Blob | None] = {}
     for path, old, lines in zip(INDEX_FILES, before, (with_link(main, more, before[0], end), more), strict=True):
         if [line.text for line in lines] != [line.text for line in old]:
@@ -44,6 +54,8 @@ def overflow(files: Files) -> str | None:
     """Why Claude Code cannot load all of `MEMORY.md`, if it cannot."""
     if INDEX in files and not is_text(files[INDEX].data):
         return "it is not UTF-8 text, so Claude Code cannot read it and new notes get no entry"
+    if INDEX in files and not _is_readable(files, INDEX):
+        return f"it has over {MAX_INDEX_LINES:,} lines, and Claude Code loads only the first {LOAD_LIMIT.lines}"
     size = loaded_size(_read(files, INDEX), _line_end(files))
     if size.lines > LOAD_LIMIT.lines:
         return f"it has {size.lines} lines, and Claude Code loads only the first {LOAD_LIMIT.lines}"
@@ -52,8 +64,12 @@ def overflow(files: Files) -> str | None:
     return None
 
 
+def _is_readable(files: Files, path: str) -> bool:
+    return path in files and is_workable(files[path].data, MAX_INDEX_LINES)
+
+
 def _read(files: Files, path: str) -> list[Line]:
-    return read_index(read_lines(files[path].data)) if path in files else []
+    return read_index(read_lines(files[path].data)) if _is_readable(files, path) else []
 
 
 def _line_end(files: Files) -> str:
@@ -63,7 +79,7 @@ def _line_end(files: Files) -> str:
 def _can_be_written(files: Files) -> bool:
     folders = tuple(f"{path}/" for path in INDEX_FILES)
     in_the_way = any(path.startswith(folders) for path in files)
-    return not in_the_way and all(is_text(files[path].data) for path in INDEX_FILES if path in files)
+    return not in_the_way and all(_is_readable(files, path) for path in INDEX_FILES if path in files)
 
 
 def _same_entries(files: Files, parents: Sequence[Files]) -> bool:
@@ -108,6 +124,10 @@ class _Mender:
             mentions = line.subjects[:1] if len(line.mentions) > 1 and self.is_generated(line) else line.mentions
             named.update(map(self.notes.find, mentions))
         return [read_line(self.notes.summary(path).entry) for path in self.notes.files if path not in named]
+
+    def is_entry(self, line: Line) -> bool:
+        """A line that starts with the name of some other file, such as `CLAUDE.md`, is free text."""
+        return any(mention.form == "link" or self.notes.find(mention) for mention in line.subjects)
 
     def is_generated(self, line: Line) -> bool:
         path = self._lead(line)
@@ -165,4 +185,4 @@ class _Mender:
             return line
         if any(path in renames for path in lost):
             return read_line(retarget(line, lambda mention: renames.get(self._lost(mention) or "")))
-        return line if self._subjects(line) else None
+        return line if self._subjects(line) or is_sentence(line) else None

@@ -124,7 +124,7 @@ class _Entries:
         wanted = Counter[str]()
         for note in {note for version in versions for note in version.entries}:
             old, left, right = (version.entries.get(note) or Counter() for version in versions)
-            wanted.update(old if dict(old) == dict(left) == dict(right) else self._merge(note, old, left, right))
+            wanted.update(old if dict(old) == dict(left) == dict(right) else self._merge(old, left, right))
         self.wanted = self._share_out(wanted)
 
     def reworded(self, lines: list[Line]) -> list[str]:
@@ -142,11 +142,11 @@ class _Entries:
             lines = insert_missing(lines, side, (owed.keys() & set(side)) - set(lines) - {MORE_LINE})
         return lines
 
-    def _merge(self, note: str, old: Counter[str], left: Counter[str], right: Counter[str]) -> Counter[str]:
+    def _merge(self, old: Counter[str], left: Counter[str], right: Counter[str]) -> Counter[str]:
         kept, shared = old & left & right, (left - old) & (right - old)
         own, other_own = left - old - shared, right - old - shared
         same_entry = old - left == old - right and (old - left).total() == min(1, old.total())
-        if own.total() == 1 == other_own.total() and same_entry:
+        if own.total() == 1 == other_own.total() and same_entry and self._can_join(min(own), min(other_own)):
             one, other = min(own), min(other_own)
             self.wording[one] = self.wording[other] = self._join(min(old - left, default=None), one, other)
             return kept + shared + Counter([self.wording[one]])
@@ -157,6 +157,12 @@ class _Entries:
         path = self.notes.find(self.lines[min(rest)].subjects[0]) if rest else None
         revived = path in self.folders[0] and any(path not in folder for folder in self.folders[1:])
         return rest if path and (revived or self._is_generated(min(rest))) else result
+
+    def _can_join(self, one: str, other: str) -> bool:
+        """Not lines about different sections of a note, nor about a file that is no note, such as `CLAUDE.md`."""
+        subjects = [self.lines[text].subjects[0] for text in (one, other)]
+        sections = {subject.target.partition("#")[2] for subject in subjects}
+        return len(sections) == 1 and any(each.form == "link" or self.notes.find(each) for each in subjects)
 
     def _join(self, old: str | None, one: str, other: str) -> str:
         authored = [text for text in (one, other) if not self._is_generated(text)]

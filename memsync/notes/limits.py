@@ -43,6 +43,7 @@ def has_text(lines: Sequence[Line]) -> bool:
 class Placer(NamedTuple):
     """Decides which file each entry goes in. Generated entries are unique, so their text stands for them."""
 
+    entry: Callable[[Line], bool]
     generated: Callable[[Line], bool]
     leading: Callable[[Line], bool]
     end: str
@@ -92,7 +93,7 @@ class Placer(NamedTuple):
 
     def _evict(self, main: list[Line], size: Size, floating: set[str]) -> set[int]:
         """The authored entries that must go, from the end up, each with the lines indented under it."""
-        entries = [at for at, line in enumerate(main) if line.subjects and line.text not in floating]
+        entries = [at for at, line in enumerate(main) if line.text not in floating and self.entry(line)]
         leaving: set[int] = set()
         for start in sorted(entries, key=lambda at: (self.leading(main[at]), _heads(main, at), -at)):
             if size.within(LOAD_LIMIT):

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+MAX_LINES, MAX_INDEX_LINES = 500_000, 50_000
 BOM = "\ufeff"
 LIST_ITEM = re.compile(r"[ \t]*+(?:[-*+•]|\d{1,9}[.)])[ \t]++")
 HEADING = re.compile(r" {0,3}#{1,6}(?:[ \t]|$)")
@@ -29,6 +30,11 @@ def encode(text: str) -> bytes:
 def is_text(data: bytes) -> bool:
     """Whether a file can be merged by line. Latin-1 can; an image or UTF-16 cannot."""
     return b"\0" not in data and not (_CONTROL.search(data) and _UNDECODED.search(decode(data)))
+
+
+def is_workable(data: bytes, max_lines: int) -> bool:
+    """Whether a file is text, and has few enough lines not to hold up a round."""
+    return is_text(data) and (data.count(b"\n") or data.count(b"\r")) <= max_lines
 
 
 def read_lines(data: bytes) -> list[str]:

@@ -3,6 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 from memsync.notes.blob import Blob, Files
 from memsync.notes.header import pick, split_note
@@ -23,7 +24,9 @@ def find_renames(gone: Iterable[tuple[str, Blob]], new: Files) -> dict[str, str]
         copies.setdefault(new[path], {})[path] = None
     for path, blob in versions:
         if path not in renames and (options := copies.get(blob)):
-            namesakes = (option for option in options if posixpath.basename(option) == posixpath.basename(path))
+            namesakes = (
+                option for option in islice(options, _STOCK) if posixpath.basename(option) == posixpath.basename(path)
+            )
             renames[path] = next(namesakes, next(iter(options)))
             del options[renames[path]]
     versions = [(path, blob) for path, blob in versions if path not in renames]
