@@ -238,3 +238,7 @@ def test_lines_about_a_file_that_is_no_note_are_free_text():
 def test_an_index_of_absurd_length_is_left_alone_and_reported():
     files = folder({**notes("a"), MAIN: "x\n" * 50_001})
     assert reconcile_index(files) == files and "50,000 lines" in overflow(files)
+
+
+def test_a_huge_description_is_cut():
+    assert reconciled(notes("a", description="x" * 100_000))[MAIN] == entry("a", "x" * 4000)

@@ -27,6 +27,7 @@ _MENTION = re.compile(
 _FORMS = {"angled": "link", "plain": "link", "wiki": "wiki", "code": "bare", "bare": "bare"}
 _LINK_TITLE = re.compile(r"""\s(?:"[^"]*+"|'[^']*+')$""")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*+://|mailto:", re.IGNORECASE)
+_LONGEST_VALUE = 4000  # One note must not make the index too large to sync.
 _DECORATION = " \t*_`>"
 
 
@@ -65,7 +66,8 @@ class Summary(NamedTuple):
 
 def summarize(path: str, note: Blob) -> Summary:
     """What the index needs to know of a note."""
-    values = {key: _one_line(value) for key, value in pick(note.data, ["name", "description", "type"]).items()}
+    header = pick(note.data, ["name", "description", "type"])
+    values = {key: _one_line(value[:_LONGEST_VALUE]) for key, value in header.items()}
     name, description = values.get("name", ""), values.get("description")
     title = re.sub(r"[\[\]\\]", r"\\\g<0>", name or posixpath.basename(path)[:-3])
     entry = f"- [{title}]({link_target(path)})" + (f" — {description}" if description else "")
