@@ -242,3 +242,8 @@ def test_an_index_of_absurd_length_is_left_alone_and_reported():
 
 def test_a_huge_description_is_cut():
     assert reconciled(notes("a", description="x" * 100_000))[MAIN] == entry("a", "x" * 4000)
+
+
+def test_a_note_keeps_its_generated_entry_when_each_side_drops_another():
+    files, _ = merged({**notes("a"), MAIN: entry("a") + "- [[a]]\n"}, {MAIN: entry("a")}, {MAIN: "- [[a]]\n"})
+    assert files[MAIN] == entry("a")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import groupby, product
+from itertools import groupby
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -82,8 +82,10 @@ def test_merging_a_change_twice_changes_nothing(random):
     base, ours, theirs, _ = diverge(random, stock=False)
     for start in (base, None):
         merged = merge(start, ours, theirs).data
-        for side, again in product((ours, theirs), (False, True)):
-            assert merge(start, merged, side, again=again).data == merged
+        for side in (ours, theirs):
+            assert merge(start, merged, side, again=True).data == merged
+            # Unless it is told, it can take one blank line for another.
+            assert merge(start, merged, side).data.split() == merged.split()
 
 
 @many

@@ -152,11 +152,13 @@ class _Entries:
             return kept + shared + Counter([self.wording[one]])
         if result := kept + shared + own + other_own:
             return result
-        # One side dropped the note's last entry. That stands, unless it went with a note that is still there.
-        rest = left or right
-        path = self.notes.find(self.lines[min(rest)].subjects[0]) if rest else None
-        revived = path in self.folders[0] and any(path not in folder for folder in self.folders[1:])
-        return rest if path and (revived or self._is_generated(min(rest))) else result
+        return Counter({text: count for text, count in (left | right).items() if self._returns(text)})
+
+    def _returns(self, text: str) -> bool:
+        """Whether a note's last entry stays though a side dropped it: it is generated, or went with a saved note."""
+        path = self.notes.find(self.lines[text].subjects[0])
+        saved = path in self.folders[0] and any(path not in folder for folder in self.folders[1:])
+        return path is not None and (saved or self._is_generated(text))
 
     def _can_join(self, one: str, other: str) -> bool:
         """Not lines about different sections of a note, nor about a file that is no note, such as `CLAUDE.md`."""
