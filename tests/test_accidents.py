@@ -146,7 +146,8 @@ def test_unattended_rounds_back_off_from_refused_credentials(lab, monkeypatch):
         lab.a.skew = minutes * 60
         assert kinds(memsync.sync(replace(lab.a.machine, unattended=True))) == ["credentials"]
     lab.a.sync()
-    assert attempts == [0, 30, 75, 165, 195]
+    memsync.sync(replace(lab.a.machine, unattended=True, environ={**lab.a.env, "SSH_AUTH_SOCK": "agent"}))
+    assert attempts == [0, 30, 75, 165, 195, 195]
 
 
 @pytest.mark.parametrize("emptied", [False, True])

@@ -8,9 +8,9 @@ import time
 import pytest
 
 import memsync
+from memsync import run_garden
 from memsync.claude import headless
 from memsync.engine import garden_state
-from memsync.engine.garden import garden
 from memsync.engine.undo import undo
 from memsync.garden.watermarks import DAY
 from tests.lab import FAILED, PARTIAL, REPOSITORY, TOKEN, files, git, kinds, note, posix_only, put
@@ -98,30 +98,30 @@ def test_a_run_is_one_commit_that_is_synced_and_can_be_undone(lab, model):
     plain.transcript("We use pnpm.")
     model.answers(MONDAYS, to="Mondays from now on.")
     model.answers(ADD, to="We use pnpm.")
-    report = garden(lab.a.machine)
+    report = run_garden(lab.a.machine)
     assert report.complete and report.cost_usd == 0.02 and len(report.changes) == 2
     assert plain.memory != plain.native and "(pnpm.md) — use pnpm" in plain.read("MEMORY.md")
     lab.b.sync()
     assert "] Deploy on Fridays.\nDeploy on Mondays.\n" in theirs.read("deploy.md")
     undo(lab.a.machine)
     assert ours.files() == before and not plain.notes()
-    assert garden(lab.a.machine).calls == ()
+    assert run_garden(lab.a.machine).calls == ()
 
 
 def test_a_resumed_or_forked_conversation_gives_only_its_new_part(lab, app, model):
     path = app.transcript("first-part")
     carry_on(path, "second-part", uuid="u2")
     app.transcript("in-progress", age=60)
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     assert "in-progress" not in model.heard()
     carry_on(path, "third-part")
     fork = app.transcript("forked")
     carry_on(fork, "second-part", uuid="u2")
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     heard = model.heard()
     assert "third-part" in heard and "forked" in heard and "first-part" not in heard and "second-part" not in heard
     os.replace(app.transcript("rewritten", "and", "longer", "than", "before"), path)
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     assert "rewritten" in model.heard()
 
 
@@ -134,7 +134,7 @@ def test_each_conversation_goes_to_its_own_project(lab, app, model):
     for relative in (*inside[2:], "code/app-gone"):
         (lab.a.home / relative).rmdir()
     lab.a.project("code/app/nested").transcript("<nested>")
-    assert sorted(call.project for call in garden(lab.a.machine).calls) == ["~/code/app", "~/code/app/nested"]
+    assert sorted(call.project for call in run_garden(lab.a.machine).calls) == ["~/code/app", "~/code/app/nested"]
     (heard,) = [call["prompt"] for call in model.calls() if "Fridays" in call["prompt"]]
     assert all(f"<{relative}>" in heard for relative in inside)
     assert "<nested>" not in heard and "app-gone" not in heard and ".memsync" not in heard
@@ -147,7 +147,7 @@ def test_nothing_said_in_an_ignored_directory_is_sent(lab, app, model):
     lab.a.project("code/app/x", checkout=False).transcript("shared-folder")
     carry_on(app.transcript(f"public {TOKEN}"), "confidential", cwd=str(lab.a.home / "work/client"))
     configure(lab.a, ignore=["~/work", "~/code/app/private", "~/code/app-x"])
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     heard = model.heard()
     assert "public [secret]" in heard and "shared-folder" in heard and "confidential" not in heard
 
@@ -156,22 +156,22 @@ def test_the_look_back_counts_from_the_last_conversation_and_then_stays(lab, app
     for days in (40, 45, 60):
         app.transcript(f"{days}-days-old", age=days * DAY)
     model.fails(429)
-    assert [notice.kind for notice in garden(lab.a.machine).notices] == ["look-back"]
+    assert [notice.kind for notice in run_garden(lab.a.machine).notices] == ["look-back"]
     model.calls()
     app.transcript("today")
     model.answers()
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     heard = model.heard()
     assert heard.index("45-days-old") < heard.index("40-days-old") < heard.index("today") and "60-days" not in heard
     configure(lab.a, garden_look_back_days=30)
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     assert "60-days-old" in model.heard()
 
 
 def test_work_beyond_one_call_waits_and_is_all_seen_once(lab, app, model):
     for conversation in range(3):
         app.transcript(*(f"<{conversation}.{turn}> " + "word " * 2000 for turn in range(12)))
-    reports = [garden(lab.a.machine) for _ in range(4)]
+    reports = [run_garden(lab.a.machine) for _ in range(4)]
     assert [(len(report.calls), len(report.waiting)) for report in reports] == [(1, 1), (1, 1), (1, 0), (0, 0)]
     heard = model.heard()
     assert {heard.count(f"<{conversation}.{turn}>") for conversation in range(3) for turn in range(12)} == {1}
@@ -184,7 +184,7 @@ def test_a_run_stops_at_its_limit_and_the_next_serves_who_waited(lab, model, lim
     configure(lab.a, garden_model="sonnet", **limit)
     for project in projects:
         project.transcript()
-    first = garden(lab.a.machine)
+    first = run_garden(lab.a.machine)
     assert first.complete and len(first.calls) == 2 and len(first.waiting) == 1
     options = [dict(zip(call["argv"], call["argv"][1:], strict=False)) for call in model.calls()]
     budget = limit.get("garden_budget_usd", 0.5)
@@ -192,7 +192,7 @@ def test_a_run_stops_at_its_limit_and_the_next_serves_who_waited(lab, model, lim
     assert options[0]["--model"] == "sonnet"
     for project in projects:
         project.transcript()
-    assert garden(lab.a.machine).calls[0].project == first.waiting[0]
+    assert run_garden(lab.a.machine).calls[0].project == first.waiting[0]
 
 
 def test_an_outage_loses_nothing_and_holds_back_only_its_project(lab, app, model):
@@ -201,10 +201,10 @@ def test_an_outage_loses_nothing_and_holds_back_only_its_project(lab, app, model
     lab.a.project("code/other").transcript("fine")
     model.fails(429, to="refused")
     for _ in range(8):
-        assert kinds(garden(lab.a.machine)) == ["call"]
+        assert kinds(run_garden(lab.a.machine)) == ["call"]
     assert model.heard().count('"fine"') == 1
     model.answers()
-    assert garden(lab.a.machine).complete
+    assert run_garden(lab.a.machine).complete
     heard = model.heard()
     assert [heard.count(f"refused-{number}") for number in range(3)] == [1, 1, 1]
 
@@ -214,21 +214,21 @@ def test_a_transcript_that_always_fails_is_set_apart_and_then_rests(lab, app, mo
         app.transcript(words, age=9000 - number)
     model.fails(400, to="poison")
     answered = [
-        path for _ in range(4) for call in garden(lab.a.machine).calls if call.answered for path in call.transcripts
+        path for _ in range(4) for call in run_garden(lab.a.machine).calls if call.answered for path in call.transcripts
     ]
     assert len(set(answered)) == len(answered) == 3
-    reports = [garden(lab.a.machine) for _ in range(3)]
+    reports = [run_garden(lab.a.machine) for _ in range(3)]
     assert reports[-1].complete and not reports[-1].calls and reports[-1].notices[0].kind == "resting"
     lab.a.skew = 8 * DAY
     model.answers(ADD, to="poison")
-    assert garden(lab.a.machine).changes
+    assert run_garden(lab.a.machine).changes
 
 
 def test_a_call_that_hangs_is_ended(lab, app, model, monkeypatch):
     monkeypatch.setattr(headless, "TIMEOUT_SECONDS", 0.2)
     app.transcript()
     model.answers(ADD, meanwhile="import time; time.sleep(60)")
-    assert "no answer in" in garden(lab.a.machine).problems[0].cause
+    assert "no answer in" in run_garden(lab.a.machine).problems[0].cause
 
 
 def test_being_logged_out_or_without_claude_stops_the_run_with_the_remedy(lab, app, model):
@@ -238,7 +238,7 @@ def test_being_logged_out_or_without_claude_stops_the_run_with_the_remedy(lab, a
     assert "/login" in lab.a.run("garden", code=FAILED) and len(model.calls()) == 1
     (lab.a.bin / "claude").unlink()
     with pytest.raises(memsync.MemsyncError, match="no `claude` on the PATH"):
-        garden(lab.a.machine)
+        run_garden(lab.a.machine)
 
 
 def test_while_the_model_thinks_notes_can_sync_and_a_second_run_is_refused(lab, app, model):
@@ -246,7 +246,7 @@ def test_while_the_model_thinks_notes_can_sync_and_a_second_run_is_refused(lab, 
     edit = f"open({str(app.memory / 'deploy.md')!r}, 'w').write('Deploy daily.\\n')\n"
     extend = {"action": "extend", "file": "deploy.md", "text": "Tell the team."}
     model.answers(MONDAYS, extend, meanwhile=edit + memsync_command("sync") + memsync_command("garden"))
-    assert kinds(garden(lab.a.machine)) == ["dropped"] and len(model.calls()) == 1
+    assert kinds(run_garden(lab.a.machine)) == ["dropped"] and len(model.calls()) == 1
     assert (lab.a.bin / "codes").read_text().split() == ["0", str(PARTIAL)]
     assert app.read("deploy.md") == "Deploy daily.\n\nTell the team.\n"
 
@@ -255,7 +255,7 @@ def test_an_ignore_during_a_run_is_obeyed(lab, app, model):
     app.transcript(age=2000)
     lab.a.project("code/other").transcript("confidential")
     model.answers(ADD, meanwhile=memsync_command("ignore", lab.a.home / "code"))
-    assert not garden(lab.a.machine).changes
+    assert not run_garden(lab.a.machine).changes
     assert "confidential" not in model.heard() and "pnpm.md" not in app.notes()
 
 
@@ -275,9 +275,9 @@ def test_a_run_that_dies_is_finished_without_paying_again(lab, app, model, monke
             patch.setattr(garden_state.GardenState, "close_answers", die)
         else:
             patch.setattr("memsync.engine.garden_commit.publish", die)
-        garden(lab.a.machine)
+        run_garden(lab.a.machine)
     assert ("pnpm.md" in app.notes()) == committed
-    assert garden(lab.a.machine).complete and len(model.calls()) == 1
+    assert run_garden(lab.a.machine).complete and len(model.calls()) == 1
     assert app.read("pnpm.md").count("Use pnpm.") == app.read("deploy.md").count("Mondays") == 1
 
 
@@ -285,10 +285,10 @@ def test_a_run_that_dies_is_finished_without_paying_again(lab, app, model, monke
 def test_lost_watermarks_cost_a_call_and_double_nothing(lab, app, model, state):
     app.transcript()
     model.answers(ADD, MONDAYS)
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     after, path = app.files(), lab.a.root / "local/garden.json"
     put(path, state or path.read_text().replace('"offset": ', '"offset": -'))
-    report = garden(lab.a.machine)
+    report = run_garden(lab.a.machine)
     assert report.complete and len(report.calls) == 1 and app.files() == after
 
 
@@ -300,7 +300,7 @@ def test_an_open_overlap_is_shown_and_settled(lab, model):
     assert lab.a.status().overlaps
     ours.transcript("It is 9000.")
     model.answers({"action": "supersede", "file": "port.md", "old": "The port is 8080.", "text": ""})
-    garden(lab.a.machine)
+    run_garden(lab.a.machine)
     assert '"overlap": true, "text"' in model.heard() and not lab.a.status().overlaps
 
 
@@ -308,7 +308,7 @@ def test_a_held_note_is_not_sent_and_keeps_its_text(lab, app, model):
     app.append("deploy.md", f"held-line {TOKEN}\n")
     app.transcript()
     model.answers(MONDAYS)
-    assert kinds(garden(lab.a.machine)) == ["secret"] and "held-line" not in model.heard()
+    assert kinds(run_garden(lab.a.machine)) == ["secret"] and "held-line" not in model.heard()
     assert TOKEN in app.read("deploy.md") and "Mondays" in app.read("deploy.md")
 
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pytest
 
 import memsync
+from memsync import run_garden
 from memsync.claude.conversation import Conversation
-from memsync.engine.garden import garden
 from memsync.garden.digest import distil
 from tests.client import CLAUDE, client_env, converse, mock_api, needs_client, text_of, tool_call, tool_results
 from tests.lab import kinds, note, posix_only, put
@@ -61,7 +61,7 @@ def test_the_call_fires_no_hook_leaves_no_transcript_and_reads_no_file(lab, app)
     before = set((lab.a.claude / "projects").rglob("*"))
 
     with mock_api(answer) as mock:
-        report = garden(machine(lab.a, mock))
+        report = run_garden(machine(lab.a, mock))
 
     assert report.complete and report.cost_usd > 0 and "Use pnpm." in app.read("pnpm.md")
     (request,) = mock.requests
@@ -78,7 +78,7 @@ def test_a_file_is_not_read_even_where_its_mention_is_not_escaped(lab, app, monk
     monkeypatch.setattr("memsync.garden.prompt.build_prompt", lambda *_, **__: f"See @{private}")
     app.transcript()
     with mock_api(answer) as mock:
-        garden(machine(lab.a, mock))
+        run_garden(machine(lab.a, mock))
     assert f"@{private}" in text_of(mock.requests[0]) and "file-content" not in json.dumps(mock.requests)
 
 
@@ -86,12 +86,12 @@ def test_a_file_is_not_read_even_where_its_mention_is_not_escaped(lab, app, monk
 def test_a_failed_call_leaves_the_watermark(lab, app, reply):
     app.transcript()
     with mock_api(lambda request: reply) as mock:
-        assert kinds(garden(machine(lab.a, mock))) == ["call"]
-    assert garden(lab.a.machine, dry_run=True).calls
+        assert kinds(run_garden(machine(lab.a, mock))) == ["call"]
+    assert run_garden(lab.a.machine, dry_run=True).calls
 
 
 def test_not_being_logged_in_stops_the_run(lab, app):
     app.transcript()
     with mock_api(answer) as mock, pytest.raises(memsync.MemsyncError, match="not logged in"):
-        garden(machine(lab.a, mock, without="ANTHROPIC_API_KEY"))
+        run_garden(machine(lab.a, mock, without="ANTHROPIC_API_KEY"))
     assert not mock.requests

@@ -1,6 +1,7 @@
 """`install` and `uninstall`, as far as Claude Code's files go."""
 
 import json
+import os
 import shlex
 import subprocess
 
@@ -20,6 +21,9 @@ from tests.lab import PARTIAL, REPOSITORY, SYSTEM_PATH, Project, files, kinds, n
 
 OWN = {"hooks": [{"type": "command", "command": "echo memsync hook end"}]}
 HOOKS, RULES = hooks.shell_hooks("~/.memsync/launcher"), hooks.allow_rules("~/.memsync/store/global")
+
+PWSH = os.environ.get("PWSH")
+QUIET_POWERSHELL = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
 
 
 def added(data):
@@ -195,14 +199,18 @@ def test_claude_loads_the_global_index_and_saves_a_global_note_unasked(lab, fold
 
 @posix_only
 @pytest.mark.parametrize(("migrated", "installs"), [(0, True), (PARTIAL, True), (1, False)])
-def test_the_script_installs_unless_migrate_could_do_nothing(lab, migrated, installs):
+@pytest.mark.parametrize("script", ["install.sh", "install.ps1"])
+def test_the_script_installs_unless_migrate_could_do_nothing(lab, migrated, installs, script):
     """The environment is a stand-in here, so that no package is fetched."""
+    if script.endswith(".ps1") and not PWSH:
+        pytest.skip("PWSH does not name a PowerShell")
+    command = [PWSH, "-NoProfile", "-File"] * script.endswith(".ps1") + [REPOSITORY / "install" / script]
     venv = lab.a.home / ".local/share/memsync/venv/bin"
     log = shlex.quote(str(lab.root / "calls"))
     put(venv / "python", "#!/bin/sh\n").chmod(0o755)
     put(venv / "memsync", f'#!/bin/sh\nprintf "<%s>" "$@" >>{log}\n[ $1 = install ] || exit {migrated}\n').chmod(0o755)
     options = ["--every", "5", "--remote", "a b", "--no-hooks", "--yes"]
-    env = {**lab.a.env, "PATH": SYSTEM_PATH, "PYTHON": str(venv / "python")}
-    done = subprocess.run([REPOSITORY / "install/install.sh", *options], env=env, capture_output=True)
+    env = {**lab.a.env, "PATH": SYSTEM_PATH, "PYTHON": str(venv / "python"), **QUIET_POWERSHELL}
+    done = subprocess.run([*command, *options], env=env, capture_output=True)
     expected = "<migrate><--remote><a b><--yes>" + "<install><--every><5><--no-hooks>" * installs
     assert (done.returncode, (lab.root / "calls").read_text()) == (migrated, expected)

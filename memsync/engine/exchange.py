@@ -13,7 +13,7 @@ from memsync.keys.origins import redact
 from memsync.notes.blob import is_note
 from memsync.reports import Problem
 from memsync.store.layout import check_format, epoch_of, is_new_repository, read_marker
-from memsync.store.remote import Tip, open_remote
+from memsync.store.remote import Remote, Tip
 from memsync.store.trees import META, Snapshot, holds_notes
 
 
@@ -31,9 +31,9 @@ def last_tip(session: Session) -> Tip | None:
 class Exchange:
     """A round's dealings with the remote. `tip` is known once the remote's head needs no merging."""
 
-    def __init__(self, session: Session, step_aside: Callable[[Snapshot, Snapshot], None]) -> None:
+    def __init__(self, session: Session, remote: Remote, step_aside: Callable[[Snapshot, Snapshot], None]) -> None:
         self._session, self._step_aside = session, step_aside
-        self._remote = open_remote(session.config.remote, session.machine, crashed=session.crashed)
+        self._remote = remote
         self._subject = f"remote {redact(session.config.remote)}"
         self.sent = False
         tip, synced = last_tip(session), session.store.state.get("synced")

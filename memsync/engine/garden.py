@@ -55,7 +55,7 @@ class GardenReport(Report):
     waiting: tuple[str, ...]
 
 
-def garden(
+def run_garden(
     machine: Machine, *, dry_run: bool = False, announce: Callable[[Problem], None] | None = None
 ) -> GardenReport:
     """Distil finished conversations into notes, through the `claude` on the machine's PATH. This spends money or quota.

@@ -8,13 +8,13 @@ from memsync.checkouts.roots import project_of
 from memsync.config import Layout, Machine, StrPath, is_within
 from memsync.engine.commit import publish
 from memsync.engine.findings import quote
+from memsync.engine.migrate import existing_directory
 from memsync.engine.paths import known_key
 from memsync.engine.places import Place, Scope
 from memsync.engine.rekey import split_off
 from memsync.engine.round import Options, Round, run_round
 from memsync.engine.session import Session, open_session
 from memsync.engine.settings import load_config
-from memsync.engine.sync import existing_directory
 from memsync.errors import MemsyncError
 from memsync.keys.matching import own_key, parting_links
 from memsync.keys.meta import JOINED

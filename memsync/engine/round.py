@@ -9,6 +9,7 @@ from memsync.config import Machine
 from memsync.engine import backoff, recovery
 from memsync.engine.adopt import Adoption
 from memsync.engine.commit import Consent, commit, store_folders
+from memsync.engine.connection import Connection
 from memsync.engine.detach import detach_excluded
 from memsync.engine.exchange import Exchange
 from memsync.engine.messages import open_overlaps
@@ -43,8 +44,15 @@ class Round:
     survey: Survey
     adoption: Adoption
 
-    def __init__(self, session: Session, options: Options, act: "Callable[[Round], None] | None" = None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        options: Options,
+        act: "Callable[[Round], None] | None" = None,
+        connection: Connection | None = None,
+    ) -> None:
         self.session, self.options, self._act = session, options, act
+        self._connection = connection or Connection(session.machine)
         self.exchange: Exchange | None = None
         self.reached = False  # Whether the remote answered, and now has or knows all that it should.
 
@@ -58,6 +66,8 @@ class Round:
                 raise
             recovery.set_aside(session, damage)
             self._steps()
+        finally:
+            self._connection.close()
         report = self._report()
         if session.writable:
             in_step = bool(self.reached and self.exchange and self.exchange.in_step)
@@ -80,7 +90,8 @@ class Round:
         commit(session, store_folders(session), options.consent, records=self.adoption.records())
         self.exchange = None
         if session.config.remote and options.fetch and not backoff.is_waiting(session):
-            self.exchange = Exchange(session, partial(step_aside, self.adoption))
+            remote = self._connection.remote(session.config.remote, crashed=session.crashed)
+            self.exchange = Exchange(session, remote, partial(step_aside, self.adoption))
         # The push's own look at the remote is the check for news, unless news is needed sooner.
         sending = options.send and session.writable
         if self.exchange and (not sending or not self.exchange.tip or self._act or self.adoption.has_newcomers()):
@@ -180,12 +191,13 @@ def run_round(
     dry_run: bool = False,
     migrated: bool = True,
     wait: float = LOCK_WAIT,
+    connection: Connection | None = None,
 ) -> SyncReport:
     """One round under the lock. `before` may change the settings. A busy store is a problem, not an error."""
     try:
         with open_session(machine, writable=not dry_run, migrated=migrated, wait=wait) as session:
             if before:
                 before(session)
-            return Round(session, options, act).run()
+            return Round(session, options, act, connection).run()
     except BusyError as error:
         return SyncReport(problems=(error.problem,), dry_run=dry_run)

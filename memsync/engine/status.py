@@ -41,10 +41,12 @@ def status(machine: Machine) -> StatusReport:
         notices += trouble.recent_notices(last, session.now())
         notices += filter(None, [trouble.overdue(session.layout, session.now())])
         remote = redact(session.config.remote) or None
+        # Trouble with the Brain keeps nothing from the remote.
+        waiting = unsent or plan.committed or any(problem.kind != "brain" for problem in plan.problems)
         return StatusReport(
             problems=tuple(dict.fromkeys((*plan.problems, *remembered))),
             notices=tuple(notices),
-            safe=bool(remote) and not (unsent or plan.committed or plan.problems or session.config.uninstalled),
+            safe=bool(remote) and not (waiting or session.config.uninstalled),
             remote=remote,
             device=machine.name,
             last_sync=last.get("good"),

@@ -4,6 +4,7 @@ import os
 
 import click
 
+import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
 from memsync.config import Layout
@@ -25,9 +26,7 @@ def brain(directory: str | None, take_over: bool) -> int:
       memsync brain ~/Vault/Brain
       memsync brain                   check every file now
     """
-    from memsync.engine.brain_commands import refresh_brain
-
-    report = refresh_brain(this_machine(), directory, take_over=take_over)
+    report = memsync.refresh_brain(this_machine(), directory, take_over=take_over)
     if not any(problem.subject.startswith("Brain ") for problem in report.problems):
         say(f"The Brain is in {report.brain}, and every sync refreshes it. Start at BRAIN.md.")
     return finish(report)
@@ -43,9 +42,7 @@ def name(key: str, name: str) -> int:
     Example:
       memsync name ~/work/api "Billing API"
     """
-    from memsync.engine.brain_commands import name_project
-
-    report = name_project(this_machine(), key, name)
+    report = memsync.name_project(this_machine(), key, name)
     say(f"Its folder in the Brain is projects/{name.strip()}.")
     return finish(report)
 
@@ -59,9 +56,7 @@ def promote(path: str) -> int:
     Example:
       memsync promote ~/.memsync/store/projects/code+app/use-pnpm.md
     """
-    from memsync.engine.brain_commands import promote
-
-    report = promote(this_machine(), path)
+    report = memsync.promote(this_machine(), path)
     say(f"Copied to {report.path}. The project keeps its own note.")
     return finish(report)
 
@@ -79,10 +74,8 @@ def search(words: tuple[str, ...], as_json: bool) -> int:
       memsync search postgres port
       memsync search --json -- --force-with-lease
     """
-    from memsync.engine.search import search
-
     machine = this_machine()
-    report = search(machine, words)
+    report = memsync.search(machine, words)
     if as_json:
         # Not left to `asdict`, which is slow for thousands of hits.
         say_json({**vars(report), "hits": [vars(hit) for hit in report.hits]})

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json, show_changes, show_problems
 from memsync.engine.findings import plural
@@ -54,12 +55,11 @@ def garden(dry_run: bool, as_json: bool) -> int:
       memsync garden --dry-run
       memsync garden
     """
-    from memsync.engine.garden import garden as run
 
     def announce(notice: Problem) -> None:
         show_problems([notice], "*", None)
 
-    report = run(this_machine(), dry_run=dry_run, announce=None if as_json else announce)
+    report = memsync.run_garden(this_machine(), dry_run=dry_run, announce=None if as_json else announce)
     if as_json:
         say_json(report)
         return DONE if report.complete else PARTIAL

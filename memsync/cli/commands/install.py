@@ -2,6 +2,7 @@
 
 import click
 
+import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, finish, say, show_projects
 from memsync.engine.findings import plural
@@ -24,11 +25,11 @@ def install(every: int | None, no_schedule: bool, no_hooks: bool, garden: bool |
       memsync install
       memsync install --every 5 --garden
     """
-    from memsync.engine.install import install as add
-
     if no_schedule and (every or garden is not None):
         raise click.UsageError("--every, --garden and --no-garden change the schedule: leave out --no-schedule.")
-    report = add(this_machine(), every=every, schedule=not no_schedule, add_hooks=not no_hooks, garden=garden)
+    report = memsync.install(
+        this_machine(), every=every, schedule=not no_schedule, add_hooks=not no_hooks, garden=garden
+    )
     for path in report.hooks:
         say(f"The hooks are in {path}.")
     for path in report.blocks:
@@ -53,9 +54,7 @@ def uninstall(dry_run: bool) -> int:
     Example:
       memsync uninstall --dry-run
     """
-    from memsync.engine.install import uninstall as remove
-
-    report = remove(this_machine(), dry_run=dry_run)
+    report = memsync.uninstall(this_machine(), dry_run=dry_run)
     show_projects(report.projects, planned=dry_run)
     for thing in report.removed:
         say(f"{'Would remove' if dry_run else 'Removed'} {thing}.")

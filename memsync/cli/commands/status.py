@@ -81,9 +81,7 @@ def doctor(as_json: bool) -> int:
     Example:
       memsync doctor --json | jq '.checks[] | select(.grade != "ok")'
     """
-    from memsync.engine.doctor import doctor as examine
-
-    report = examine(this_machine())
+    report = memsync.doctor(this_machine())
     if as_json:
         say_json(report)
     else:
