@@ -40,6 +40,7 @@ def test_status_starts_with_the_answer(lab):
 def test_a_password_in_the_remote_is_never_shown(lab):
     lab.a.migrate()
     said = lab.a.run("remote", "https://kim:hunter2@example.invalid/m.git") + lab.a.run("remote") + lab.a.run("status")
+    said += lab.a.run("remote", "https://kim:my hunter2@example.invalid/m.git", code=FAILED)
     assert "example.invalid/m.git" in said and "hunter2" not in said
 
 

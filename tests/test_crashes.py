@@ -8,7 +8,7 @@ import time
 import pytest
 
 import memsync
-from tests.faults import Fault, injected
+from tests.faults import Crash, Fault, injected
 from tests.lab import Lab, files, git, kinds, note, objects_text, posix_only, put
 
 # The migration and the merging round always crash at every write. This does the same for the other sweeps.
@@ -112,6 +112,21 @@ def test_an_ignore_that_dies_at_any_write_loses_and_sends_nothing(tmp_path):
         assert "<before>" not in lab.published()
         memsync.unignore(lab.a.machine, ours.path)
         assert_in_step(lab, ours, theirs, "<base>", "<before>", "<after>")
+
+
+def test_a_line_rewritten_before_a_checkout_resumes_doubles_nothing(lab, monkeypatch):
+    ours, theirs = lab.pair({"n.md": "<base>\n"})
+    theirs.append("n.md", "<one>\n<two>\n<three>\n")
+    lab.b.sync()
+
+    def die(*_):
+        raise Crash
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr("memsync.engine.checkout.move_head", die)
+        lab.a.sync()
+    ours.write("n.md", ours.read("n.md").replace("<two>", "<2>"))
+    assert_in_step(lab, ours, theirs, "<base>", "<one>", "<2>", "<three>")
 
 
 @posix_only

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from functools import cache, partial
 
 from memsync.disk.names import is_skipped
-from memsync.disk.reconcile import Dated, plant
+from memsync.disk.reconcile import Dated, Merge, plant
 from memsync.engine.bases import Base
 from memsync.engine.session import Session
 from memsync.notes.blob import Blob, Files, differing, overlay
-from memsync.notes.folder import MergedFolder
+from memsync.notes.folder import MergedFolder, merge_again, merge_folder
 from memsync.reports import Problem
 from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
@@ -52,7 +52,7 @@ def resume(session: Session) -> None:
     pending = session.local("checkout")
     target = pending.get("target")
     if target and pending.get("start") == session.head and session.store.objects.find(target):
-        _check_out(session, target, pending.get("owed", {}))
+        _check_out(session, target, pending.get("owed", {}), merge_again)
         return
     pending.set(start=None, target=None, owed=None)
     if session.head and owed(session):
@@ -66,7 +66,7 @@ def move_head(session: Session, target: str) -> None:
     session.head = target
 
 
-def _check_out(session: Session, target: str, table: Owed) -> None:
+def _check_out(session: Session, target: str, table: Owed, merge: Merge = merge_folder) -> None:
     store, goal = session.store, session.store.commits.snapshot(target)
     folders = [
         folder
@@ -96,7 +96,7 @@ def _check_out(session: Session, target: str, table: Owed) -> None:
             base = swept.load({})  # It was vacated, and is in use again before it was retired.
             revived.append(swept)
         if holds_notes(folder):
-            behind = session.change_folder(folder, base, files, dated=lambda blob: dates().get(blob.id))
+            behind = session.change_folder(folder, base, files, merge=merge, dated=lambda blob: dates().get(blob.id))
         else:
             behind = _change_own_files(session, folder, base, files)
         for path, reason in behind.items():

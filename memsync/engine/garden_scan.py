@@ -17,7 +17,7 @@ from memsync.engine.session import Session
 from memsync.engine.survey import Survey
 from memsync.garden import changes
 from memsync.garden.watermarks import DAY, REST_DAYS, Watermark
-from memsync.notes.blob import Blob
+from memsync.notes.blob import Blob, is_note
 from memsync.reports import Problem
 from memsync.store.trees import GLOBAL, split
 
@@ -154,7 +154,11 @@ def _plot(
     own = session.meta.folder(place.key) if place.key else None
     memory = {changes.PROJECT: _read(session, own) if own else {}, changes.GLOBAL: shared}
     scopes = {own: changes.PROJECT, GLOBAL: changes.GLOBAL}
-    overlaps = {(scopes[folder], path) for folder, path in map(split, open_overlaps(session)) if folder in scopes}
+    overlaps = {
+        (scopes[folder], path)
+        for folder, path in map(split, open_overlaps(session))
+        if folder in scopes and is_note(path)
+    }
     transcripts = sorted(unread for each in places.values() for unread in each)
     hashes = set[str]().union(*(seen[each.id] for each in places))
     return Plot(place.key or place.id, place.id, transcripts, hashes, memory, overlaps)

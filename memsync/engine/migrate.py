@@ -15,6 +15,8 @@ from memsync.store.remote import absolute_url
 
 def _set_remote(session: Session, url: StrPath) -> None:
     address = os.fspath(url).strip()
+    if address.lower().startswith(("http://", "https://")) and len(address.split()) > 1:  # It could not be redacted.
+        raise MemsyncError("usage", "remote", "its address holds a space", "Write each space as %20.")
     if not address or address.startswith("-") or not address.isprintable():
         remedy = "Give the address that `git clone` would take."
         raise MemsyncError("usage", f"remote {redact(address)!r}", "it is not a git address", remedy)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from memsync.claude.paths import native_folder
 from memsync.disk import atomic
 from memsync.disk.names import TOO_LARGE
-from memsync.disk.reconcile import plant
+from memsync.disk.reconcile import Merge, plant
 from memsync.disk.scan import SYMLINK, Scan
 from memsync.engine.bases import Base
 from memsync.engine.checkout import PLANTED_AT_ONCE, disk_base
@@ -14,7 +14,7 @@ from memsync.engine.places import Place
 from memsync.engine.session import Session
 from memsync.errors import describe
 from memsync.notes.blob import Files, overlay
-from memsync.notes.folder import sweep_base
+from memsync.notes.folder import merge_again, merge_folder, sweep_base
 from memsync.reports import Problem
 from memsync.store.trees import join
 
@@ -28,7 +28,7 @@ def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
     try:
         old: Files = base.load(scan.files)
         if interrupted := base.proposed(scan.files):
-            old, _ = _take(session, base, old, interrupted, folder)
+            old, _ = _take(session, base, old, interrupted, folder, merge_again)
         # What cannot be read keeps its old base, and is taken next time.
         _, left = _take(session, base, old, {**scan.files, **{p: old[p] for p in old if scan.hidden(p)}}, folder)
         left |= _carry_over(session, scan, session.layout.in_store(folder))
@@ -40,12 +40,14 @@ def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
     return not left
 
 
-def _take(session: Session, base: Base, old: Files, new: Files, folder: str) -> tuple[Files, dict[str, str]]:
+def _take(
+    session: Session, base: Base, old: Files, new: Files, folder: str, merge: Merge = merge_folder
+) -> tuple[Files, dict[str, str]]:
     """Merge a source's change into the store. Returns the new base, and why any path could not be written."""
     if old == new and not base.proposed(new):
         return old, {}
     base.propose(new)
-    left = session.change_folder(folder, sweep_base(old, new), new)
+    left = session.change_folder(folder, sweep_base(old, new), new, merge=merge)
     if left:
         base.propose(new := overlay(new, {path: old.get(path) for path in left}))
     base.confirm()

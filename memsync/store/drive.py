@@ -98,6 +98,8 @@ class DriveRemote:
         # It becomes a path, and the remote must not choose where memsync writes.
         if not branch.startswith("refs/heads/") or re.search(r"/\.|//|[\\:\x00-\x20]|/$", branch):
             raise DamagedError(self._path, "its HEAD does not name a branch")
+        if self._crashed():  # Its lock would hold up the other devices, even if this round has nothing to send.
+            refs.wait_for_lock(os.path.join(self._path, f"{branch}.lock"), crashed=True)
         return Tip(branch, refs.read_ref(self._path, branch))
 
     def fetch(self, commits: Commits, known: Collection[str], *, keep: bool) -> Tip:
