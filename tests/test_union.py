@@ -83,6 +83,11 @@ def test_both_create_the_note(ours, theirs, result):
     assert merged(None, note("n", lines(ours)), note("n", lines(theirs)), overlap=True) == note("n", lines(result))
 
 
+def test_a_paragraph_that_one_creator_continued_counts_once():
+    ours, theirs = note("n", lines("s|more||x")), note("n", lines("s||y"))
+    assert merged(None, ours, theirs, overlap=True) == note("n", lines("s|more||x||y"))
+
+
 def test_an_older_copy_adds_nothing():
     newer = note("n", "one\nnew\ntwo\n", modified=LATER)
     assert merged(None, note("n", "one\ntwo\n"), newer) == newer

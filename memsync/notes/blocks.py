@@ -20,6 +20,7 @@ class _Block(NamedTuple):
 def unite(one: list[str], other: list[str]) -> list[str]:
     """Shared blocks once, in the order of `one`, and the others whole."""
     blocks, other_blocks = _blocks(one), _blocks(other)
+    blocks, other_blocks = _continued(blocks, other_blocks), _continued(other_blocks, blocks)
     texts, other_texts = [block.text for block in blocks], [block.text for block in other_blocks]
     own = Counter(other_texts) - Counter(texts)
     united, done = [], 0
@@ -33,6 +34,19 @@ def unite(one: list[str], other: list[str]) -> list[str]:
         united += blocks[done : hunk.start] + runs[0] + runs[1]
         done = hunk.end
     return _lines(united + blocks[done:])
+
+
+def _continued(blocks: list[_Block], others: list[_Block]) -> list[_Block]:
+    """A paragraph that the other side has only added lines to is that longer paragraph."""
+    texts, other_texts = ({block.text for block in side} for side in (blocks, others))
+    longer = {b.text.partition("\n")[0]: b.text for b in others if b.kind == "paragraph" and b.text not in texts}
+    continued = []
+    for block in blocks:
+        first = block.text.partition("\n")[0]
+        if block.text not in other_texts and longer.get(first, "").startswith(f"{block.text}\n"):
+            block = block._replace(text=longer.pop(first))
+        continued.append(block)
+    return continued
 
 
 def _order(run: list[_Block]) -> tuple[bool, bool, list[str]]:
