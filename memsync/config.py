@@ -94,6 +94,12 @@ def parse_config(text: bytes, path: str) -> Config:
         table = tomllib.loads(text.decode("utf-8-sig"))
     except ValueError as error:
         raise refuse(f"not valid TOML in UTF-8 ({error})") from error
+    known = [setting.name for setting in fields(Config)]
+    for name in table.keys() - known:  # Others may be a later release's.
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(name.lower(), known, 1, 0.85):
+            raise refuse(f"`{name}` is not a setting; `{meant}` is")
     values: dict[str, Any] = {}
     for setting in fields(Config):
         value, kind = table.get(setting.name, setting.default), type(setting.default)
@@ -115,4 +121,8 @@ def edit_config(text: bytes, changes: Mapping[str, object]) -> bytes:
     document = tomlkit.parse(text.decode("utf-8-sig"))
     for name, value in changes.items():
         document[name] = list(value) if isinstance(value, tuple) else value
-    return tomlkit.dumps(document).encode()
+    try:
+        return tomlkit.dumps(document).encode()
+    except UnicodeEncodeError:
+        remedy = "Rename it, or name a directory above it."
+        raise MemsyncError("usage", "config.toml", "it cannot hold a name that is not UTF-8", remedy) from None

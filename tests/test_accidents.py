@@ -248,3 +248,36 @@ def test_a_file_too_large_for_a_scan_is_skipped_and_kept(lab):
     shutil.rmtree(lab.a.root / "local")
     ours.append("n.md", "<more>\n")
     assert lab.a.sync().sent and "big.bin" in git(lab.remote, "ls-tree", "main:projects/code+app")
+
+
+def test_a_skipped_file_is_not_deleted_when_the_stores_own_state_is_lost(lab):
+    lab.pair({"n.md": note("n")})
+    clone = lab.clone()
+    put(clone / "projects/code+app/big.pdf", bytes(6 << 20))
+    for command in ("add .", "commit -m big", "push"):
+        git(clone, *command.split())
+    assert kinds(lab.b.sync()) == ["skipped"]
+    put(lab.b.store / ".git/memsync.json", "")
+    lab.b.sync()
+    assert "big.pdf" in git(lab.remote, "ls-tree", "-r", "main")
+
+
+def test_a_note_renamed_as_it_gains_a_secret_stays_on_the_other_devices(lab):
+    ours, theirs = lab.pair({"n.md": note("n"), "old.md": note("old", "<kept>\n")})
+    (ours.memory / "old.md").rename(ours.memory / "new.md")
+    ours.append("new.md", f"{TOKEN}\n")
+    assert kinds(lab.a.sync()) == ["secret"] and lab.b.sync().complete
+    assert "<kept>" in theirs.read("old.md")
+
+
+@pytest.mark.parametrize("damaged", ["HEAD", "refs/heads/main", "new objects"])
+def test_a_damaged_remote_is_not_taken_for_a_damaged_store(lab, damaged):
+    ours, theirs = lab.pair({"n.md": "<base>\n"})
+    before = files(lab.remote)
+    ours.append("n.md", "<more>\n")
+    lab.a.sync()
+    for name in files(lab.remote).keys() - before.keys() if damaged == "new objects" else [damaged]:
+        (lab.remote / name).chmod(0o644)
+        put(lab.remote / name, "")
+    lab.b.sync()
+    assert not list(lab.b.root.glob("backups/*/damaged-git*")) and "<base>" in theirs.read("n.md")

@@ -99,6 +99,42 @@ def test_a_link_that_dies_at_any_write_loses_nothing(tmp_path):
         assert one.memory == two.memory and (one.read("1.md"), one.read("2.md")) == ("<1>\n", "<2>\n<after>\n")
 
 
+def test_an_unlink_that_dies_at_any_write_loses_nothing(tmp_path):
+    for lab, fault in each_write_point(tmp_path, stride=7):
+        one, two = lab.a.project("one", {"1.md": "<1>\n"}), lab.b.project("two", {"2.md": "<2>\n"})
+        lab.join()
+        memsync.link(lab.a.machine, one.path, "~/two")
+        lab.settle()
+        with injected(fault):
+            memsync.unlink(lab.b.machine, two.path)
+        lab.settle()
+        assert one.notes() == two.notes() == {"1.md", "2.md"}
+
+
+def test_a_late_clash_that_dies_at_any_write_mixes_nothing(tmp_path):
+    for lab, fault in each_write_point(tmp_path, stride=7):
+        ours = lab.a.project("app", {"a.md": "<a>\n"}, "example.com:acme/shop")
+        theirs = lab.b.project("app", {"b.md": "<b>\n"}, "example.com:kim/diary")
+        lab.a.migrate(remote=lab.remote)
+        lab.b.migrate()
+        with injected(fault):
+            lab.b.migrate(remote=lab.remote)
+        lab.join()
+        assert (ours.notes(), theirs.notes()) == ({"a.md"}, {"b.md"})
+
+
+def test_taking_a_higher_epoch_that_dies_at_any_write_loses_and_keeps_nothing(tmp_path):
+    for lab, fault in each_write_point(tmp_path, stride=7):
+        ours, theirs = lab.pair({"n.md": "<keep>\n<regret>\n"})
+        ours.write("n.md", "<keep>\n")
+        memsync.forget(lab.a.machine)
+        theirs.append("n.md", "<offline>\n")
+        with injected(fault):
+            lab.b.sync()
+        assert_in_step(lab, ours, theirs, "<keep>", "<offline>")
+        assert "<regret>" not in objects_text(lab.b.store / ".git")
+
+
 def test_an_ignore_that_dies_at_any_write_loses_and_sends_nothing(tmp_path):
     for lab, fault in each_write_point(tmp_path, stride=3):
         ours, theirs = lab.pair({"n.md": "<base>\n"})

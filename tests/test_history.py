@@ -6,7 +6,7 @@ import pytest
 
 import memsync
 from memsync import Change
-from tests.lab import FAILED, files, git, init_repository, kinds, note, objects_text
+from tests.lab import FAILED, TOKEN, files, git, init_repository, kinds, note, objects_text
 
 N = "projects/code+app/n.md"
 
@@ -164,3 +164,72 @@ def test_forget_needs_the_remote_and_consent(lab, regret):
     init_repository(lab.remote, bare=True)
     lab.settle()
     assert "<regret>" in lab.published()
+
+
+@pytest.mark.parametrize("change", ["rename", "edit of a file that is no note"])
+def test_a_forgotten_file_does_not_come_back_with_a_change_to_it(lab, change):
+    name = "s.md" if change == "rename" else "s.txt"
+    ours, theirs = lab.pair({"n.md": note("n"), name: note("s", "one\n\n<regret>\n\ntwo\n")})
+    (ours.memory / name).unlink()
+    memsync.forget(lab.a.machine)
+    if change == "rename":
+        (theirs.memory / name).rename(theirs.memory / "t.md")
+    else:
+        theirs.append(name, "more\n")
+    lab.settle(lab.b, lab.a)
+    assert_forgotten(lab)
+
+
+@pytest.mark.parametrize("forgetting", ["another device", "this device, before it has a remote"])
+def test_a_secret_committed_with_git_does_not_leave_through_a_forget(lab, forgetting):
+    ours, elsewhere = lab.b.project("code/app", {"n.md": note("n")}), forgetting == "another device"
+    if elsewhere:
+        lab.join()
+        memsync.forget(lab.a.machine)
+    else:
+        lab.b.migrate()
+    ours.write("s.md", f"{TOKEN}\n")
+    git(lab.b.store, "add", ".")
+    git(lab.b.store, "commit", "-qm", "by hand")
+    (memsync.pull if elsewhere else memsync.forget)(lab.b.machine)
+    assert kinds(lab.b.migrate(remote=lab.remote)) == ["secret"]
+    assert "about n" in lab.published() and TOKEN not in lab.published()
+
+
+def test_a_store_rebuilt_with_no_remote_brings_its_memory_to_a_later_epoch(lab, regret):
+    memsync.forget(lab.a.machine)
+    new = lab.laptop("c")
+    own = new.project("code/own", {"c.md": note("c")})
+    new.migrate()
+    shutil.rmtree(new.store / ".git")
+    new.sync()
+    lab.join(new)
+    assert own.notes() == {"c.md"}
+
+
+def test_a_marker_removed_with_git_after_a_forget_loses_nothing(lab):
+    ours, theirs = lab.pair({"n.md": note("n")})
+    memsync.forget(lab.a.machine)
+    lab.settle()
+    clone = lab.clone()
+    for command in ("rm memsync.json", "commit -m tidy", "push"):
+        git(clone, *command.split())
+    lab.a.sync()
+    ours.write("a.md", note("a"))
+    lab.a.sync()
+    theirs.write("b.md", note("b"))
+    lab.settle()
+    assert ours.notes() == theirs.notes() == {"n.md", "a.md", "b.md"}
+
+
+def test_undo_and_restore_follow_a_link(lab):
+    one, two = lab.a.project("one", {"1.md": note("1")}), lab.a.project("two", {"2.md": "<2>\n", "3.md": "<3>\n"})
+    lab.a.migrate()
+    two.append("2.md", "<wrong>\n")
+    lab.a.sync()
+    wrong = lab.a.head()
+    (two.memory / "3.md").unlink()
+    memsync.link(lab.a.machine, two.path, "~/one")
+    memsync.undo(lab.a.machine, wrong)
+    memsync.restore(lab.a.machine, two.path)
+    assert (one.read("2.md"), one.read("3.md")) == ("<2>\n", "<3>\n")

@@ -1,13 +1,14 @@
-"""Which checkouts are one project, and which projects sync."""
+"""Which checkouts are one project."""
 
-import json
 import os
 import shutil
+import sys
 
 import pytest
 
 import memsync
-from tests.lab import TOKEN, Project, files, git, init_repository, kinds, note, put
+from memsync.engine.round import Options, run_round
+from tests.lab import TOKEN, Lab, files, git, init_repository, kinds, note, put
 
 SHOP = "git@example.com:acme/shop.git"
 
@@ -168,80 +169,74 @@ def test_an_orphan_is_backed_up_and_status_tells_how_to_link_it(lab, used, key):
     assert new.read("n.md") == "<orphan>\n" and not lab.a.status().notices
 
 
-def test_an_ignored_project_leaves_no_trace(lab):
-    client = lab.a.project("clients/acme", {"n.md": "<nda>\n"}, SHOP)
-    shutil.rmtree(lab.a.project("clients/gone-acme", {"n.md": "<nda>\n"}, used=False).path)
-    lab.a.project("code/app", {"n.md": note("n")})
-    memsync.ignore(lab.a.machine, lab.a.home / "clients")
-    lab.join(lab.a)
-    assert "about n" in lab.published() and "<nda>" not in lab.published()
-    assert "acme" not in lab.published() and client.memory == client.native and client.notes() == {"n.md"}
+def test_a_project_with_no_pointer_keeps_its_notes_when_its_origin_is_renamed(lab):
+    app = lab.a.project("code/app", {"n.md": note("n")}, SHOP)
+    app.transcript(version="2.1.100", age=7200)
+    assert not lab.a.migrate().complete
+    init_repository(app.path / ".git", bare=False, origin="example.com:acme/renamed")
+    app.transcript()
+    lab.settle(lab.a)
+    assert app.memory != app.native and app.notes() == {"n.md"}
 
 
-def test_a_project_ignored_before_the_first_send_leaves_no_trace_either(lab):
-    client = lab.a.project("acme", {"n.md": "<nda>\n"}, SHOP)
-    lab.a.project("code/app", {"n.md": note("n")})
-    lab.a.migrate()
-    memsync.ignore(lab.a.machine, client.path)
-    lab.join(lab.a)
-    assert "about n" in lab.published() and "acme" not in lab.published() and "<nda>" not in lab.published()
-    memsync.unignore(lab.a.machine, client.path)
-    assert client.memory != client.native and client.read("n.md") == "<nda>\n"
-
-
-def test_a_native_folder_shared_with_an_ignored_directory_is_left_unread(lab):
-    secret, fine = lab.a.project("a/b", {"n.md": "<nda>\n"}), lab.a.project("a-b")
-    memsync.ignore(lab.a.machine, secret.path)
-    assert kinds(lab.a.migrate(remote=lab.remote)) == ["shared-native"]
-    assert "<nda>" not in lab.published() and not fine.settings.exists() and secret.notes() == {"n.md"}
-
-
-def test_detaching_gives_memory_back_and_keeps_open_conversations_private(lab):
-    ours, theirs = lab.pair({"n.md": "<base>\n"})
-    folder = ours.memory
-    report = memsync.ignore(lab.a.machine, ours.path)
-    assert "memsync forget" in report.notices[-1].remedy and not ours.settings.parent.exists()
-    put(folder / "open.md", "<open conversation>\n")
-    theirs.append("n.md", "<theirs>\n")
-    lab.settle(lab.b, lab.a)
-    assert ours.read("open.md") == "<open conversation>\n" and "<open conversation>" not in lab.published()
-    ours.append("n.md", "<ignored>\n")
-    memsync.unignore(lab.a.machine, ours.path)
+@pytest.mark.parametrize("path", ["code/build.tmp", "code/x.swp"])
+def test_a_project_named_like_litter_syncs(lab, path):
+    ours, theirs = lab.a.project(path, {"n.md": note("n")}), lab.b.project(path)
+    lab.join()
+    shutil.rmtree(lab.a.root / "cache")
+    ours.write("later.md", note("later"))
     lab.settle()
-    assert theirs.read("n.md") == "<base>\n<ignored>\n<theirs>\n" and "open.md" in theirs.files()
+    assert theirs.notes() == {"n.md", "later.md"}
 
 
-def test_the_steps_that_ignore_names_remove_a_project_from_history(lab):
-    app = lab.a.project("acme", {"n.md": "<nda>\n"}, SHOP)
+def test_a_clash_that_shows_only_after_a_forget_keeps_both_apart(lab):
+    ours = lab.a.project("app", {"a.md": note("a")}, SHOP)
     lab.join(lab.a)
-    memsync.ignore(lab.a.machine, app.path)
-    shutil.rmtree(lab.a.store / "projects/acme")
-    assert lab.a.sync(allow_deletes=True).complete and memsync.forget(lab.a.machine).complete
-    history = git(lab.remote, "log", "--all", "-p")
-    assert "<nda>" not in history and "acme" not in history and app.read("n.md") == "<nda>\n"
+    memsync.forget(lab.a.machine)
+    theirs = lab.b.project("app", {"b.md": note("b")}, "example.com:kim/diary")
+    lab.b.migrate()
+    lab.join()
+    assert (ours.notes(), theirs.notes()) == ({"a.md"}, {"b.md"})
 
 
-def test_a_project_moved_below_an_ignored_directory_is_detached(lab):
-    app = lab.a.project("code/app", {"n.md": note("n")})
-    (lab.a.home / "private/old").mkdir(parents=True)
-    memsync.ignore(lab.a.machine, lab.a.home / "private")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a disk that tells case apart")
+def test_different_repositories_whose_paths_differ_only_in_case_stay_apart(lab):
+    one = lab.a.project("App", {"1.md": note("1")}, SHOP)
+    two = lab.a.project("app", {"2.md": note("2")}, "example.com:kim/diary")
     lab.a.migrate()
-    moved = Project(lab.a, app.path.rename(lab.a.home / "private/old/app"))
+    assert (one.notes(), two.notes()) == ({"1.md"}, {"2.md"})
+
+
+def test_a_moved_directory_can_be_parted_from_the_one_that_took_its_path(lab):
+    lab.a.project("app", {"n.md": note("n")})
+    lab.a.migrate()
+    (lab.a.home / "app").rename(lab.a.home / "old")
+    old, new = lab.a.project("old"), lab.a.project("app")
     lab.a.sync()
-    assert moved.memory == moved.native and moved.notes() == {"n.md"}
+    memsync.unlink(lab.a.machine, old.path)
+    assert old.memory != new.memory and old.notes() == {"n.md"}
 
 
-def test_two_stores_never_take_each_others_projects(lab):
-    work, home = lab.a.project("work/app", {"w.md": "<work>\n"}), lab.a.project("play/app", {"p.md": "<play>\n"})
-    lab.a.migrate(remote=lab.remote, only=[lab.a.home / "work"])
-    lab.a.root = lab.a.home / ".memsync-personal"
-    assert lab.a.migrate(take_over=True).complete
-    assert "play" not in lab.published() and list(files(lab.a.store / "projects")).count("play+app/p.md") == 1
-    pointers = [json.loads(project.settings.read_text())["autoMemoryDirectory"] for project in (work, home)]
-    assert pointers == ["~/.memsync/store/projects/work+app", "~/.memsync-personal/store/projects/play+app"]
+def test_a_plain_directory_is_not_named_to_the_remote_until_it_has_memory(lab):
+    plain = lab.a.project("letters-to-my-lawyer", checkout=False)
+    lab.join(lab.a)
+    run_round(lab.a.machine, Options(wanted=[str(plain.path)]))
+    assert plain.memory != plain.native and "lawyer" not in lab.published()
+    plain.write("n.md", note("n"))
+    lab.a.sync()
+    assert "~/letters-to-my-lawyer" in lab.published()
 
 
-def test_unignoring_inside_an_ignored_directory_names_it(lab):
-    memsync.ignore(lab.a.machine, lab.a.home / "clients")
-    with pytest.raises(memsync.MemsyncError, match="inside ~/clients"):
-        memsync.unignore(lab.a.machine, lab.a.home / "clients/acme")
+def test_discovery_on_a_new_laptop_grows_with_the_projects(tmp_path, monkeypatch):
+    def stats(count):
+        lab, calls, stat = Lab(tmp_path.resolve() / str(count)), [], os.stat
+        for number in range(count):
+            lab.a.project(f"p{number}", {"n.md": note("n")})
+            lab.b.project(f"p{number}", used=False)
+        lab.a.migrate(remote=lab.remote)
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "stat", lambda *args, **kwargs: calls.append(1) or stat(*args, **kwargs))
+            assert lab.b.migrate(remote=lab.remote).complete
+        return len(calls)
+
+    assert stats(40) <= 4.2 * stats(10)

@@ -45,6 +45,7 @@ def test_names_are_sanitized_as_claude_code_does(last, name):
         ("~/my code/app", "my-code+app=22fd25832a4b"),
         ("~/仕事/日報", "仕事+日報=d1d3dfb11776"),
         ("~/aux", "aux=ede95de4ef3d"),
+        ("~/code/build.tmp", "code+build.tmp=997a42677a35"),
         ("~/con.d", "con-d=74c09f18b0aa"),
         ("/workspace#shop", "workspace-shop=8aa2e1b8f4d6"),
         ("~/work/app#diary", "work+app-diary=a9ee7ee62bfc"),

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import memsync
-from tests.lab import files, git, kinds, note, posix_only, put
+from tests.lab import FAILED, files, git, kinds, note, posix_only, put
 
 NOTES = {
     "MEMORY.md": b"# Memory\r\n\r\n- [Tabs](tabs.md) \xe2\x80\x94 always\r\nStaging resets.\r\n- [DB](ops/db.md)",
@@ -129,3 +129,16 @@ def test_a_pointer_crosses_no_symlink(lab):
     lab.a.migrate()
     assert app.memory == lab.a.home / "real/store/projects/code+app"
     assert lab.a.root.stat().st_mode & 0o777 == 0o700
+
+
+@posix_only
+def test_a_native_file_with_an_odd_name_holds_back_only_itself(lab):
+    app = lab.a.project("code/app", {"n.md": note("n"), "tab\there.md": "<odd>\n"})
+    assert kinds(lab.a.migrate()) == ["held"]
+    assert app.memory != app.native and app.read("tab\there.md") == "<odd>\n"
+
+
+def test_a_remote_that_is_neither_an_address_nor_a_directory_is_refused(lab):
+    lab.a.migrate()
+    assert "neither an address nor a directory" in lab.a.run("remote", "example.com/me/memory", code=FAILED)
+    assert memsync.get_remote(lab.a.machine) is None

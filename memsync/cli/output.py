@@ -103,7 +103,11 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def show_projects(projects: Sequence[Project], *, planned: bool = False) -> None:
     """Print a table of projects. `planned` says that no round has acted on them yet."""
-    states = {**_STATES, "adopted": "to be moved into the store"} if planned else _STATES
+    states = (
+        {**_STATES, "adopted": "to be moved into the store", "detached": "kept in its native folder"}
+        if planned
+        else _STATES
+    )
     if projects:
         show_table(("Project", "Notes", "State"), ((p.key, str(p.notes), states[p.state]) for p in projects))
         say()
@@ -135,8 +139,8 @@ def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
     done += [f"sent to {report.remote}"] * report.sent
     if done:
         say(f"{', '.join(done)[0].upper()}{', '.join(done)[1:]}.")
-    elif report.complete:
+    elif report.complete and not report.notices:
         say("Nothing new." if report.remote else "Nothing new. There is no remote: set one with `memsync remote URL`.")
     for path in report.overlaps:
-        say(f"* {path}: both sides rewrote the same text, and both versions were kept.")
+        say(f"* {path}: both sides rewrote the same text, and both versions were kept. Edit it to settle that.")
     return finish(report)

@@ -16,7 +16,7 @@ LITTER = (
     "*.tmp.[0-9]*",
     "[Tt]humbs.db",
     "[Dd]esktop.ini",
-    "Icon?",
+    "Icon[\r]",
 )
 _LITTER = re.compile(r"(?:.*~|~\$.*|#.*#|.*\.sw[nop]|.*\.tmp(?:\.[0-9][\w.]*)?|[Tt]humbs\.db|[Dd]esktop\.ini|Icon\r)")
 _ORDINARY = re.compile(r"[\w-][\w .-]*", re.ASCII)

@@ -17,6 +17,7 @@ from memsync.errors import describe
 from memsync.notes.blob import Blob, object_id
 
 SYMLINK = "a symbolic link"
+ODD_NAME = "its name holds characters that git or a terminal would misread"
 
 
 # An entry's name, mode, size, mtime, ctime and inode.
@@ -115,7 +116,7 @@ class Scan:
                     continue
                 found.spellings[path] = name
             if not is_safe(name):
-                found.unread[path] = "its name holds characters that git or a terminal would misread"
+                found.unread[path] = ODD_NAME
             elif S_ISREG(mode) and size <= MAX_FILE_BYTES:
                 found.signatures[path] = (size, mtime, ctime, inode)
             elif not S_ISDIR(mode):

@@ -9,6 +9,7 @@ from memsync.disk import atomic
 from memsync.engine import pointers
 from memsync.engine.bases import Base
 from memsync.engine.commit import Consent, commit, publish
+from memsync.engine.findings import quote
 from memsync.engine.places import Place, attached
 from memsync.engine.session import Session
 from memsync.engine.survey import Survey
@@ -76,6 +77,9 @@ class Adoption:
             keys = assign_keys([place.natural for place in new], present, session.meta, session.device)
             for place, key in zip(new, keys, strict=True):
                 place.key = key
+                if place.origin and fold(key) != fold(place.natural.key) and fold(key) in session.meta.keys:
+                    remedy = f"If that is wrong, run `memsync unlink {quote(place.id)}`."
+                    session.findings.notice(Problem("matched", place.id, f"by its origin, it is {key}", remedy))
                 if place.points_at and place.points_at != session.meta.folder(key):  # A folder with no record.
                     place.imports, place.pointed = [session.shown(place.points_at)], place.points_at
         survey.save()
@@ -90,7 +94,7 @@ class Adoption:
         owners = self.survey.owners[native]
         if len(owners) == 1:
             return owners
-        return [o for o in owners if not o.points_at or Base(self.session, native, o.id).exists()] or owners
+        return [o for o in owners if not o.points_at or Base(self.session, native, o.recipient).exists()] or owners
 
     def sweep(self) -> None:
         """Merge into the store whatever was written to a folder that it has replaced."""
@@ -105,7 +109,7 @@ class Adoption:
             natives = [native for native in place.natives if place in self._recipients(native)]
             for source in (*natives, *map(session.layout.expand, place.imports)):
                 if not is_within(session.layout.store, os.path.realpath(source)):
-                    jobs.append((source, place.id, meta.folder(key)))
+                    jobs.append((source, place.recipient, meta.folder(key)))
         jobs = [job for job in jobs if job[:2] not in self._swept]
         first_copies(session, jobs)
         for done, (source, recipient, folder) in enumerate(jobs):
@@ -117,16 +121,27 @@ class Adoption:
                 session.findings.notice(Problem("shared-native", session.layout.shorten(source), cause))
 
     def _reattach(self, place: Place, folder: str) -> None:
-        if not self.session.files(folder):  # It was deleted from the store meanwhile, so all of it is new.
-            for native in place.natives:
-                Base(self.session, native, place.id).forget()
+        """What was deleted from the store while a project was detached is new to it again."""
+        for native in place.natives:
+            base = Base(self.session, native, place.recipient)
+            shared = base.load(self.session.scan(native).files)
+            base.save({path: blob for path, blob in shared.items() if path in self.session.files(folder)})
         place.detached = False
 
     def records(self) -> Records:
         """What `meta/` lacks about this device's projects."""
         session = self.session
-        checkouts = [(key, place.origin) for place, key in attached(self.survey.places)]
+        checkouts = [(key, place.origin) for place, key in attached(self.survey.places) if self._is_named(place, key)]
         return session.meta.with_checkouts(session.device, session.machine.name, checkouts)
+
+    def _is_named(self, place: Place, key: str) -> bool:
+        """A conversation can start anywhere, so a plain directory's name is not sent until it has memory."""
+        session, meta = self.session, self.session.meta
+        if session.detached and meta.folder(key) in session.detached:
+            return False
+        if place.is_checkout or fold(key) in meta.keys or len(meta.group(key)) > 1:
+            return True
+        return bool(session.scan(session.layout.in_store(meta.folder(key))).files)
 
     def settle(self) -> None:
         """Adopt what is new, and bring every pointer and native folder into line with `HEAD`."""
@@ -183,7 +198,7 @@ class Adoption:
 
     def _is_swept(self, place: Place) -> bool:
         sources = (*place.natives, *map(self.session.layout.expand, place.imports))
-        return all(self._swept.get((source, place.id), True) for source in sources)
+        return all(self._swept.get((source, place.recipient), True) for source in sources)
 
     def _has_moved_on(self, place: Place) -> bool:
         """Whether every conversation in a place now uses its folder in the store."""
@@ -202,8 +217,8 @@ class Adoption:
                     session.findings.notice(Problem("linked-native", session.layout.shorten(native), cause, remedy))
                 continue
             with holding_back_only(session, owners[0]):
-                takers = attached(owner for owner in owners if (native, owner.id) in self._swept)
-                retire(session, native, [(owner.id, meta.folder(key)) for owner, key in takers])
+                takers = attached(owner for owner in owners if (native, owner.recipient) in self._swept)
+                retire(session, native, [(owner.recipient, meta.folder(key)) for owner, key in takers])
                 for owner in survey.owners.pop(native):
                     owner.natives.remove(native)
         for place in survey.places:

@@ -143,7 +143,9 @@ def _pointers(session: Session, survey: Survey, plan: SyncReport) -> Iterator[Ch
 
 def _links(session: Session) -> Iterator[Check]:
     for folder in sorted(filter(holds_notes, session.snapshot.folders)):
-        if missing := dangling_links(session.files(folder)):
+        on_disk = session.layout.in_store(folder)  # A note that is held is there all the same.
+        dangling = dangling_links(session.files(folder))
+        if missing := [path for path in dangling if not os.path.exists(os.path.join(on_disk, path))]:
             more = f" and {len(missing) - _SHOWN_LINKS} more" if missing[_SHOWN_LINKS:] else ""
             detail = f"{session.shown(f'{folder}/{INDEX}')} links to missing {', '.join(missing[:_SHOWN_LINKS])}{more}"
             remedy = f"Remove the lines, or look for the notes with `memsync log {quote(session.shown(folder))}`."

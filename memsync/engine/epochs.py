@@ -3,7 +3,7 @@
 from memsync.engine.checkout import owed
 from memsync.engine.messages import OVERLAP, REPLACES, message, open_overlaps
 from memsync.engine.session import Session
-from memsync.notes.blob import Blob, differing, is_note
+from memsync.notes.blob import INDEX_FILES, Blob
 from memsync.reports import Problem
 from memsync.store.layout import epoch_of, with_marker
 from memsync.store.merge import merge_snapshots
@@ -37,13 +37,17 @@ def onto_higher_epoch(session: Session, head: str, theirs: str) -> str:
     if store.state.get("synced") not in (None, *replaced):
         back_up_difference(session, session.snapshot, target, "a `memsync forget` had not seen its last sync")
     base = commits.snapshot(next((commit.id for commit in commits.walk(head) if commit.id in replaced), None))
-    # An edit beats a delete, which would bring a forgotten note back whole. Against an empty note, only
-    # the edit is left.
-    emptied = {}
+    # An edit or a rename beats a delete, which would bring a forgotten file back whole. So the base knows of
+    # the rename, and the edit meets an empty file.
+    emptied, renamed = {}, {}
     for folder in filter(holds_notes, base.changed_folders(session.snapshot)):
         old, ours, kept = (store.trees.files(side, folder) for side in (base, session.snapshot, target))
-        gone = [p for p in differing(old, ours) if is_note(p) and p in old and p in ours and p not in kept]
-        emptied[folder] = {**kept, **dict.fromkeys(gone, Blob.of(b""))}
+        forgotten = {path: blob for path, blob in old.items() if path not in kept and path not in INDEX_FILES}
+        edited = [p for p in forgotten if p in ours and ours[p] != old[p] and b"\0" not in ours[p].data]
+        emptied[folder] = {**kept, **dict.fromkeys(edited, Blob.of(b""))}
+        blobs = set(forgotten.values()) - set(kept.values())
+        renamed[folder] = {**{path: blob for path, blob in ours.items() if blob in blobs}, **old}
+    base = store.trees.with_files(base, renamed)
     merged, overlaps = merge_snapshots(store.trees, base, session.snapshot, store.trees.with_files(target, emptied))
     merged = with_marker(store.trees, merged, store.marker(target) or {})
     if merged == target:

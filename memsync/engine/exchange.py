@@ -31,9 +31,15 @@ def last_tip(session: Session) -> Tip | None:
 class Exchange:
     """A round's dealings with the remote. `tip` is known once the remote's head needs no merging."""
 
-    def __init__(self, session: Session, remote: Remote, step_aside: Callable[[Snapshot, Snapshot], None]) -> None:
-        self._session, self._step_aside = session, step_aside
-        self._remote = remote
+    def __init__(
+        self,
+        session: Session,
+        remote: Remote,
+        *,
+        withdraw: Callable[[str | None], None],
+        step_aside: Callable[[Snapshot, Snapshot], None],
+    ) -> None:
+        self._session, self._remote, self._withdraw, self._step_aside = session, remote, withdraw, step_aside
         self._subject = f"remote {redact(session.config.remote)}"
         self.sent = False
         tip, synced = last_tip(session), session.store.state.get("synced")
@@ -61,6 +67,7 @@ class Exchange:
     def _record(self, tip: Tip, **state: object) -> None:
         self.tip = tip
         self._session.store.state.set(tip=[remote_digest(self._session.config.remote), *tip], **state)
+        self._session.state.set(has_met_remote=True)
 
     def pull(self) -> None:
         """Fetch the remote's head and merge it."""
@@ -69,6 +76,10 @@ class Exchange:
         synced = store.state.get("synced")
         known = list(dict.fromkeys(filter(None, (synced, self._head))))
         tip = self._remote.fetch(store.commits, known, keep=session.writable)
+        if session.config.ignore or session.config.only:
+            # A run that died just after its push never recorded it.
+            common = self._base(tip.head) if tip.head and tip.head != synced else None
+            self._withdraw(synced if not common or (synced and store.commits.contains(synced, common)) else common)
         if tip.head is None or tip.head == synced:
             self._record(tip, recovered=None)
         elif self._has(tip.head):
@@ -98,6 +109,10 @@ class Exchange:
         from memsync.engine import epochs
 
         if ahead > 0:
+            from memsync.engine.outgoing import make_sendable
+
+            self._step_aside(store.commits.snapshot(store.state.get("synced")), incoming)
+            make_sendable(session)  # The commit that follows passes for checked.
             target = epochs.onto_higher_epoch(session, self._head, theirs)
             store.state.set(purge=True)
             self._receive(target)

@@ -5,10 +5,11 @@ from memsync.engine.checkout import advance
 from memsync.engine.epochs import new_root
 from memsync.engine.exchange import Exchange
 from memsync.engine.outgoing import make_sendable
-from memsync.engine.rekey import without_projects
+from memsync.engine.rekey import reverted
 from memsync.engine.round import Options, Round, retrying, run_round
 from memsync.engine.session import Session
 from memsync.reports import Problem, SyncReport
+from memsync.store.trees import EMPTY
 
 
 def forget(machine: Machine) -> SyncReport:
@@ -28,7 +29,7 @@ def _forget(round: Round) -> None:
         return
     cause = (
         "history now starts here. The old text may remain in "
-        f"{session.layout.shorten(session.layout.backups)} and any native folder on each device, "
+        f"{session.layout.shorten(session.layout.backups)} and the native folders of each device, "
         "in the server's unreachable objects, and on devices that have not synced yet"
     )
     if any(problem.kind in ("secret", "held", "deletions") for problem in session.findings.problems):
@@ -37,9 +38,12 @@ def _forget(round: Round) -> None:
 
 
 def _root(session: Session, *, shared: bool) -> str:
+    make_sendable(session)
     assert session.head is not None
-    emptied = [key for key in session.detached.values() if session.meta.folder(key) not in session.snapshot.folders]
-    return new_root(session, session.head, without_projects(session, emptied), shared=shared)
+    meta = session.meta
+    emptied = [key for folder, key in session.detached.items() if folder not in session.snapshot.folders]
+    snapshot = reverted(session, {member for key in emptied for member in meta.group(key)}, EMPTY)
+    return new_root(session, session.head, snapshot, shared=shared)
 
 
 def _replace_remote(round: Round, exchange: Exchange) -> None:
@@ -48,7 +52,6 @@ def _replace_remote(round: Round, exchange: Exchange) -> None:
     def attempt() -> None:
         exchange.pull()
         round.adoption.settle()
-        make_sendable(session)
         exchange.push(_root(session, shared=True))
 
     retrying(attempt)

@@ -40,14 +40,21 @@ def is_mass_deletion(before: Files, after: Files) -> bool:
     return bool(notes) and (not any(map(is_note, _present(after))) or (notes >= MANY_NOTES and notes * 2 > total))
 
 
-def gained_secret(path: str, blob: Blob, committed: Iterable[tuple[str, Blob]]) -> "Secret | None":
-    """The first secret in a file or its name that is not already among the committed files."""
+def gained_secrets(path: str, blob: Blob, committed: Iterable[tuple[str, Blob]]) -> "list[Secret]":
+    """The secrets in a file or its name that are not already among the committed files."""
     from memsync.notes.secrets import find_secrets
 
     found = find_secrets(blob.data) + find_secrets(path.encode(errors="replace"))
     for name, old in committed if found else ():
         found = [secret for secret in found if secret.text not in old.data and secret.text not in name.encode()]
-    return found[0] if found else None
+    return found
+
+
+def _lives_on(old: Blob, new_lines: set[bytes]) -> bool:
+    from memsync.notes.header import split_note
+
+    lines = [line for line in split_note(old.data)[1].splitlines() if line.strip()]
+    return sum(line in new_lines for line in lines) * 2 > len(lines)
 
 
 def stage(
@@ -75,11 +82,15 @@ def stage(
         vanished = []
     secrets = {}
     for path, blob in changes.items():
-        if blob and path not in allowed and (secret := gained_secret(path, blob, committed.items())):
-            secrets[path] = secret
-    # A file that a held folder has replaced, or the reverse, must wait with it.
-    kept = [path for path in committed if path in vanished or path in secrets]
-    for path in list(changes) if kept else ():
-        if path in secrets or any(path.startswith(f"{k}/") or k.startswith(f"{path}/") for k in kept):
-            del changes[path]
-    return Staging({path: blob for path, blob in changes.items() if path not in secrets}, secrets, vanished)
+        if blob and path not in allowed and (found := gained_secrets(path, blob, committed.items())):
+            secrets[path] = found[0]
+    # A note that was renamed as it gained a secret waits under its old name too.
+    held_lines = {line for path in secrets.keys() - committed.keys() for line in disk[path].data.splitlines()}
+    renamed = [p for p, blob in changes.items() if held_lines and blob is None and _lives_on(committed[p], held_lines)]
+    kept = [path for path in (*vanished, *secrets, *renamed) if path in committed]
+
+    def waits(path: str) -> bool:
+        """A file that replaces a held folder, or the reverse, must wait with it."""
+        return path in secrets or any(f"{path}/".startswith(f"{k}/") or k.startswith(f"{path}/") for k in kept)
+
+    return Staging({path: blob for path, blob in changes.items() if not waits(path)}, secrets, vanished)

@@ -99,7 +99,7 @@ def ignore(machine: Machine, directory: StrPath) -> SyncReport:
     for project in report.projects:
         if project.state == "detached" and project.folder:
             folder = layout.shorten(layout.in_store(project.folder))
-            cause = "if it was ever sent, the remote and its history still hold its key, origin and notes so far"
+            cause = "if it was ever sent, the remote and its history keep its key, origin and what was sent"
             remedy = (
                 f"To remove them everywhere, delete {quote(folder)}, "
                 "then run `memsync sync --allow-deletes` and `memsync forget`."
@@ -114,7 +114,8 @@ def unignore(machine: Machine, directory: StrPath) -> SyncReport:
 
     def remove(session: Session) -> None:
         layout, config = session.layout, session.config
-        kept = tuple(path for path in config.ignore if not is_within(fold(layout.expand(path)), fold(real)))
+        excluded = Scope(session).excludes(real)
+        kept = tuple(path for path in config.ignore if fold(layout.expand(path)) != fold(real))
         for path in kept:
             if is_within(fold(real), fold(layout.expand(path))):
                 remedy = f"Run `memsync unignore {quote(path)}`, after ignoring whatever else in it must stay here."
@@ -122,6 +123,9 @@ def unignore(machine: Machine, directory: StrPath) -> SyncReport:
         session.configure(ignore=kept)
         if config.only and Scope(session).excludes(real):
             session.configure(only=(*config.only, layout.shorten(real)))
-        session.findings.notice(Problem("unignored", layout.shorten(real), "the projects at or below it may sync"))
+        cause = "the projects at or below it may sync" if excluded else "it was not ignored"
+        inner = [path for path in kept if is_within(fold(layout.expand(path)), fold(real))]
+        remedy = f"Still ignored, until each is named to `memsync unignore`: {', '.join(inner)}." if inner else ""
+        session.findings.notice(Problem("unignored", layout.shorten(real), cause, remedy))
 
     return _with_scope(machine, remove, Options())

@@ -194,6 +194,10 @@ def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
     config = load_config(layout)
     # Detaching comes first: if it cannot be done, the projects that still use the store go on syncing.
     projects = _detach(machine, findings, dry_run=dry_run).projects if config.migrated else ()
+    if config.only and projects:
+        cause = "any other memsync on this machine may now adopt these projects, and send them to its remote"
+        remedy = "If there is one, run `memsync ignore DIR` in it."
+        findings.notice(Problem("unclaimed", ", ".join(config.only), cause, remedy))
     earlier = len(findings.problems)
     current = os.path.abspath(machine.claude_dir or os.path.join(layout.home, ".claude"))
     claude_dirs = {os.path.realpath(path): path for path in (current, *map(layout.expand, config.claude_dirs))}

@@ -20,7 +20,12 @@ def _set_remote(session: Session, url: StrPath) -> None:
     if not address or address.startswith("-") or not address.isprintable():
         remedy = "Give the address that `git clone` would take."
         raise MemsyncError("usage", f"remote {redact(address)!r}", "it is not a git address", remedy)
-    session.configure(remote=absolute_url(session.layout.expand(address) if address[:2] == "~/" else address))
+    address = session.layout.expand(address) if address[:2] == "~/" else address
+    # An absolute path may be on a drive that is not mounted. A relative one that is not there is a slip.
+    if absolute_url(address) != address and not os.path.isabs(address) and not os.path.exists(address):
+        remedy = "Give an address such as git@example.com:me/memory.git, or the full path of a bare repository."
+        raise MemsyncError("usage", f"remote {redact(address)}", "it is neither an address nor a directory", remedy)
+    session.configure(remote=absolute_url(address))
 
 
 def existing_directory(path: StrPath) -> str:

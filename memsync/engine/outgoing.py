@@ -3,17 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from memsync.engine.checkout import move_head
-from memsync.engine.commit import publish
 from memsync.engine.findings import plural
-from memsync.engine.guard import gained_secret
+from memsync.engine.guard import gained_secrets
 from memsync.engine.messages import OVERLAP, REPLACES, named_overlaps, still_open
-from memsync.engine.rekey import without_projects
 from memsync.engine.session import Session
-from memsync.keys.meta import folder_record
 from memsync.notes.blob import Blob, overlay
 from memsync.reports import Problem
 from memsync.store.commits import Commit
-from memsync.store.trees import META, Contents, Snapshot, holds_notes, split
+from memsync.store.trees import Contents, Snapshot, holds_notes, split
 
 
 def make_sendable(session: Session) -> None:
@@ -25,9 +22,8 @@ def make_sendable(session: Session) -> None:
     assert session.head is not None
     unsent = store.commits.since(session.head, [synced])
     secrets = {text for commit in unsent if not commit.ours for text in _secrets_added(session, commit)}
-    if private := _never_sent(session, unsent, synced):
-        publish(session, without_projects(session, private), "withdraw")
-        why = "they held a project that was ignored before it was ever sent"
+    if store.state.get("withdrawn"):
+        why = "they held notes of a project that is now ignored"
     elif secrets:
         why = "one made with git held secret-like text"
     elif store.state.get("refused") and len(unsent) > 1:
@@ -43,19 +39,9 @@ def make_sendable(session: Session) -> None:
     store.move(kept, store.ref(kept), head)
     session.touched.update(filter(holds_notes, session.snapshot.changed_folders(snapshot)))
     move_head(session, session.create_commit(snapshot, [synced], text))
+    store.state.set(withdrawn=None)
     cause = f"the unsent commits became one, because {why}; the originals stay here, under {kept}"
     session.findings.notice(Problem("squashed", session.shown(""), cause))
-
-
-def _never_sent(session: Session, unsent: list[Commit], synced: str | None) -> list[str]:
-    """The keys of the detached projects that only unsent commits know of."""
-    commits = session.store.commits
-
-    def knows(commit: str | None, key: str) -> bool:
-        return folder_record(key) in commits.trees.files(commits.snapshot(commit), META)
-
-    alone = (key for key in session.detached.values() if len(session.meta.group(key)) == 1)
-    return [key for key in alone if not knows(synced, key) and any(knows(commit.id, key) for commit in unsent)]
 
 
 def _secrets_added(session: Session, commit: Commit) -> Iterator[bytes]:
@@ -63,11 +49,9 @@ def _secrets_added(session: Session, commit: Commit) -> Iterator[bytes]:
     added = [("", Blob.of(commit.message.encode()))]
     added += [(path, trees.blob(id)) for path, id in _changed(session, commit.id, commit.parents)]
     for path, blob in added:
-        before = [trees.files(commits.snapshot(parent), split(path)[0]) for parent in commit.parents]
-        known = [item for files in before for item in files.items()]
-        while secret := gained_secret(path, blob, known):
-            yield secret.text
-            known.append(("", Blob.of(secret.text)))
+        before = (trees.files(commits.snapshot(parent), split(path)[0]) for parent in commit.parents)
+        known = (item for files in before for item in files.items())
+        yield from (secret.text for secret in gained_secrets(path, blob, known))
 
 
 def _changed(session: Session, id: str, parents: Sequence[str | None]) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from memsync.engine.places import Place
 from memsync.engine.session import Session
 from memsync.engine.survey import Survey
+from memsync.keys.names import fold
 from memsync.notes.blob import is_note
 from memsync.reports import Project, ProjectState
 from memsync.store.trees import PROJECTS
@@ -26,6 +27,8 @@ def _state(place: Place) -> ProjectState:
 def _project(session: Session, place: Place) -> Project:
     folder = session.meta.folder(place.key) if place.key else None
     directory, notes = place.directory if place.exists else None, _count(session, folder) if folder else 0
+    if place.excluded and place.tainted:  # Counted, but not read.
+        notes = sum(map(is_note, session.scan(place.tainted).paths))
     return Project(place.key or place.natural.key, _state(place), directory, folder, notes)
 
 
@@ -39,11 +42,13 @@ def every_project(session: Session, survey: Survey) -> list[Project]:
     meta = session.meta
     present = {meta.folder(place.key) for place in survey.places if place.key and place.exists}
     gone = {meta.folder(place.key) for place in survey.places if place.key} - present
-    projects = [
-        _project(session, place)
-        for place in survey.places
-        if place.tainted or (place.key and (place.exists or (place.natives and meta.folder(place.key) in gone)))
-    ]
+
+    def is_listed(place: Place) -> bool:
+        if not place.key or not (place.blocked or fold(place.key) in meta.keys):
+            return False
+        return place.exists or bool(place.natives and meta.folder(place.key) in gone)
+
+    projects = [_project(session, place) for place in survey.places if place.tainted or is_listed(place)]
     for folder in sorted(session.snapshot.folders.keys() - {project.folder for project in projects}):
         if folder.startswith(PROJECTS):
             state: ProjectState = "orphan" if folder in gone else "elsewhere"

@@ -32,9 +32,14 @@ def store_path(session: Session, path: StrPath) -> str:
             return join(session.meta.folder(owners[0].key), _below(real, os.path.realpath(native)))
     if key := survey.place(survey.natives.project_of(real) or real).key:
         return session.meta.folder(key)
+    # A note's bare name, typed in its project's directory.
+    if not os.path.lexists(given) and (project := survey.natives.project_of(os.getcwd())):
+        key = survey.place(project).key
+        if key and relative.endswith(".md") and not os.path.isabs(given) and ".." not in relative:
+            return join(session.meta.folder(key), relative)
     if fold(key := session.layout.shorten(real)) in session.meta.keys:
         return session.meta.folder(key)
-    remedy = "Name a project's directory, or a file or folder in the store; `memsync status` lists the projects."
+    remedy = "Name a project's directory, or a file or folder in the store; `memsync search WORD` prints notes' paths."
     raise MemsyncError("usage", given, "it is neither in the store nor a project's directory", remedy)
 
 
@@ -57,6 +62,10 @@ def known_key(session: Session, text: str) -> str:
     for key in typed:
         if fold(key) in keys:
             return keys[fold(key)]
+    if os.path.isdir(directory := session.layout.expand(text)):  # A checkout that has another device's key.
+        survey = Survey(session)
+        if found := survey.place(survey.natives.project_of(os.path.abspath(directory)) or directory).key:
+            return session.meta.spelling(found)
     from difflib import get_close_matches
 
     wanted = fold(typed[-1])

@@ -100,6 +100,11 @@ class Place:
             natural_key(self.id.removeprefix("?"), self.origin and repository_name(self.origin)), self.origin
         )
 
+    @property
+    def recipient(self) -> str:
+        """Whose bases are its own. A base says what a project has been given, so a new key starts afresh."""
+        return f"{self.id}\0{fold(self.key or '')}"
+
     def record(self) -> dict[str, Any]:
         """What to remember."""
         values = {

@@ -12,7 +12,7 @@ from memsync.errors import DamagedError
 from memsync.notes.blob import Blob
 from memsync.reports import Problem
 from memsync.store.layout import MARKER, check_format, read_records, with_marker, with_records
-from memsync.store.repository import Store
+from memsync.store.repository import BRANCH, Store
 from memsync.store.trees import EMPTY, GLOBAL, META, Snapshot, holds_notes
 
 _SEARCHED_COMMITS = 2000
@@ -33,10 +33,14 @@ def prepare(session: Session) -> None:
     if session.writable:
         store.wait_for_git(crashed=session.crashed)
         store.check_objects()
+    if session.state.get("has_met_remote") and not store.state.get("tip") and store.ref(BRANCH):
+        raise DamagedError(store.git_dir, "the record of what has been checked out is lost")
     resume(session)
     if session.head is None:
         scans = (session.scan(session.layout.in_store(folder)) for folder in store_folders(session))
-        store.state.set(recovered=any(scan.paths for scan in scans), synced=None, tip=None)
+        session.state.set(has_met_remote=None)
+        recovered = bool(session.config.remote) and any(scan.paths for scan in scans)
+        store.state.set(recovered=recovered, synced=None, tip=None)
         records = read_records(session.scan(session.layout.in_store(META)).files)
         snapshot = with_records(store.trees, with_marker(store.trees, EMPTY, on_disk), records)
         advance(session, session.create_commit(snapshot, [], message(session, "start the store", snapshot)))

@@ -1,6 +1,6 @@
 """Giving a project another key: when it parts from a group, or its key turns out to be another repository's."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from memsync.engine.adopt import Adoption
 from memsync.engine.commit import publish
@@ -12,7 +12,7 @@ from memsync.keys.meta import Records
 from memsync.keys.names import fold, folder_of
 from memsync.notes.folder import merge_folder
 from memsync.store.layout import with_records
-from memsync.store.trees import Snapshot
+from memsync.store.trees import EMPTY, Snapshot
 
 
 def split_off(adoption: Adoption, places: list[Place], old: str, new: str, links: Records) -> None:
@@ -33,13 +33,14 @@ def split_off(adoption: Adoption, places: list[Place], old: str, new: str, links
     adoption.survey.save()
 
 
-def without_projects(session: Session, keys: Iterable[str]) -> Snapshot:
-    """What is committed, less some keys and their folders."""
-    store, snapshot = session.store, session.snapshot
-    for key in keys:
-        snapshot = with_records(store.trees, snapshot, store.meta(snapshot).without(key))
-        snapshot = store.trees.with_files(snapshot, {folder_of(key): {}})
-    return snapshot
+def reverted(session: Session, keys: Collection[str], to: Snapshot) -> Snapshot:
+    """What is committed, with some folded keys' folders and records as in another snapshot."""
+    store = session.store
+    snapshot = with_records(store.trees, session.snapshot, session.meta.reverted(keys, store.meta(to)))
+    # A folder that is gone was deleted on purpose, unless a link moved it.
+    gone = {folder_of(key) for key in keys if session.meta.folder(key) not in snapshot.folders}
+    folders = {folder: store.trees.files(to, folder) for folder in set(map(folder_of, keys)) - gone}
+    return store.trees.with_files(snapshot, folders)
 
 
 def step_aside(adoption: Adoption, base: Snapshot, theirs: Snapshot) -> None:
@@ -50,4 +51,4 @@ def step_aside(adoption: Adoption, base: Snapshot, theirs: Snapshot) -> None:
         split_off(adoption, places, old, new, {})
         drain(session, folder_of(old), [session.layout.in_store(folder_of(new))])
         session.touched.add(folder_of(new))
-        publish(session, without_projects(session, [old]), "hand over")
+        publish(session, reverted(session, [old], EMPTY), "hand over")

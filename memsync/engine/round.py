@@ -10,7 +10,7 @@ from memsync.engine import backoff, recovery
 from memsync.engine.adopt import Adoption
 from memsync.engine.commit import Consent, commit, store_folders
 from memsync.engine.connection import Connection
-from memsync.engine.detach import detach_excluded
+from memsync.engine.detach import detach_excluded, may_withdraw, withdraw
 from memsync.engine.exchange import Exchange
 from memsync.engine.messages import open_overlaps
 from memsync.engine.overview import changed_projects, every_project
@@ -91,10 +91,15 @@ class Round:
         self.exchange = None
         if session.config.remote and options.fetch and not backoff.is_waiting(session):
             remote = self._connection.remote(session.config.remote, crashed=session.crashed)
-            self.exchange = Exchange(session, remote, partial(step_aside, self.adoption))
+            self.exchange = Exchange(
+                session,
+                remote,
+                withdraw=partial(withdraw, session, self.survey),
+                step_aside=partial(step_aside, self.adoption),
+            )
         # The push's own look at the remote is the check for news, unless news is needed sooner.
         sending = options.send and session.writable
-        if self.exchange and (not sending or not self.exchange.tip or self._act or self.adoption.has_newcomers()):
+        if self.exchange and (not sending or not self.exchange.tip or self._act or self._needs_news()):
             self.with_remote(Exchange.pull)
         self.adoption.settle()
         if act := self._act:
@@ -114,6 +119,14 @@ class Round:
                 from memsync.engine.brain import refresh
 
                 refresh(session)
+
+    def _needs_news(self) -> bool:
+        """Whether a key is to be chosen, or an unsent commit may hold something of an ignored project."""
+        session = self.session
+        if self.adoption.has_newcomers():
+            return True
+        synced = session.store.state.get("synced")
+        return bool(session.config.ignore or session.config.only) and may_withdraw(session, self.survey, synced)
 
     def with_remote(self, step: Callable[[Exchange], None]) -> bool:
         """Take a step that needs the remote. After one has failed, the round goes on without it."""

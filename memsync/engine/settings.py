@@ -14,6 +14,7 @@ _README = """\
 - `backups/` has what memsync replaced or retired, and `local/` this device's state.
 - `cache/` is safe to delete.
 
+If this folder is not `~/.memsync`, set `MEMSYNC_HOME` to it for every command.
 `memsync status` says whether everything has reached your remote.
 To stop using memsync, run `memsync uninstall`: it puts each project's memory back in Claude Code's own folder.
 """

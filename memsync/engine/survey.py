@@ -115,6 +115,7 @@ class Survey:
     def find_checkouts(self) -> None:
         """Add the git checkouts that lie where the store's keys say, though Claude Code has not run there."""
         layout = self._session.layout
+        seen: set[tuple[int, int]] | None = None
         for folded, key in self._session.meta.keys.items():
             if key.startswith(("//", "/\\")):  # To look would be to connect to a host that the remote chose.
                 continue
@@ -122,9 +123,10 @@ class Survey:
                 directory = layout.expand(spelling)
                 if directory in self._places or not os.path.isabs(directory) or not is_checkout(directory):
                     continue
-                if self.natives.project_of(directory) == directory and not any(
-                    place.exists and os.path.samefile(place.directory, directory) for place in self._places.values()
-                ):
+                if seen is None:  # A disk that ignores case has each directory under many spellings.
+                    seen = {_identity(place.directory) for place in self._places.values() if place.exists}
+                if self.natives.project_of(directory) == directory and _identity(directory) not in seen:
+                    seen.add(_identity(directory))
                     self.place(directory)
 
     def _find_moved(self) -> None:
@@ -135,6 +137,11 @@ class Survey:
             found = self._session.cache.memo("claude", "moved", search, lambda: list(_with_settings(self.scope.ignore)))
             for directory in filter(os.path.isdir, found):
                 self.place(directory)
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
 
 
 def _with_settings(tops: list[str]) -> Iterator[str]:

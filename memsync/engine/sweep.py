@@ -7,7 +7,7 @@ from memsync.claude.paths import native_folder
 from memsync.disk import atomic
 from memsync.disk.names import TOO_LARGE
 from memsync.disk.reconcile import Merge, plant
-from memsync.disk.scan import SYMLINK, Scan
+from memsync.disk.scan import ODD_NAME, SYMLINK, Scan
 from memsync.engine.bases import Base
 from memsync.engine.checkout import PLANTED_AT_ONCE, disk_base
 from memsync.engine.places import Place
@@ -79,29 +79,26 @@ def first_copies(session: Session, jobs: list[tuple[str, str, str]]) -> None:
 
 
 def _report(session: Session, source: str, left: dict[str, str], what: str) -> None:
-    shown, remedy = (
-        session.layout.shorten(source),
-        "It stays where it is. Put that right, then run `memsync sync`.",
-    )
+    shown, remedy = session.layout.shorten(source), "It stays where it is. Put that right, then run `memsync sync`."
     problems = [Problem("unreadable", join(shown, path), f"{what}: {why}", remedy) for path, why in left.items()]
     session.findings.problems_of(("copy", source), problems)
 
 
 def _carry_over(session: Session, scan: Scan, destination: str) -> dict[str, str]:
-    """Copy the links and large files, which never sync but which Claude Code must still see. Returns the rest."""
+    """Copy links, large files and odd names, which never sync but which Claude Code must see. Returns the rest."""
     import filecmp
 
     left = {}
     for path, reason in scan.unread.items():
         source, target = scan.locate(path), os.path.join(destination, *path.split("/"))
-        if reason not in (SYMLINK, TOO_LARGE):
+        if reason not in (SYMLINK, TOO_LARGE) and not (reason == ODD_NAME and os.path.isfile(source)):
             left[path] = reason
         elif os.path.lexists(target):
             with suppress(OSError):
                 if (os.path.islink(source) and os.path.islink(target)) or filecmp.cmp(source, target):
                     continue
             left[path] = f"{reason}, and another file has its name"
-        elif session.writable and reason == TOO_LARGE:
+        elif session.writable and reason != SYMLINK:
             atomic.copy_file(source, target)
         elif session.writable:
             atomic.make_folder(os.path.dirname(target))
@@ -141,7 +138,7 @@ def native_folders(session: Session, place: Place) -> list[str]:
 def fill_native(session: Session, place: Place, folder: str, native: str) -> bool:
     """Bring a native folder up to a folder of the store. Returns whether all of it is there."""
     base, scan, there = (
-        Base(session, native, place.id),
+        Base(session, native, place.recipient),
         session.scan(session.layout.in_store(folder)),
         session.scan(native),
     )

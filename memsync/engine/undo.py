@@ -93,7 +93,13 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
 
 
 def _deleted_by(session: Session, commit: Commit, top: str) -> set[str]:
-    changes = changes_in(session, commit, split(top)[0] or top)
+    vacated, folder = session.meta.vacated(), split(top)[0] or top
+    # Paths are given as they are now: a link may have moved the folder since.
+    changes = [
+        (join(vacated.get(split(path)[0], split(path)[0]), split(path)[1]), old, new)
+        for source in (folder, *(old for old, owner in vacated.items() if owner == folder))
+        for path, old, new in changes_in(session, commit, source)
+    ]
     before = {path: old for path, old, _ in changes if old}
     after = {path: new for path, _, new in changes if new}
     renamed = {top} if top in before and top not in after else set()  # Asked for by name, so it comes back.

@@ -38,7 +38,13 @@ def assign_keys(new: Sequence[Checkout], present: Collection[Checkout], meta: Me
     by_origin = _projects_by_origin(meta)
     elsewhere = {meta.owner(key) for other, keys in meta.devices.items() if other != device for key in keys}
     copies = Counter(checkout.origin for checkout in (*new, *present))
-    keys = [own_key(checkout, meta) for checkout in new]
+    keys, first_origins = [], dict[str, str]()
+    for checkout in new:
+        key, origin = own_key(checkout, meta), checkout.origin
+        # Two directories whose names differ only in case have one key.
+        if origin and different_repositories([first_origins.setdefault(fold(key), origin)], [origin]):
+            key = with_repository(key, repository_name(origin))
+        keys.append(key)
     taken = {meta.owner(key) for key in (*keys, *(checkout.key for checkout in present))}
     for position, (_, origin) in enumerate(new):
         if origin and copies[origin] == 1 and fold(keys[position]) not in meta.keys:

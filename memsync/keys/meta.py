@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from memsync.keys.names import fold, folder_name, is_valid
+from memsync.keys.names import fold, folder_name, folder_of, is_valid
 
 Record = dict[str, Any]
 # Records by their path below meta/.
@@ -105,12 +105,12 @@ class Meta:
 
     def folder(self, key: str) -> str:
         """The folder, relative to the store, that holds this key's notes."""
-        return f"projects/{folder_name(self.owner(key))}"
+        return folder_of(self.owner(key))
 
     def vacated(self) -> dict[str, str]:
         """For each folder that a link has emptied, the folder that took its notes."""
         moved = sorted(key for key in self._groups if key != self.owner(key))
-        return {f"projects/{folder_name(key)}": self.folder(key) for key in moved}
+        return {folder_of(key): self.folder(key) for key in moved}
 
     def key_of(self, folder: str) -> str | None:
         """The key that names a folder of the store."""
@@ -148,12 +148,18 @@ class Meta:
         path = f"links/{digest[:16]}.json"
         return {path: {**self.records.get(path, {}), "keys": keys, "state": state}}
 
-    def without(self, key: str) -> dict[str, Record | None]:
-        """The records to change, or with None to remove, so that no folder or device mentions a key."""
-        updates: dict[str, Record | None] = {folder_record(key): None}
-        for device, keys in self.devices.items():
-            if fold(key) in keys and (record := self.records.get(path := f"devices/{device}.json")):
-                updates[path] = {**record, "keys": [k for k in _strings(record["keys"]) if fold(k) != fold(key)]}
+    def reverted(self, keys: Collection[str], to: "Meta") -> dict[str, Record | None]:
+        """The records to change, or with None to remove, so that all that is said of some folded keys is as in `to`."""
+        updates = {path: to.records.get(path) for path in map(folder_record, keys)}
+        for path, record in self.records.items():
+            listed = _strings(record.get("keys"))
+            if not any(fold(key) in keys for key in listed):
+                continue
+            if path.startswith("devices/"):
+                had = {fold(key) for key in _strings(to.records.get(path, {}).get("keys"))}
+                updates[path] = {**record, "keys": [k for k in listed if fold(k) not in keys or fold(k) in had]}
+            else:
+                updates[path] = to.records.get(path)
         return updates
 
     def updated(self, updates: Mapping[str, Record]) -> "Meta":

@@ -11,6 +11,7 @@ _PLAIN = re.compile(r"~(?:/[a-z0-9_][a-z0-9_.-]*)+")
 # Fixed ranges, not Unicode categories: a folder's name must not change with Python's version.
 _UNREADABLE = r"[^a-z0-9_.+\-\xc0-\u1fff\u3041-\ud7a3]+"  # Slow to compile, and seldom needed.
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$)")
+_LIKE_LITTER = re.compile(r"\.(?:tmp|sw[nop]|db|ini)$|\.tmp\.")  # A scan would pass over these.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -46,7 +47,7 @@ def folder_name(key: str) -> str:
     if folded == "~":
         return "+home"
     joined = folded.removeprefix("~/").replace("/", "+")
-    reserved = _WINDOWS_DEVICE.match(joined)
+    reserved = _WINDOWS_DEVICE.match(joined) or _LIKE_LITTER.search(joined)
     if _PLAIN.fullmatch(folded) and len(joined) <= MAX_FOLDER_BYTES and joined[-1] != "." and not reserved:
         return joined
     # No plain name holds "=", and the digest tells apart the keys that read alike.

@@ -30,7 +30,7 @@ def log(path: str | None, limit: int | None) -> int:
         say(f"{entry.commit[:10]}  {when}  {entry.device}: {entry.summary}", "bold")
         show_changes(entry.changes[:_LISTED_CHANGES])
         if more := len(entry.changes[_LISTED_CHANGES:]):
-            say(f"  and {more} more")
+            say(f"  and {more} more: see `memsync diff {entry.commit[:10]}`")
     if not entries:
         say("No commit has changed that.")
     return DONE
@@ -93,7 +93,7 @@ def allow(path: str) -> int:
     """
     report = memsync.allow(this_machine(), path)
     if report.complete:
-        say(f"{path} is committed. Next: `memsync sync` sends it.")
+        say(f"Nothing of {path} is held now. Next: `memsync sync` sends what is committed.")
     return finish(report)
 
 

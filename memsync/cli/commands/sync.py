@@ -38,14 +38,14 @@ def _is_new(machine: memsync.Machine, url: str) -> bool:
 
 def _agreed(projects: Iterable[memsync.Project], url: str) -> bool:
     """Ask before this device first sends its projects to a remote."""
-    leaving = [project for project in projects if project.folder]
+    leaving = [project for project in projects if project.folder and project.state != "detached"]
     if not leaving:
         return True
     show_table(("Project", "Notes"), ((project.key, str(project.notes)) for project in leaving))
     say("\nKeep a project here with `memsync ignore DIR`. The repository should be private.")
     if click.confirm(f"Send these to {redact(url)}?"):
         return True
-    say("Nothing was changed or sent.")
+    say("Nothing was changed or sent. Run the same command again when you are ready.")
     return False
 
 
@@ -80,7 +80,7 @@ def migrate(remote: str | None, only: tuple[str, ...], take_over: bool, dry_run:
     if dry_run:
         say("Next: run the same command without --dry-run.")
     elif report.remote or not report.complete:
-        say("Next: `memsync sync` exchanges notes, and `memsync install` makes that automatic.")
+        say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
     else:
         say("Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to.")
     return code
