@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.secrets import PROSE
-from tests.lab import REPOSITORY, SYSTEM_PATH, Laptop, init_repository, note, put
+from tests.lab import REPOSITORY, SYSTEM_PATH, Laptop, Project, init_repository, note, put
 from tests.servers import Sshd
 
 NOTE_BYTES, PER_PROJECT = 2500, 20
@@ -51,12 +51,12 @@ class Plan(NamedTuple):
         return max(PER_PROJECT, round(full * self.scale))
 
 
-def projects(count: int) -> Iterator[tuple[str, dict[str, str]]]:
+def projects(count: int, per_project: int) -> Iterator[tuple[str, dict[str, str]]]:
     """The same notes every time, with an index for each project."""
     chance, words = random.Random(0), " ".join(PROSE).split()
-    for project in range(count // PER_PROJECT):
+    for project in range(count // per_project):
         files = {}
-        for number in range(PER_PROJECT):
+        for number in range(per_project):
             body = "".join(" ".join(chance.choices(words, k=16)) + "\n" for _ in range(40))
             files[f"note-{number}.md"] = note(f"note-{number}", body)[: NOTE_BYTES - 1] + "\n"
         files["MEMORY.md"] = "".join(f"- [{name}]({name}) — what it says\n" for name in files)
@@ -66,7 +66,9 @@ def projects(count: int) -> Iterator[tuple[str, dict[str, str]]]:
 class Side:
     """A laptop with some notes and an empty remote, for memsync or for git."""
 
-    def __init__(self, plan: Plan, count: int, *, git: bool = False, sshd: Sshd | None = None) -> None:
+    def __init__(
+        self, plan: Plan, count: int, *, git: bool = False, sshd: Sshd | None = None, per_project: int = PER_PROJECT
+    ) -> None:
         root = Path(tempfile.mkdtemp(dir=plan.folder))
         self.git, self.laptop, self.edits = git, Laptop(root / "home", "laptop"), 0
         self.remote = init_repository(root / "remote.git", bare=True)
@@ -77,7 +79,7 @@ class Side:
         if sshd:
             sshd.client(home, self.laptop.bin / "ssh", kex=None)
         self.folder, used = home / "notes" if git else home, {}
-        for name, files in projects(count):
+        for name, files in projects(count, per_project):
             if git:
                 for file, text in files.items():
                     put(self.folder / "projects" / f"code+{name}" / file, text)
@@ -181,13 +183,24 @@ def scale(plan: Plan) -> Iterator[Row]:
     yield from both_rounds(f"{counts[0]:,} notes / {counts[1]:,}", sides, plan.runs, (10, 10), None)
 
 
+def discovery(plan: Plan) -> Iterator[Row]:
+    """One note to a project, so that the scan does not hide what the transcripts cost."""
+    count, each = plan.size(500), 10
+    used, unused = (Side(plan, count, per_project=1) for _ in range(2))
+    for directory in (used.laptop.home / "code").iterdir():
+        for _ in range(each):
+            Project(used.laptop, directory).transcript(*PROSE * 10)
+    name = f"{count:,} projects, {count * each:,} transcripts / none: quiet"
+    yield compare(name, [used.ready().quiet, unused.ready().quiet], plan.runs, 1.3, None)
+
+
 def memory(plan: Plan) -> Iterator[Row]:
     count = plan.size(10_000)
     side = Side(plan, count).ready()
     yield Row(f"peak memory, {count:,} notes: one note", "MB", max(side.peak_megabytes() for _ in range(3)), 100, 50)
 
 
-CASES = {case.__name__: case for case in (ssh, path, migrate, history, scale, memory)}
+CASES = {case.__name__: case for case in (ssh, path, migrate, history, scale, discovery, memory)}
 
 
 def main() -> None:
