@@ -142,3 +142,12 @@ def test_a_remote_that_is_neither_an_address_nor_a_directory_is_refused(lab):
     lab.a.migrate()
     assert "neither an address nor a directory" in lab.a.run("remote", "example.com/me/memory", code=FAILED)
     assert memsync.get_remote(lab.a.machine) is None
+
+
+def test_a_project_with_no_pointer_is_safe_once_its_notes_are_sent(lab):
+    app = lab.a.project("code/app", {"n.md": note("n")})
+    put(app.settings, "{")
+    lab.a.migrate(remote=lab.remote)
+    assert lab.a.status().safe and kinds(lab.a.status()) == ["settings"]
+    app.append("n.md", "More.\n")
+    assert not lab.a.status().safe

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 
-MAX_FILE_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 32
 TOO_LARGE = "larger than 5 MB"
 # As .gitignore patterns, so that plain git passes over the same files.

@@ -11,10 +11,10 @@ from typing import BinaryIO, NamedTuple
 
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
-from memsync.disk.names import MAX_FILE_BYTES, TOO_LARGE, windows_refuses
+from memsync.disk.names import TOO_LARGE, windows_refuses
 from memsync.disk.scan import Scan
 from memsync.errors import describe
-from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, overlay
+from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, overlay
 from memsync.notes.folder import MergedFolder, merge_folder
 from memsync.notes.header import modified_time
 
@@ -137,14 +137,14 @@ class _Writer:
         writes = sorted(set(changed) - set(removals), key=lambda path: (path in INDEX_FILES, path in disk, path))
         disk = dict(disk)
         twins = {path.casefold(): path for path in removals}
-        staying = {folder for path in merged for folder in _ancestors(path)} if twins else set()
+        staying = {folder for path in merged for folder in ancestors(path)} if twins else set()
         for path in writes:
             if (twin := twins.get(path.casefold())) and path not in disk and self._respell(twin, path, staying):
                 disk[path] = disk.pop(twin)
                 removals.remove(twin)
         # Text that moves to another name is written before it is removed, unless its old self is in the way.
-        occupied = {folder for path in removals for folder in _ancestors(path)}
-        waiting = [path for path in writes if path in occupied or not set(_ancestors(path)).isdisjoint(removals)]
+        occupied = {folder for path in removals for folder in ancestors(path)}
+        waiting = [path for path in writes if path in occupied or not set(ancestors(path)).isdisjoint(removals)]
         stranded = None  # Why text that only this disk has could not be written under its new name.
         for path in [path for path in writes if path not in waiting] + removals + waiting:
             if stranded and disk.get(path) != base.get(path):
@@ -166,7 +166,7 @@ class _Writer:
         if not (os.path.exists(target) and os.path.samefile(source, target)):
             return False
         steps = [
-            pair for pair in zip([*_ancestors(old), old], [*_ancestors(new), new], strict=True) if pair[0] != pair[1]
+            pair for pair in zip([*ancestors(old), old], [*ancestors(new), new], strict=True) if pair[0] != pair[1]
         ]
         if any(before in staying for before, _ in steps):
             return False
@@ -180,7 +180,7 @@ class _Writer:
 
     def _is_twin(self, path: str) -> bool:
         """Whether this disk takes a path, or a folder on the way to it, for one that is spelled otherwise."""
-        for part in (*_ancestors(path), path):
+        for part in (*ancestors(path), path):
             directory, name = os.path.split(location := self.scan.locate(part))
             if os.path.lexists(location) and name not in os.listdir(directory):
                 return name not in (unicodedata.normalize("NFC", found) for found in os.listdir(directory))
@@ -253,10 +253,6 @@ class _Writer:
         while len(directory) > len(self.scan.folder):
             os.rmdir(directory)
             directory = os.path.dirname(directory)
-
-
-def _ancestors(path: str) -> list[str]:
-    return [path[:position] for position, character in enumerate(path) if character == "/"]
 
 
 def _content(file: BinaryIO) -> Blob:

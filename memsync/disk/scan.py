@@ -12,9 +12,9 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG
 
 from memsync.disk.atomic import TEMPORARY_SUFFIX
 from memsync.disk.cache import RACY_NS, Cache, Signature, is_racy
-from memsync.disk.names import MAX_DEPTH, MAX_FILE_BYTES, TOO_LARGE, is_safe, is_skipped
+from memsync.disk.names import MAX_DEPTH, TOO_LARGE, is_safe, is_skipped
 from memsync.errors import describe
-from memsync.notes.blob import Blob, object_id
+from memsync.notes.blob import MAX_FILE_BYTES, Blob, object_id
 
 SYMLINK = "a symbolic link"
 ODD_NAME = "its name holds characters that git or a terminal would misread"

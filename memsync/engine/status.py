@@ -21,6 +21,9 @@ from memsync.reports import Problem, StatusReport, SyncReport
 from memsync.store.repository import BRANCH
 from memsync.store.trees import holds_notes
 
+# Trouble with the Brain, and projects that have no pointer but whose native folders are swept.
+_HOLD_NOTHING_BACK = ("brain", "settings", "tracked", "old-client")
+
 
 def status(machine: Machine) -> StatusReport:
     """Whether everything here has reached the remote, and what has not. Offline and read-only."""
@@ -41,8 +44,7 @@ def status(machine: Machine) -> StatusReport:
         notices += trouble.recent_notices(last, session.now())
         notices += filter(None, [trouble.overdue(session.layout, session.now())])
         remote = redact(session.config.remote) or None
-        # Trouble with the Brain keeps nothing from the remote.
-        waiting = unsent or plan.committed or any(problem.kind != "brain" for problem in plan.problems)
+        waiting = unsent or plan.committed or any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)
         return StatusReport(
             problems=tuple(dict.fromkeys((*plan.problems, *remembered))),
             notices=tuple(notices),

@@ -5,10 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from memsync.disk.names import MAX_FILE_BYTES
 from memsync.garden.edits import Unfit, extend, new_note, supersede
 from memsync.keys.names import fold
-from memsync.notes.blob import INDEX_FILES, Blob, Files, is_note
+from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, is_note
 from memsync.notes.header import field, split_note
 from memsync.notes.secrets import blank_secrets, find_secrets
 

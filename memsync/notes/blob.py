@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 INDEX, INDEX_MORE = "MEMORY.md", "MEMORY-more.md"
 INDEX_FILES = (INDEX, INDEX_MORE)
+MAX_FILE_BYTES = 5 * 1024 * 1024
 
 
 def object_id(kind: bytes, data: bytes) -> str:
@@ -52,6 +53,11 @@ Files = Mapping[str, Blob]
 def is_note(path: str) -> bool:
     """Whether a path inside a memory folder is a note."""
     return path.lower().endswith(".md") and path not in INDEX_FILES
+
+
+def ancestors(path: str) -> list[str]:
+    """The folders on the way to a path, outermost first."""
+    return [path[:position] for position, character in enumerate(path) if character == "/"]
 
 
 def differing(one: Files, other: Files) -> list[str]:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, is_note
+from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, is_note
 from memsync.notes.lines import MAX_INDEX_LINES, MAX_LINES, is_workable
 
-_MAX_BYTES = 5 * 1024 * 1024  # A larger merge could not be synced, so both versions are kept instead.
 _MAX_STEM_BYTES = 160
 
 
@@ -47,7 +46,7 @@ def merge_folder(base: Files, ours: Files, theirs: Files, *, again: bool = False
         index, reworded = merge_index(base, ours, theirs, files, again=again)
         files.update(index)
         overlaps += reworded
-    folders = {folder for path in files for folder in _folders_of(path)}
+    folders = {folder for path in files for folder in ancestors(path)}
     for path, blob in [*unmerged.items(), *((path, files.pop(path)) for path in sorted(folders & files.keys()))]:
         name = next(name for name in _aside_names(path, blob) if files.get(name, blob) == blob and name not in folders)
         files.setdefault(name, blob)
@@ -126,14 +125,9 @@ def _merge_text(base: Blob | None, ours: Blob, theirs: Blob, again: bool) -> tup
         return None
     old = base.data if base and is_workable(base.data, MAX_LINES) else None
     data, overlap = merge(old, ours.data, theirs.data, again=again)
-    if len(data) > _MAX_BYTES:
+    if len(data) > MAX_FILE_BYTES:  # It could not be synced, so both versions are kept instead.
         return None
     return next((side for side in (ours, theirs) if side.data == data), None) or Blob.of(data), overlap
-
-
-def _folders_of(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 def _is_aside(path: str, blob: Blob, ours: Files, theirs: Files) -> bool:

@@ -17,7 +17,7 @@ _SHOWN_HITS = 50
 @click.argument("directory", metavar="[DIR]", type=click.Path(), required=False)
 @click.option("--take-over", is_flag=True, help="Write a Brain that another device has been writing.")
 def brain(directory: str | None, take_over: bool) -> int:
-    """Set or refresh the Brain, a copy of all memory to read in Obsidian.
+    """Set or refresh the Brain: all memory, to read in Obsidian.
 
     Once it is set, every sync refreshes it. Its global/ folder syncs both ways.
 
@@ -65,9 +65,9 @@ def promote(path: str) -> int:
 @click.argument("words", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print every hit, as JSON.")
 def search(words: tuple[str, ...], as_json: bool) -> int:
-    """Find the notes that hold all the words, in every project and global/.
+    """Find the notes that hold all the words.
 
-    Case and accents do not matter. The best come first.
+    It looks in every project and global/. Case and accents do not matter. The best come first.
 
     \b
     Examples:

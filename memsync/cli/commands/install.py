@@ -46,7 +46,7 @@ def install(every: int | None, no_schedule: bool, no_hooks: bool, garden: bool |
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
 def uninstall(dry_run: bool) -> int:
-    """Put memory back in Claude Code's own folders, and remove what `install` added.
+    """Put memory back in Claude Code's folders, and undo `install`.
 
     The store and the remote stay. `memsync migrate` and `memsync install` start again.
 

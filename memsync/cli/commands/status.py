@@ -73,7 +73,7 @@ def status(as_json: bool) -> int:
 @click.command()
 @_JSON
 def doctor(as_json: bool) -> int:
-    """Check all that syncing depends on, and say how to put right what is wrong.
+    """Check all that syncing depends on, and give remedies.
 
     It contacts the remote, and writes nothing. It exits 3 if a check failed.
 
