@@ -21,6 +21,8 @@ _FOLDERS = os.environ.get("PATH", os.defpath).split(os.pathsep)
 # Without any folder that holds this machine's own Claude Code.
 SYSTEM_PATH = os.pathsep.join(f for f in _FOLDERS if not os.path.lexists(os.path.join(f, "claude")))
 SYSTEM_ENV = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
+# Set by wine.sh. Every file operation there is a round trip to Wine's server, so the long sweeps take samples.
+UNDER_WINE = "MEMSYNC_LINUX_DEVICE" in os.environ
 GIT = shutil.which("git")
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
 # Put together here, so that no scanner takes this file for a leak.

@@ -9,15 +9,15 @@ import pytest
 
 import memsync
 from tests.faults import Crash, Fault, injected
-from tests.lab import Lab, files, git, kinds, note, objects_text, posix_only, put
+from tests.lab import UNDER_WINE, Lab, files, git, kinds, note, objects_text, posix_only, put
 
-# The migration and the merging round always crash at every write. This does the same for the other sweeps.
+# The migration and the merging round crash at every write. This does the same for the other sweeps.
 EVERY_POINT = "MEMSYNC_HISTORIES" in os.environ
 
 
 def each_write_point(tmp_path, kind="crash", stride=1):
     """A new lab for each write that a command makes, and a fault at that write. Ends when none strikes."""
-    for at in itertools.count(0, 1 if EVERY_POINT else stride):
+    for at in itertools.count(0, 1 if EVERY_POINT else stride + 20 * UNDER_WINE):
         lab, fault = Lab(tmp_path.resolve() / str(at)), Fault(at, kind)
         yield lab, fault
         shutil.rmtree(lab.root, ignore_errors=True)

@@ -16,9 +16,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 import memsync
 from tests.faults import Fault, injected
-from tests.lab import TOKEN, Lab, files, note, put
+from tests.lab import TOKEN, UNDER_WINE, Lab, files, note, put
 
-HISTORIES = int(os.environ.get("MEMSYNC_HISTORIES", 40))
+HISTORIES = int(os.environ.get("MEMSYNC_HISTORIES", 10 if UNDER_WINE else 40))
 SEED = int(os.environ.get("MEMSYNC_SEED", 0))
 LINE = re.compile(r"<\d+>")
 devices = st.integers(0, 2)

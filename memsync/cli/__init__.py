@@ -1,18 +1,27 @@
 """Arguments in, reports out: the only code that prints, prompts or reads the environment."""
 
+import gc
 import sys
 
 
 def main() -> None:
     """The `memsync` command."""
+    # A run is short and makes few cycles. Looking for them as usual, and once more at exit, is a tenth of a round.
+    gc.set_threshold(100_000)
+    code = _dispatch()
+    gc.freeze()
+    sys.exit(code)
+
+
+def _dispatch() -> int:
     # Claude Code waits for a hook, so it imports nothing that it can do without.
     if sys.argv[1:3] in (["hook", "start"], ["hook", "end"]) and not {"-h", "--help"} & set(sys.argv):
         from memsync.cli.hook import hook
 
-        sys.exit(hook(sys.argv[2], sys.argv[3:]))
+        return hook(sys.argv[2], sys.argv[3:])
     from memsync.cli.output import guarded
 
-    sys.exit(guarded(lambda: _run(sys.argv[1:])))
+    return guarded(lambda: _run(sys.argv[1:]))
 
 
 def _run(arguments: list[str]) -> int:
