@@ -1,4 +1,4 @@
-"""A crash or an I/O error at any write."""
+"""A crash, an I/O error or a race at any write."""
 
 import builtins
 import errno
@@ -17,10 +17,13 @@ class Crash(BaseException):
 
 
 class Fault:
-    """Counts writes and fails at number `at`: for good (`crash`), from then on (`full`), or once (`once`)."""
+    """Counts writes and fails at number `at`: for good (`crash`), from then on (`full`), or once (`once`).
 
-    def __init__(self, at=None, kind="crash"):
-        self.at, self.kind, self.writes = at, kind, 0
+    A `race` does not fail, but calls `meanwhile` just before that write.
+    """
+
+    def __init__(self, at=None, kind="crash", meanwhile=None):
+        self.at, self.kind, self.meanwhile, self.writes = at, kind, meanwhile, 0
 
     @property
     def struck(self):
@@ -36,6 +39,8 @@ class Fault:
             raise OSError(errno.ENOSPC, "No space left on device")
         if self.kind == "once" and self.writes == self.at + 1:
             raise OSError(errno.EIO, "Input/output error")
+        if self.kind == "race" and self.writes == self.at + 1:
+            self.meanwhile()
 
 
 def _can_fail(fault, name, path):
@@ -44,7 +49,7 @@ def _can_fail(fault, name, path):
         return False
     if name == "unlink":  # A lock file that cannot be removed only ages out.
         return os.path.lexists(path) and (fault.kind == "crash" or not path.endswith(".lock"))
-    return not (name == "fsync" and fault.kind == "crash") and not (name == "mkdir" and os.path.isdir(path))
+    return not (name == "fsync" and fault.kind in ("crash", "race")) and not (name == "mkdir" and os.path.isdir(path))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import pytest
 
 import memsync
 from memsync.claude.paths import sanitize
+from memsync.disk import cache, scan
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 # Looked up on import, before the environment is sealed.
@@ -205,6 +206,19 @@ class Laptop:
         assert "Traceback" not in output and "memsync: unexpected" not in output, output
         assert process.returncode == code, (process.returncode, output)
         return output
+
+
+def let_files_age(patch):
+    """Make every file count as old when a command starts, as most real ones are: the cache then vouches for it."""
+    tick_ns, machine = 16_000_000, Laptop.machine.fget  # The coarsest that file times are, which is on Windows.
+
+    def after_a_tick(laptop):
+        time.sleep(tick_ns / 1e9)
+        return machine(laptop)
+
+    patch.setattr(cache, "RACY_NS", tick_ns)
+    patch.setattr(scan, "RACY_NS", tick_ns)
+    patch.setattr(Laptop, "machine", property(after_a_tick))
 
 
 class Lab:

@@ -9,7 +9,7 @@ import pytest
 
 import memsync
 from tests.faults import Crash, Fault, injected
-from tests.lab import UNDER_WINE, Lab, files, git, kinds, note, objects_text, posix_only, put
+from tests.lab import UNDER_WINE, Lab, files, git, kinds, let_files_age, note, objects_text, posix_only, put
 
 # The migration and the merging round crash at every write. This does the same for the other sweeps.
 EVERY_POINT = "MEMSYNC_HISTORIES" in os.environ
@@ -74,6 +74,25 @@ def test_a_merging_round_that_fails_at_any_write_is_finished_by_the_next(tmp_pat
         ours.append("n.md", "<after>\n")
         assert_in_step(lab, ours, theirs, "<base>", "<ours>", "<theirs>", "<new>", "<m>", "<m2>", "<t>", "<after>")
         assert "<dropped>" not in ours.read("n.md") and "gone.md" not in ours.files()
+
+
+@posix_only
+def test_claude_code_may_write_at_any_write_of_a_round(tmp_path, monkeypatch):
+    let_files_age(monkeypatch)
+    for lab, fault in each_write_point(tmp_path, "race"):
+        ours, theirs = lab.pair({"n.md": "<n>\n", "m.md": "<m>\n", "gone.md": "<gone>\n"})
+        ours.append("n.md", "<ours>\n")
+        theirs.append("n.md", "<theirs>\n")
+        theirs.append("m.md", "<m2>\n")
+        theirs.write("new.md", "<new>\n")
+        (theirs.memory / "gone.md").unlink()
+        lab.b.sync()
+        late = {name: f"<late in {name}>" for name in ("n.md", "m.md", "gone.md", "new.md", "MEMORY.md")}
+        fault.meanwhile = lambda ours=ours, late=late: [ours.append(name, f"{late[name]}\n") for name in late]
+        with injected(fault):
+            lab.a.sync()
+        assert_in_step(lab, ours, theirs, "<n>", "<ours>", "<theirs>", "<m>", "<m2>", "<new>")
+        assert [theirs.read(name).count(late[name]) for name in late if fault.struck] == [1] * 5 * fault.struck
 
 
 def test_a_forget_that_dies_at_any_write_loses_nothing(tmp_path):

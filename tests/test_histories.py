@@ -10,13 +10,14 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 import memsync
 from tests.faults import Fault, injected
-from tests.lab import TOKEN, UNDER_WINE, Lab, files, note, put
+from tests.lab import TOKEN, UNDER_WINE, Lab, files, let_files_age, note, put
 
 HISTORIES = int(os.environ.get("MEMSYNC_HISTORIES", 10 if UNDER_WINE else 40))
 SEED = int(os.environ.get("MEMSYNC_SEED", 0))
@@ -40,6 +41,7 @@ class Devices(RuleBasedStateMachine):
         self.removed = set()
         self.offline = set()
         self.events = set()
+        self.patch = pytest.MonkeyPatch()
 
     def line(self, device):
         self.written += 1
@@ -62,8 +64,10 @@ class Devices(RuleBasedStateMachine):
             away.rename(remote)
         return report
 
-    @initialize(migrated=st.integers(0, 3), own_memory=st.booleans())
-    def begin(self, migrated, own_memory):
+    @initialize(migrated=st.integers(0, 3), own_memory=st.booleans(), old_files=st.booleans())
+    def begin(self, migrated, own_memory, old_files):
+        if old_files:
+            let_files_age(self.patch)
         for device in range(3 if own_memory else 1):
             self.projects[device].write("a.md", note("a", self.line(device) + self.line(device)))
         for device in range(migrated):
@@ -123,6 +127,14 @@ class Devices(RuleBasedStateMachine):
         self.round(device, Fault(fault.at, fault.kind))
         self.events.add("fault")
 
+    @rule(device=devices, name=names, at=st.integers(0, 50))
+    def sync_while_claude_code_writes(self, device, name, at):
+        folder, before = self.projects[device].memory, self.written
+        self.round(device, Fault(at, "race", lambda: self.edit(device, name, at % 4, replace=False)))
+        if self.written > before and self.projects[device].memory != folder:
+            # That conversation may have begun before the pointer. It keeps its folder, which the next round sweeps.
+            self.alive[f"<{self.written}>"] = None
+
     @rule(device=devices)
     def go_offline_or_back(self, device):
         self.offline ^= {device}
@@ -145,6 +157,7 @@ class Devices(RuleBasedStateMachine):
             self.check_the_end()
             Devices.finished += 1
         finally:
+            self.patch.undo()
             shutil.rmtree(self.lab.root, ignore_errors=True)
 
     def check_the_end(self):

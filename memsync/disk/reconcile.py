@@ -208,7 +208,9 @@ class _Writer:
 
     def _swap(self, location: str, seen: Blob | None, wanted: Blob | None) -> tuple[bool, Blob | None]:
         """Put `wanted` in place if `seen` is still there. Returns whether it was, and the old file's last content."""
-        if seen is None and os.path.isdir(location):
+        if seen is not None:
+            seen.data  # noqa: B018 - a late write is merged against these bytes, which the swap takes off the disk.
+        elif os.path.isdir(location):
             os.rmdir(location)
         with ExitStack() as stack:
             if wanted is not None:
