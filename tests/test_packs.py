@@ -151,7 +151,7 @@ def test_a_kill_at_any_point_of_consolidation_loses_nothing(tmp_path, monkeypatc
             consolidate.consolidate(str(repository / "objects"), single, PRIVATE)
         assert_has(repository, blobs)
         assert count(repository, "??/*") == 0 and count(repository, "pack/*.pack") <= 2
-    assert step > 20
+    assert step >= 4 + 2 + 8  # The files of two new packs, two loose objects, and the files of four old packs.
 
 
 def test_a_reader_follows_objects_that_another_device_moves(bare):

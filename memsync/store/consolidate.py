@@ -97,7 +97,7 @@ def _pack_loose(objects: str, sharing: Sharing) -> None:
         packs.write_pack(objects, len(records), records.items(), sharing)
     for packed in records:
         with suppress(OSError):
-            packs.remove(loose.path_of(objects, packed.hex()))
+            atomic.remove(loose.path_of(objects, packed.hex()))
 
 
 def _merge(objects: str, stems: list[str], sharing: Sharing) -> None:
@@ -118,11 +118,11 @@ def _merge(objects: str, stems: list[str], sharing: Sharing) -> None:
 
     with closing(records()) as copied:
         packs.write_pack(objects, len(wanted), copied, sharing)
-    packs.remove(os.path.join(objects, "pack", "multi-pack-index"))  # Git's cache of the packs that now go.
+    atomic.remove(os.path.join(objects, "pack", "multi-pack-index"))  # Git's cache of the packs that now go.
     for stem in stems:
         with suppress(OSError):  # On Windows, while another device reads it.
             for suffix in (".pack", ".rev", ".idx"):
-                packs.remove(stem + suffix)
+                atomic.remove(stem + suffix)
 
 
 def _clear_litter(objects: str) -> None:
@@ -135,4 +135,4 @@ def _clear_litter(objects: str) -> None:
     ]
     for path in litter:
         if time.time() - os.path.getmtime(path) > _LITTER_SECONDS:
-            packs.remove(path)
+            atomic.remove(path)

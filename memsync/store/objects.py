@@ -166,4 +166,4 @@ class Objects:
         packs.write_pack(self.folder, len(ids), self.records(ids), self._sharing)
         self.close()
         for path in sorted(old, key=lambda path: path.endswith(".idx")):
-            packs.remove(path)
+            atomic.remove(path)

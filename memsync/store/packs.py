@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import stat
 import struct
 import zlib
 from bisect import bisect_left
@@ -32,17 +31,6 @@ _CACHED_BASES = 8 << 20
 def temporary_in(objects: str) -> str:
     """A name that git knows for litter. It is random, since devices share a remote on a drive."""
     return os.path.join(objects, f"{TEMPORARY}{os.urandom(8).hex()}")
-
-
-def remove(path: str) -> None:
-    """Remove a file of objects. Git makes them read-only, which on Windows forbids that."""
-    try:
-        atomic.remove(path)
-    except PermissionError:
-        if os.name != "nt":
-            raise
-        os.chmod(path, stat.S_IWRITE)
-        atomic.remove(path)
 
 
 def stems_in(objects: str) -> list[str]:
