@@ -100,6 +100,8 @@ def parse_config(text: bytes, path: str) -> Config:
 
         for meant in get_close_matches(name.lower(), known, 1, 0.85):
             raise refuse(f"`{name}` is not a setting; `{meant}` is")
+        for misplaced in {"ignore", "only"}.intersection(table[name]) if isinstance(table[name], dict) else ():
+            raise refuse(f"`{misplaced}` must stand above `[{name}]`, not under it")
     values: dict[str, Any] = {}
     for setting in fields(Config):
         value, kind = table.get(setting.name, setting.default), type(setting.default)
@@ -111,6 +113,11 @@ def parse_config(text: bytes, path: str) -> Config:
             wanted = {tuple: "a list of strings", str: "a string", bool: "true or false"}.get(kind, "a number")
             raise refuse(f"`{setting.name}` must be {wanted}")
         values[setting.name] = value
+    for entry in (*values["ignore"], *values["only"]):
+        if not (entry == "~" or entry.startswith(("~/", "/", "\\")) or entry[1:2] == ":"):
+            raise refuse(f"{entry!r} is not a full path, nor one that starts with ~/")
+        if entry.endswith("*"):
+            raise refuse(f"{entry!r} is a pattern; name the directory, which covers all that is below it")
     return Config(**values)
 
 
@@ -122,7 +129,12 @@ def edit_config(text: bytes, changes: Mapping[str, object]) -> bytes:
     for name, value in changes.items():
         document[name] = list(value) if isinstance(value, tuple) else value
     try:
-        return tomlkit.dumps(document).encode()
+        data = tomlkit.dumps(document).encode()
     except UnicodeEncodeError:
         remedy = "Rename it, or name a directory above it."
         raise MemsyncError("usage", "config.toml", "it cannot hold a name that is not UTF-8", remedy) from None
+    try:
+        parse_config(data, "config.toml")
+    except MemsyncError as error:  # Written, it would stop every command.
+        raise MemsyncError("usage", "config.toml", error.problem.cause, "Nothing was changed.") from None
+    return data

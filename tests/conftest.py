@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.lab import SYSTEM_ENV, Lab
+from tests.lab import SYSTEM_ENV, Lab, let_files_age
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -30,3 +30,10 @@ def sealed(tmp_path_factory, monkeypatch):
 def lab(tmp_path_factory):
     """Two laptops, `a` and `b`, and an empty remote."""
     return Lab(tmp_path_factory.mktemp("lab").resolve())
+
+
+@pytest.fixture(params=["new files", "old files"])
+def any_age(request, monkeypatch):
+    """Run a test twice: the cache vouches only for old files."""
+    if request.param == "old files":
+        let_files_age(monkeypatch)

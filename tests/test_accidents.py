@@ -281,3 +281,45 @@ def test_a_damaged_remote_is_not_taken_for_a_damaged_store(lab, damaged):
         put(lab.remote / name, "")
     lab.b.sync()
     assert not list(lab.b.root.glob("backups/*/damaged-git*")) and "<base>" in theirs.read("n.md")
+
+
+@pytest.mark.parametrize("rebuilt", ["", "Ask first.\n"])
+def test_an_edit_that_lifts_a_hold_does_not_release_the_wiped_index(lab, any_age, rebuilt):
+    ours, theirs = lab.pair({"a.md": note("a"), "MEMORY.md": "Never deploy on Friday.\n\n- [a](a.md) — mine\n"})
+    shutil.rmtree(ours.memory)
+    if rebuilt:
+        ours.write("MEMORY.md", rebuilt)
+    assert kinds(lab.a.sync()) == ["deletions"]
+    theirs.append("a.md", "More.\n")
+    lab.b.sync()
+    lab.a.sync()
+    lab.settle()
+    assert all(text in theirs.read("MEMORY.md") for text in ("Friday", "— mine", rebuilt))
+
+
+def test_an_allowed_secret_does_not_return_when_history_is_lost(lab):
+    ours, theirs = lab.pair({"n.md": note("n", "Use npm.\n")})
+    ours.append("n.md", f"\n{TOKEN}\n")
+    memsync.allow(lab.a.machine, ours.memory / "n.md")
+    lab.settle()
+    theirs.write("n.md", note("n", "Use yarn.\n"))
+    lab.b.sync()
+    shutil.rmtree(lab.a.store / ".git")
+    assert lab.a.sync().complete and ours.read("n.md") == note("n", "Use yarn.\n")
+
+
+def test_a_push_that_arrived_though_it_seemed_refused_is_not_sent_again_as_one(lab, monkeypatch):
+    ours, _ = lab.pair({"n.md": note("n")})
+    ours.append("n.md", "Use npm.\n")
+    push = DriveRemote.push
+
+    def refuse_afterwards(*arguments):
+        push(*arguments)
+        raise RemoteError("refused", "remote", "no")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DriveRemote, "push", refuse_afterwards)
+        lab.a.sync()
+    ours.write("n.md", note("n") + "Use pnpm.\n")
+    lab.settle()
+    assert ours.read("n.md") == note("n") + "Use pnpm.\n"

@@ -363,3 +363,31 @@ def test_the_commands(lab, brain):
     assert {"global/a.md", "projects/Shop/a.md", "All notes.base"} <= set(files(brain))
     shutil.rmtree(brain)
     assert "Mount its drive" in lab.a.run("brain", code=PARTIAL)
+
+
+@pytest.mark.parametrize("then", ["an edit arrives", "they are put back"])
+def test_a_wiped_global_folder_does_not_cost_the_index(lab, brain, app, then):
+    put(lab.a.store / "global/MEMORY.md", "Never deploy on Friday.\n\n- [me](me.md) — mine\n")
+    lab.join()
+    (brain / "global/me.md").unlink()
+    put(brain / "global/MEMORY.md", "Ask first.\n")
+    assert kinds(lab.a.sync()) == ["deletions"]
+    if then == "an edit arrives":
+        put(lab.b.store / "global/me.md", note("me", "I use zsh.\n"))
+        lab.b.sync()
+        lab.a.sync()
+    else:
+        refresh_brain(lab.a.machine)
+    lab.settle()
+    assert files(brain / "global") == files(lab.b.store / "global")
+    assert all(text in (brain / "global/MEMORY.md").read_bytes() for text in (b"Friday", b"mine", b"Ask first"))
+
+
+def test_global_notes_come_back_from_the_brain_when_the_store_is_lost(lab, brain, any_age):
+    lab.a.migrate()
+    put(lab.a.store / "global/me.md", note("me"))
+    refresh_brain(lab.a.machine, brain)
+    lab.settle(lab.a)
+    lab.a.store.rename(lab.root / "lost")
+    lab.a.sync()
+    assert (lab.a.store / "global/me.md").read_text() == note("me")

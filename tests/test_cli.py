@@ -62,3 +62,18 @@ def test_a_terminal_is_asked_before_the_first_send(lab, answer, code):
             raise EOFError
     os.close(ours)
     assert process.returncode == code and ("a-private-fact" in lab.published()) == (answer == "y")
+
+
+@posix_only
+def test_a_terminal_is_told_that_a_new_remote_gets_an_ignored_projects_history(lab):
+    project, _ = lab.pair({"n.md": note("n")})
+    memsync.ignore(lab.a.machine, project.path)
+    ours, theirs = os.openpty()
+    with lab.a.start("remote", lab.root / "other.git", stdin=theirs, stdout=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        while b"[y/N]" not in shown:
+            shown += os.read(ours, 4096)
+        process.kill()
+    os.close(ours)
+    assert b"the old remote was sent of ~/code/app" in shown

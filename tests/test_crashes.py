@@ -79,7 +79,7 @@ def test_a_merging_round_that_fails_at_any_write_is_finished_by_the_next(tmp_pat
 @posix_only
 def test_claude_code_may_write_at_any_write_of_a_round(tmp_path, monkeypatch):
     let_files_age(monkeypatch)
-    for lab, fault in each_write_point(tmp_path, "race"):
+    for lab, fault in each_write_point(tmp_path, "race", 3):
         ours, theirs = lab.pair({"n.md": "<n>\n", "m.md": "<m>\n", "gone.md": "<gone>\n"})
         ours.append("n.md", "<ours>\n")
         theirs.append("n.md", "<theirs>\n")

@@ -233,3 +233,120 @@ def test_undo_and_restore_follow_a_link(lab):
     memsync.undo(lab.a.machine, wrong)
     memsync.restore(lab.a.machine, two.path)
     assert (one.read("2.md"), one.read("3.md")) == ("<2>\n", "<3>\n")
+
+
+def test_an_offline_rename_survives_a_link_and_a_forget(lab):
+    lab.a.project("code/aaa", {"x.md": note("x", "X.\n")})
+    ours, theirs = lab.pair({"old.md": note("old", "<precious>\n"), "o.md": note("o", "O.\n")})
+    (theirs.memory / "old.md").rename(theirs.memory / "new.md")
+    memsync.link(lab.a.machine, ours.path, "~/code/aaa")
+    memsync.forget(lab.a.machine)
+    lab.settle()
+    assert ours.notes() == {"x.md", "o.md", "new.md"} and "<precious>" in ours.read("new.md")
+
+
+def test_an_offline_edit_follows_a_rename_through_a_forget(lab):
+    ours, theirs = lab.pair({"a.md": note("a", "One.\n<regret>\n"), "b.md": note("b", "B.\n")})
+    (ours.memory / "a.md").unlink()
+    ours.write("c.md", note("a", "One.\n"))
+    memsync.forget(lab.a.machine)
+    theirs.append("a.md", "Two.\n")
+    lab.settle()
+    assert ours.notes() == {"b.md", "c.md"} and ours.read("c.md") == note("a", "One.\nTwo.\n")
+    assert_forgotten(lab)
+
+
+def test_a_forget_that_meets_damage_still_forgets(lab, regret):
+    lab.a.sync()
+    damaged = lab.a.head()
+    for number in range(3):
+        regret[0].append("n.md", f"<{number}>\n")
+        lab.a.sync()
+    path = lab.a.store / ".git/objects" / damaged[:2] / damaged[2:]
+    path.chmod(0o600)
+    path.unlink()
+    assert [notice.kind for notice in memsync.forget(lab.a.machine).notices] == ["repaired", "forgotten"]
+    assert_forgotten(lab, lab.a)
+
+
+def test_a_note_written_through_a_pointer_that_outlived_the_store_is_new(lab, regret):
+    memsync.forget(lab.a.machine)
+    shutil.rmtree(lab.b.root)
+    regret[1].write("new.md", note("new"))
+    lab.join()
+    assert regret[0].notes() == {"n.md", "new.md"}
+
+
+def test_restore_does_not_take_a_rename_with_an_edit_for_a_deletion(lab):
+    ours, theirs = lab.pair({"a.md": note("a", "One.\nTwo.\nThree.\n"), "b.md": note("b"), "c.md": note("c", "C\n")})
+    (ours.memory / "b.md").unlink()
+    lab.settle()
+    (theirs.memory / "a.md").rename(theirs.memory / "a2.md")
+    theirs.append("a2.md", "Four.\n")
+    lab.b.sync()
+    memsync.restore(lab.a.machine)
+    assert ours.notes() == {"a2.md", "b.md", "c.md"}
+
+
+def test_a_restored_entry_returns_to_its_place(lab):
+    index = "## Infra\r\n- [DB](<my db.md>) — ports\r\n\r\n## Style\r\n- [Tabs](tabs.md) — never\r\n"
+    ours, _ = lab.pair({"my db.md": note("db"), "tabs.md": note("tabs"), "MEMORY.md": index})
+    (ours.memory / "my db.md").unlink()
+    lab.settle()
+    memsync.restore(lab.a.machine, "~/code/app")
+    assert ours.read("MEMORY.md") == index
+
+
+def follow(lab, notice):
+    """Run the command that a notice names."""
+    lab.a.run(*notice.remedy.split("`")[1].split()[1:])
+
+
+@pytest.mark.parametrize(
+    ("text", "commit", "cause"),
+    [(None, "HEAD", "does not have it"), ("ruined\n", "HEAD", "already as"), ("ruined\n", None, "not been deleted")],
+)
+def test_a_restore_that_does_nothing_names_the_command_that_will(lab, text, commit, cause):
+    ours, _ = lab.pair({"n.md": note("n"), "m.md": note("m")})
+    ours.write("n.md", text) if text else (ours.memory / "n.md").unlink()
+    lab.a.sync()
+    (notice,) = memsync.restore(lab.a.machine, ours.memory / "n.md", commit=commit).notices
+    assert cause in notice.cause
+    follow(lab, notice)
+    assert ours.read("n.md") == note("n")
+
+
+@pytest.mark.parametrize("authored", ["Never deploy on Friday.\n\n- [n](n.md) — mine\n", "- [n](n.md) — about n\n"])
+def test_a_deleted_index_is_reported_if_it_had_words_of_its_own(lab, authored):
+    ours, _ = lab.pair({"n.md": note("n"), "MEMORY.md": authored})
+    (ours.memory / "MEMORY.md").unlink()
+    report = lab.a.sync()
+    assert report.complete and len(report.notices) == ("Friday" in authored)
+    for notice in report.notices:
+        follow(lab, notice)
+    assert ours.read("MEMORY.md") == authored
+
+
+def test_undo_names_what_it_reversed_and_what_it_kept(lab):
+    ours, _ = lab.pair({"n.md": note("n"), "m.md": note("m")})
+    ours.append("n.md", "<committed>\n")
+    lab.a.sync()
+    ours.append("m.md", "<pending>\n")
+    undone, kept = memsync.undo(lab.a.machine).notices
+    assert undone.cause.endswith(N) and kept.subject.endswith("/m.md") and "<pending>" in ours.read("m.md")
+
+
+@pytest.mark.parametrize("command", [memsync.undo, memsync.restore, memsync.diff])
+def test_an_empty_commit_name_is_not_the_default(lab, command):
+    lab.pair({"n.md": note("n")})
+    with pytest.raises(memsync.MemsyncError, match="no such commit"):
+        command(lab.a.machine, commit="")
+
+
+def test_undo_after_a_link_or_unlink_names_the_right_command(lab):
+    lab.a.project("code/aaa", {"x.md": note("x")})
+    ours, _ = lab.pair({"n.md": note("n")})
+    for command, arguments in ((memsync.link, ["~/code/aaa"]), (memsync.unlink, [])):
+        command(lab.a.machine, ours.path, *arguments)
+        with pytest.raises(memsync.MemsyncError, match="joined or parted"):
+            memsync.undo(lab.a.machine)

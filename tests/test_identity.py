@@ -240,3 +240,43 @@ def test_discovery_on_a_new_laptop_grows_with_the_projects(tmp_path, monkeypatch
         return len(calls)
 
     assert stats(40) <= 4.2 * stats(10)
+
+
+def test_a_vacated_folder_that_cannot_be_moved_holds_nothing_back(lab, monkeypatch):
+    first, second = (lab.a.project(name, {f"{name}.md": note(name)}) for name in ("aaa", "zzz"))
+    lab.join(lab.a)
+    vacated, replace = second.memory, os.replace
+
+    def refuse(source, target):
+        if source == str(vacated):
+            raise PermissionError(13, "Permission denied", source)
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", refuse)
+        memsync.link(lab.a.machine, second.path, "~/aaa")
+        first.write("new.md", "<new>\n")
+        assert lab.a.sync().complete and "<new>" in lab.published() and vacated.exists()
+    lab.a.sync()
+    assert not vacated.exists()
+
+
+def test_unlinking_does_not_take_a_native_folder_in_again(lab):
+    lab.a.project("code/zzz", {"n.md": note("n")}, SHOP)
+    lab.join(lab.a)
+    theirs = lab.b.project("work/app", {"m.md": note("m", "Port 80.\n")}, SHOP)
+    theirs.transcript(age=0)
+    lab.join()
+    theirs.write("m.md", note("m", "Port 443.\n"))
+    memsync.unlink(lab.b.machine, theirs.path)
+    lab.settle()
+    assert theirs.read("m.md") == note("m", "Port 443.\n")
+
+
+def test_an_origin_that_matches_two_projects_is_mentioned(lab):
+    for name in ("one", "two"):
+        lab.a.project(name, {f"{name}.md": note(name)}, SHOP)
+    assert lab.a.migrate(remote=lab.remote).notices == ()
+    lab.b.project("three", {"three.md": note("three")}, SHOP)
+    (notice,) = lab.b.migrate(remote=lab.remote).notices
+    assert "~/one and ~/two" in notice.cause and "`memsync link ~/three ~/one`" in notice.remedy

@@ -204,3 +204,111 @@ def test_a_misspelled_setting_stops_the_round_before_it_sends_anything(lab):
     with pytest.raises(memsync.MemsyncError, match="ignored"):
         lab.a.sync()
     assert "<nda>" not in lab.published()
+
+
+@pytest.mark.parametrize("how", ["withdrawn", "deleted"])
+def test_an_unchanged_native_folder_comes_back_though_the_store_dropped_its_notes(lab, any_age, how):
+    ours = lab.a.project("code/app", {"n.md": note("n"), "MEMORY.md": "- [n](n.md) — about n\n"})
+    ours.transcript(age=0)
+    lab.a.migrate(remote=lab.remote if how == "deleted" else None)
+    lab.a.sync()
+    memsync.ignore(lab.a.machine, ours.path)
+    if how == "deleted":
+        shutil.rmtree(lab.a.store / "projects/code+app")
+        lab.a.sync(allow_deletes=True)
+    lab.a.migrate(remote=lab.remote)
+    assert not (lab.a.store / "projects/code+app/n.md").exists()
+    lab.a.skew = 3600
+    memsync.unignore(lab.a.machine, ours.path)
+    assert ours.notes() == {"n.md"} and not ours.native.exists()
+
+
+@pytest.mark.parametrize("command", [memsync.restore, memsync.undo])
+def test_history_commands_do_not_reverse_a_withdrawal(lab, command):
+    ours, _ = lab.pair({"n.md": note("n")})
+    ours.write("private.md", "<nda>\n")
+    memsync.pull(lab.a.machine)
+    memsync.ignore(lab.a.machine, ours.path)
+    memsync.pull(lab.a.machine)
+    assert "brought back" not in str(command(lab.a.machine).notices)
+    assert "<nda>" not in lab.published() and ours.read("private.md") == "<nda>\n"
+
+
+def test_a_sync_after_an_offline_uninstall_sends_all_but_what_is_ignored(lab):
+    other = lab.a.project("code/other", {"o.md": note("o")})
+    ours, _ = lab.pair({"n.md": note("n")})
+    away = lab.remote.rename(lab.root / "away")
+    ours.write("private.md", "<nda>\n")
+    other.write("public.md", "<public>\n")
+    lab.a.sync()
+    memsync.ignore(lab.a.machine, ours.path)
+    memsync.uninstall(lab.a.machine)
+    away.rename(lab.remote)
+    lab.a.sync()
+    assert "<nda>" not in lab.published() and "<public>" in lab.published()
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_blocked_detach_sends_nothing_and_loses_nothing(lab, linked):
+    lab.b.project("code/aaa", {"x.md": note("x")})
+    ours, theirs = lab.pair({"n.md": note("n")})
+    ours.append("n.md", "<nda 1>\n")
+    memsync.pull(lab.a.machine)
+    stub = ours.write(".old.md.icloud", "")
+    assert kinds(memsync.ignore(lab.a.machine, ours.path)) == ["unreadable"]
+    ours.write("private.md", "<nda 2>\n")
+    if linked:
+        memsync.link(lab.b.machine, theirs.path, "~/code/aaa")
+    for unblocked in (False, False, True, True):
+        if unblocked:
+            stub.unlink(missing_ok=True)
+        lab.a.sync()
+        assert (ours.memory == ours.native) == unblocked and "<nda" not in lab.published()
+        assert ours.read("n.md") == note("n") + "<nda 1>\n" and ours.read("private.md") == "<nda 2>\n"
+    memsync.unignore(lab.a.machine, ours.path)
+    lab.settle()
+    assert theirs.read("n.md") == note("n") + "<nda 1>\n" and theirs.read("private.md") == "<nda 2>\n"
+
+
+@pytest.mark.parametrize("has_remote", [True, False])
+def test_losing_history_leaves_an_ignored_projects_memory_alone(lab, has_remote):
+    ours = lab.a.project("code/app", {"n.md": note("n", "Use npm.\n"), "old.md": note("old")})
+    lab.a.migrate(remote=lab.remote if has_remote else None)
+    memsync.ignore(lab.a.machine, ours.path)
+    lab.a.sync()
+    ours.write("n.md", note("n", "Use pnpm.\n"))
+    (ours.memory / "old.md").unlink()
+    before = ours.files()
+    shutil.rmtree(lab.a.store / ".git")
+    lab.settle(lab.a)
+    assert ours.files() == before
+    memsync.unignore(lab.a.machine, ours.path)
+    assert ours.read("n.md") == note("n", "Use pnpm.\n")
+
+
+def test_detaching_a_wiped_folder_gives_back_the_committed_index_too(lab):
+    ours, _ = lab.pair({"a.md": note("a"), "MEMORY.md": "Never deploy on Friday.\n"})
+    shutil.rmtree(ours.memory)
+    ours.write("MEMORY.md", "Ask first.\n")
+    assert kinds(lab.a.sync()) == ["deletions"]
+    memsync.ignore(lab.a.machine, ours.path)
+    assert "Friday" in ours.read("MEMORY.md") and "Ask first" in ours.read("MEMORY.md")
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"), [(".memsync/store/projects/code+app", "in the store"), ("code/*", "pattern")]
+)
+def test_a_path_that_would_keep_nothing_here_is_refused(lab, path, cause):
+    lab.pair({"n.md": note("n")})
+    with pytest.raises(memsync.MemsyncError, match=cause):
+        memsync.ignore(lab.a.machine, lab.a.home / path)
+    assert lab.a.sync().complete
+
+
+def test_uninstall_says_that_a_moved_directory_keeps_its_pointer(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+    moved = Project(lab.a, ours.path.rename(lab.a.home / "moved"))
+    assert [notice.kind for notice in memsync.uninstall(lab.a.machine).notices] == ["orphan"]
+    moved.transcript()
+    memsync.uninstall(lab.a.machine)
+    assert moved.memory == moved.native and moved.notes() == {"n.md"}

@@ -9,7 +9,7 @@ from filelock import FileLock
 from memsync.disk import atomic
 from memsync.engine.round import Options, run_round
 from memsync.store.drive import DriveRemote
-from tests.lab import DONE, git, kinds, let_files_age, note, posix_only, put
+from tests.lab import DONE, git, kinds, note, posix_only, put
 
 
 def once_before(monkeypatch, function, path, action):
@@ -25,11 +25,9 @@ def once_before(monkeypatch, function, path, action):
     return pending
 
 
-@pytest.fixture(params=["new files", "old files"])
-def arriving(lab, request, monkeypatch):
+@pytest.fixture
+def arriving(lab, any_age):
     """Laptop `a`, about to receive an edit, a new note and a deletion."""
-    if request.param == "old files":
-        let_files_age(monkeypatch)
     ours, theirs = lab.pair({"n.md": "<base>\n", "old.md": "<old>\n"})
     theirs.append("n.md", "<theirs>\n")
     theirs.write("new.md", "<theirs>\n")

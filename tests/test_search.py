@@ -7,7 +7,7 @@ import pytest
 import memsync
 from memsync.brain.search import Query
 from memsync.engine.search import search
-from tests.lab import files, kinds, note, put
+from tests.lab import TOKEN, files, kinds, note, put
 
 
 @pytest.mark.parametrize(
@@ -111,3 +111,8 @@ def test_the_command(lab):
         }
     ]
     assert "No note" in lab.a.run("search", "redis")
+
+
+def test_a_hit_does_not_show_a_secret():
+    line = f"The token is {TOKEN}, " + "and more " * 30
+    assert Query(["token"]).match_note("n.md", line.encode()).text.startswith("The token is [secret], and")

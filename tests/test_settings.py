@@ -52,7 +52,17 @@ def test_comments_in_config_survive_a_change(lab):
     assert "# mine" in text and "future = 1" in text and memsync.get_remote(lab.a.machine) == str(lab.remote)
 
 
-@pytest.mark.parametrize(("text", "cause"), [('ignore = ["~/a"', "TOML"), ('ignore = "~/a"', "a list of strings")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('ignore = ["~/a"', "TOML"),
+        ('ignore = "~/a"', "a list of strings"),
+        ('ignore = ["work"]', "not a full path"),
+        ('only = ["$HOME/work"]', "not a full path"),
+        ('ignore = ["~/work/*"]', "pattern"),
+        ('[memsync]\nignore = ["~/a"]', "must stand above"),
+    ],
+)
 def test_a_doubtful_config_stops_everything(lab, text, cause):
     put(lab.a.root / "config.toml", text)
     with pytest.raises(memsync.MemsyncError, match=cause):

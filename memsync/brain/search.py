@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from memsync.notes.header import split_note
+from memsync.notes.secrets import blank_secrets
 
 _ASCII = bytes(range(128))
 # Accents, and the optional vowel points of Hebrew and Arabic. In other scripts a mark makes another letter.
@@ -128,6 +129,7 @@ class Query:
 
     def _match(self, score: int, number: int, data: bytes) -> Match:
         line = data.split(b"\n", number + 1)[number].decode(errors="replace").lstrip("\ufeff").strip()
+        line = blank_secrets(line)  # Claude runs searches from any project.
         if len(line) > _LONGEST_LINE:
             folded = self._fold(line.encode())
             first = min((folded.find(word) for word in self.words if word in folded), default=0)

@@ -133,6 +133,8 @@ def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
                 show_changes(changes if list_changes else ())
         if report.sent:
             say(f"Would send to {report.remote}.")
+        if report.complete and not (report.projects or report.committed or report.received or report.sent):
+            say("Nothing new.")
         say("Dry run: nothing was written.")
         return finish(report)
     done = [f"committed {committed}"] * bool(report.committed) + [f"received {received}"] * bool(report.received)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from memsync.config import is_within
 from memsync.disk import atomic
@@ -15,7 +15,7 @@ from memsync.engine.session import Session
 from memsync.engine.survey import Survey
 from memsync.engine.sweep import fill_native, first_copies, native_folders, retire, sweep
 from memsync.errors import describe
-from memsync.keys.matching import Checkout, assign_keys, automatic_links
+from memsync.keys.matching import Checkout, assign_keys, automatic_links, unmatched
 from memsync.keys.meta import Records
 from memsync.keys.names import fold
 from memsync.notes.folder import sweep_base
@@ -80,6 +80,10 @@ class Adoption:
                 if place.origin and fold(key) != fold(place.natural.key) and fold(key) in session.meta.keys:
                     remedy = f"If that is wrong, run `memsync unlink {quote(place.id)}`."
                     session.findings.notice(Problem("matched", place.id, f"by its origin, it is {key}", remedy))
+                elif twins := unmatched(Checkout(key, place.origin), session.meta, session.device):
+                    cause = f"it has its own memory, though its origin is also that of {' and '.join(twins)}"
+                    remedy = f"To share theirs, run `memsync link {quote(place.id)} {quote(twins[0])}`."
+                    session.findings.notice(Problem("unmatched", place.id, cause, remedy))
                 if place.points_at and place.points_at != session.meta.folder(key):  # A folder with no record.
                     place.imports, place.pointed = [session.shown(place.points_at)], place.points_at
         survey.save()
@@ -99,7 +103,8 @@ class Adoption:
     def sweep(self) -> None:
         """Merge into the store whatever was written to a folder that it has replaced."""
         session, meta = self.session, self.session.meta
-        jobs = [(session.layout.in_store(old), "", owner) for old, owner in meta.vacated().items()]
+        vacated = {old: owner for old, owner in meta.vacated().items() if old not in session.detached}
+        jobs = [(session.layout.in_store(old), "", owner) for old, owner in vacated.items()]
         jobs = [job for job in jobs if os.path.isdir(job[0])]
         for place, key in attached(self.survey.places):
             if place.detached:
@@ -229,4 +234,5 @@ class Adoption:
             if self._swept.get((source, "")) and os.path.isdir(source):
                 users = [p for p in survey.places if p.exists and p.key and meta.folder(p.key) == folder]
                 if all(p.points_at != old and survey.natives.is_quiet(p.directory) for p in users):
-                    retire(session, source, [("", folder)])
+                    with suppress(OSError):  # It is swept like a native folder until it can be moved.
+                        retire(session, source, [("", folder)])

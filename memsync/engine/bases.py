@@ -32,6 +32,13 @@ class Base:
         """Whether anything is recorded."""
         return os.path.exists(self.path)
 
+    def stamp(self) -> tuple[int, ...] | None:
+        """Changes with the record. Whatever is cached about a source must include it."""
+        with suppress(OSError):
+            status = os.stat(self.path)
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
+
     def _read(self, path: str, now: Files) -> dict[str, Blob]:
         record = state.load(path)
         files = {name: Blob.of(text.encode("latin-1")) for name, text in record.get("files", {}).items()}

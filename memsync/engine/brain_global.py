@@ -1,12 +1,14 @@
 """The Brain's `global/`, which syncs both ways with the store's and is not adapted."""
 
 from memsync.disk import atomic
+from memsync.disk.reconcile import Merge
 from memsync.disk.scan import Scan
 from memsync.engine.brain_place import Brain
 from memsync.engine.commit import Consent
 from memsync.engine.findings import plural
 from memsync.engine.guard import is_mass_deletion, vanished_files
 from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, overlay
+from memsync.notes.folder import index_keeping_base, merge_again, merge_folder
 from memsync.reports import Problem
 from memsync.store.trees import GLOBAL, join
 
@@ -24,12 +26,11 @@ def sweep(brain: Brain, consent: Consent) -> None:
             session.findings.problems_of("brain global", [Problem("brain", brain.shown(GLOBAL), cause)])
             brain.base.forget()
         return
-    stamp = (scan.stamp, brain.state.get("claim"))
-    if scan.stamp and session.cache.get("brain", "swept") == stamp:
+    if scan.stamp and session.cache.get("brain", "swept") == _stamp(brain, scan):
         return
     old, new = _sides(brain, scan)
     if interrupted := brain.base.proposed(scan.files):
-        old, _ = _take(brain, old, interrupted)
+        old, _ = _take(brain, old, interrupted, merge_again)
     held = [] if consent.deletes else _held_deletions(brain, old, new)
     brain.state.set(held=held)
     if held:
@@ -41,17 +42,21 @@ def sweep(brain: Brain, consent: Consent) -> None:
         remedy = "Run `memsync brain` to put them back, or `memsync sync --allow-deletes` to delete everywhere."
         problems.append(Problem("deletions", brain.shown(GLOBAL), cause, remedy))
     session.findings.problems_of("brain global", problems)
-    session.cache.put("brain", "swept", None if problems else stamp)
+    session.cache.put("brain", "swept", None if problems else _stamp(brain, scan))
 
 
-def _take(brain: Brain, old: Files, new: Files) -> tuple[dict[str, Blob], dict[str, str]]:
+def _stamp(brain: Brain, scan: Scan) -> object:
+    return scan.stamp, brain.base.stamp(), brain.state.get("claim")
+
+
+def _take(brain: Brain, old: Files, new: Files, merge: Merge = merge_folder) -> tuple[dict[str, Blob], dict[str, str]]:
     """Merge a change into the store. Returns the new base, and why any path could not be written."""
     session = brain.session
     committed, in_store = session.files(GLOBAL), session.scan(session.layout.in_store(GLOBAL)).files
     # A refresh that was killed has written these and not said so. They are no edit to merge with a later one.
     given = {p: blob for p, blob in new.items() if blob == committed.get(p) and in_store.get(p) != old.get(p)}
     brain.base.propose(new)
-    left = session.change_folder(GLOBAL, {**old, **given}, new)
+    left = session.change_folder(GLOBAL, {**old, **given}, new, merge=merge)
     taken = overlay(new, {path: old.get(path) for path in left})
     if left:
         brain.base.propose(taken)
@@ -75,7 +80,7 @@ def put_back(brain: Brain) -> None:
     """Count the held deletions as taken, though the store keeps the notes: the refresh then writes them again."""
     old, new = _sides(brain, brain.session.scan(brain.locate(GLOBAL)))
     if held := _held_deletions(brain, old, new):
-        brain.base.save(overlay(old, {path: new.get(path) for path in held}))
+        brain.base.save(overlay(index_keeping_base(old, new), {path: new.get(path) for path in held}))
     brain.session.cache.put("brain", "given", None)
 
 
@@ -83,8 +88,7 @@ def refresh(brain: Brain) -> None:
     """Merge what is committed into the Brain's folder."""
     session, folder = brain.session, brain.locate(GLOBAL)
     scan, tree = session.scan(folder), session.snapshot.folders.get(GLOBAL)
-    stamp = (scan.stamp, tree, brain.state.get("claim"))
-    if scan.stamp and session.cache.get("brain", "given") == stamp:
+    if scan.stamp and session.cache.get("brain", "given") == (_stamp(brain, scan), tree):
         return
     atomic.make_folder(folder)
     old, committed = brain.base.load(scan.files), session.files(GLOBAL)
@@ -92,13 +96,14 @@ def refresh(brain: Brain) -> None:
     waiting = differing(committed, session.scan(session.layout.in_store(GLOBAL)).files)
     new = overlay(committed, {path: old[path] for path in waiting if path in old})
     new = overlay(new, {path: None for path in waiting if path not in old and path in scan.files})
-    left = session.reconcile(folder, old, new).behind
+    # What arrives may lift a hold, and must not leave a wiped index.
+    base = index_keeping_base(old, scan.files) if brain.state.get("held") and new != old else old
+    left = session.reconcile(folder, base, new).behind
     if (given := overlay(new, {path: old.get(path) for path in left})) != old:
         brain.base.save(given)
-        session.cache.put("brain", "swept", None)
     unwritten = {path: reason for path, reason in left.items() if not scan.hidden(path)}  # The sweep named the rest.
     session.findings.problems_of("brain global written", _problems(brain, unwritten, "not copied from the store"))
-    session.cache.put("brain", "given", None if left or waiting else stamp)
+    session.cache.put("brain", "given", None if left or waiting else (_stamp(brain, scan), tree))
 
 
 def _problems(brain: Brain, reasons: dict[str, str], what: str) -> list[Problem]:

@@ -13,7 +13,7 @@ from memsync.disk.reconcile import Dated, Merge, plant
 from memsync.engine.bases import Base
 from memsync.engine.session import Session
 from memsync.notes.blob import Blob, Files, differing, overlay
-from memsync.notes.folder import MergedFolder, merge_again, merge_folder
+from memsync.notes.folder import MergedFolder, index_keeping_base, merge_again, merge_folder
 from memsync.reports import Problem
 from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
@@ -35,6 +35,11 @@ def disk_base(session: Session, folder: str, table: Owed | None = None) -> dict[
     """What a folder of the store would hold if nobody had edited it."""
     ids = (owed(session) if table is None else table).get(folder, {})
     return overlay(session.files(folder), {p: session.store.trees.blob(id) if id else None for p, id in ids.items()})
+
+
+def has_held_deletions(session: Session, folder: str) -> bool:
+    """Whether the deletion guard is holding a folder's deletions, and with them its index."""
+    return folder in session.state.get("held_deletions", {})
 
 
 def advance(session: Session, target: str, staged: Mapping[str, Mapping[str, Blob | None]] | None = None) -> None:
@@ -95,6 +100,8 @@ def _check_out(session: Session, target: str, table: Owed, merge: Merge = merge_
         if not base and (swept := Base(session, session.layout.in_store(folder), "")).exists():
             base = swept.load({})  # It was vacated, and is in use again before it was retired.
             revived.append(swept)
+        if has_held_deletions(session, folder):  # What arrives may lift the hold, and must not leave a wiped index.
+            base = index_keeping_base(base, session.scan(session.layout.in_store(folder)).files)
         if holds_notes(folder):
             behind = session.change_folder(folder, base, files, merge=merge, dated=lambda blob: dates().get(blob.id))
         else:

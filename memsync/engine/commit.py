@@ -9,12 +9,12 @@ from memsync.disk.names import is_accepted
 from memsync.disk.scan import Scan
 from memsync.engine.checkout import advance, owed
 from memsync.engine.findings import change, plural, quote
-from memsync.engine.guard import Staging, stage
+from memsync.engine.guard import Staging, stage, vanished_files
 from memsync.engine.messages import message
 from memsync.engine.session import Session
 from memsync.errors import describe
 from memsync.keys.meta import Records
-from memsync.notes.blob import Blob, Files, differing, is_note, overlay
+from memsync.notes.blob import INDEX, Blob, Files, differing, is_note, overlay
 from memsync.reports import Problem
 from memsync.store.layout import with_marker, with_records
 from memsync.store.trees import GLOBAL, PROJECTS, Snapshot, holds_notes, join
@@ -120,11 +120,22 @@ def _take(session: Session, folder: str, consent: Consent) -> tuple[Mapping[str,
     session.state.set(held_deletions={f: v for f, v in {**held, folder: staging.vanished}.items() if v})
     session.findings.problems_of(("held", folder), _holds(session, folder, scan, staging))
     files = reconcile_index(overlay(committed, staging.changes), [committed, *_before_git(session, folder)])
+    if INDEX in staging.changes and not consent.deletes and INDEX in vanished_files(committed, scan.files):
+        _say_index_vanished(session, folder)
     if staging.changes or files != committed:
         return staging.changes, files
     if stamp and not (scan.unread or scan.leftovers) and not differing(committed, scan.files):
         session.cache.put("settled", folder, (stamp, tree))
     return None
+
+
+def _say_index_vanished(session: Session, folder: str) -> None:
+    from memsync.notes.index import has_authored_text
+
+    if session.head and has_authored_text(session.files(folder)):
+        shown, cause = session.shown(join(folder, INDEX)), "it was deleted or emptied, so only generated entries remain"
+        remedy = f"To bring its text back, run `memsync restore {quote(shown)} --from {session.head[:10]}`."
+        session.findings.notice(Problem("deleted", shown, cause, remedy))
 
 
 def _before_git(session: Session, folder: str) -> list[Files]:

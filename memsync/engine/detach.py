@@ -14,6 +14,7 @@ from memsync.engine.survey import Survey
 from memsync.engine.sweep import drain, fill_native, native_folders
 from memsync.keys.meta import folder_record
 from memsync.keys.names import fold
+from memsync.notes.blob import differing
 from memsync.store.commits import Commit
 from memsync.store.trees import META
 
@@ -29,21 +30,26 @@ def detach_excluded(session: Session, survey: Survey) -> None:
     if not leaving:
         return
     in_use = {meta.folder(key) for place, key in attached(survey.places) if place.exists}
+    emptied = []
     for place, folder in leaving.items():
         if folder not in in_use:
             session.detached[folder] = place.key or place.natural.key
         with holding_back_only(session, place):
             if place.points_at or (place.pointed and not place.detached):
                 _detach(session, place, folder)
-            elif folder not in session.snapshot.folders:  # So all of it will be new, if it comes back.
-                for base in _bases(session, place):
-                    base.forget()
+            elif folder not in session.snapshot.folders and not session.store.state.get("recovered"):
+                emptied.append(place)
             place.detached = not place.blocked
     for folder in sorted(session.detached):
         users = [place for place, used in leaving.items() if used == folder and place.directory]
         if users and all(place.detached for place in users):
             with holding_back_only(session, users[0]):
-                drain(session, folder, [native for place in users for native in native_folders(session, place)])
+                natives = {n: Base(session, n, p.recipient) for p in users for n in native_folders(session, p)}
+                drain(session, folder, natives)
+    for place in emptied:  # So all of it will be new, if it comes back.
+        with holding_back_only(session, place):
+            for base in _bases(session, place):
+                base.forget()
     survey.save()
 
 
@@ -69,16 +75,16 @@ def _detach(session: Session, place: Place, folder: str) -> None:
 
 
 def _unsent_and_ignored(session: Session, survey: Survey, sent: str | None) -> list[tuple[Place, str]]:
-    if session.config.uninstalled or session.head is None or session.head == sent:
+    if session.head is None or session.head == sent:
         return []
     store, meta = session.store, session.meta
-    in_use = {meta.folder(key) for place, key in attached(survey.places) if place.exists}
+    in_use = {meta.folder(place.key) for place in survey.places if place.key and place.exists and not place.private}
     unsent, found = store.commits.since(session.head, [sent]), []
-    for place in (place for place in survey.places if place.excluded):
+    for place in (place for place in survey.places if place.private):
         key = place.key or place.natural.key
         # If local/ was lost, only its record in an unsent commit says that it was ever adopted.
         forgotten = not place.key and fold(key) in meta.keys.keys() - store.meta(store.commits.snapshot(sent)).keys
-        ours = (place.detached or forgotten) and meta.folder(key) not in in_use
+        ours = (place.key or forgotten) and meta.folder(key) not in in_use
         if ours and any(_adds_to(session, commit, meta.folder(key), key) for commit in unsent):
             found.append((place, key))
     return found
@@ -92,7 +98,8 @@ def may_withdraw(session: Session, survey: Survey, sent: str | None) -> bool:
 def withdraw(session: Session, survey: Survey, sent: str | None) -> None:
     """Take back what this device has committed of its ignored projects since `sent`, the last commit to leave.
 
-    Their native folders have it. The next push sends the unsent commits as one.
+    Their native folders have it. Where a detach is blocked, it stays on disk instead, uncommitted.
+    The next push sends the unsent commits as one.
     """
     then = session.store.commits.snapshot(sent)
     for place, key in _unsent_and_ignored(session, survey, sent):
@@ -100,12 +107,14 @@ def withdraw(session: Session, survey: Survey, sent: str | None) -> None:
         folder = session.meta.folder(key)
         target = reverted(session, session.meta.group(key), then)
         committed, left = session.files(folder), session.store.trees.files(target, folder)
-        for base in _bases(session, place) if committed != left else ():
+        blocked = any(p.blocked and p.key and session.meta.folder(p.key) == folder for p in survey.places)
+        for base in _bases(session, place) if committed != left and not blocked else ():
             if base.load(committed) == committed:
                 base.save(left)
             else:
                 base.forget()
-        publish(session, target, "withdraw")
+        untouched = {folder: {path: left.get(path) for path in differing(committed, left)}} if blocked else None
+        publish(session, target, "withdraw", staged=untouched)
 
 
 def _adds_to(session: Session, commit: Commit, folder: str, key: str) -> bool:

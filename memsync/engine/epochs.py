@@ -3,10 +3,11 @@
 from memsync.engine.checkout import owed
 from memsync.engine.messages import OVERLAP, REPLACES, message, open_overlaps
 from memsync.engine.session import Session
-from memsync.notes.blob import INDEX_FILES, Blob
+from memsync.notes.blob import INDEX_FILES, Blob, Files
+from memsync.notes.renames import find_renames
 from memsync.reports import Problem
 from memsync.store.layout import epoch_of, with_marker
-from memsync.store.merge import merge_snapshots
+from memsync.store.merge import merge_snapshots, relocate
 from memsync.store.trees import Snapshot, holds_notes
 
 
@@ -37,22 +38,32 @@ def onto_higher_epoch(session: Session, head: str, theirs: str) -> str:
     if store.state.get("synced") not in (None, *replaced):
         back_up_difference(session, session.snapshot, target, "a `memsync forget` had not seen its last sync")
     base = commits.snapshot(next((commit.id for commit in commits.walk(head) if commit.id in replaced), None))
-    # An edit or a rename beats a delete, which would bring a forgotten file back whole. So the base knows of
-    # the rename, and the edit meets an empty file.
-    emptied, renamed = {}, {}
-    for folder in filter(holds_notes, base.changed_folders(session.snapshot)):
-        old, ours, kept = (store.trees.files(side, folder) for side in (base, session.snapshot, target))
-        forgotten = {path: blob for path, blob in old.items() if path not in kept and path not in INDEX_FILES}
-        edited = [p for p in forgotten if p in ours and ours[p] != old[p] and b"\0" not in ours[p].data]
-        emptied[folder] = {**kept, **dict.fromkeys(edited, Blob.of(b""))}
-        blobs = set(forgotten.values()) - set(kept.values())
-        renamed[folder] = {**{path: blob for path, blob in ours.items() if blob in blobs}, **old}
-    base = store.trees.with_files(base, renamed)
-    merged, overlaps = merge_snapshots(store.trees, base, session.snapshot, store.trees.with_files(target, emptied))
+    vacated = store.meta(target).vacated()
+    sides = [relocate(store.trees, side, vacated).snapshot for side in (base, session.snapshot)] + [target]
+    for folder in filter(holds_notes, sides[0].changed_folders(sides[1])):
+        versions = _keeping_forgotten(*(store.trees.files(side, folder) for side in sides))
+        sides = [store.trees.with_files(side, {folder: files}) for side, files in zip(sides, versions, strict=True)]
+    merged, overlaps = merge_snapshots(store.trees, *sides)
     merged = with_marker(store.trees, merged, store.marker(target) or {})
     if merged == target:
         return theirs
     return session.create_commit(merged, [theirs], message(session, "merge", merged, overlaps))
+
+
+def _keeping_forgotten(base: Files, ours: Files, kept: Files) -> tuple[Files, Files, Files]:
+    """The three sides of a folder's merge, such that no file which the new history lacks comes back whole.
+
+    An edit or a rename beats a delete. So the base knows of our rename, and our edit meets an empty file.
+    """
+    gone = {path: blob for path, blob in base.items() if path not in kept and path not in INDEX_FILES}
+    edited = [path for path in gone if path in ours and ours[path] != base[path] and b"\0" not in ours[path].data]
+    arrived = {path: blob for path, blob in kept.items() if path not in base and path not in ours}
+    moves = find_renames([(path, base[path]) for path in edited], arrived)
+    emptied = dict.fromkeys(set(edited) - moves.keys(), Blob.of(b""))
+    blobs = set(gone.values()) - set(kept.values())
+    base = {**{path: blob for path, blob in ours.items() if blob in blobs}, **base}
+    base, ours = ({moves.get(path, path): blob for path, blob in side.items()} for side in (base, ours))
+    return base, ours, {**kept, **emptied}
 
 
 def back_up_difference(session: Session, leaving: Snapshot, staying: Snapshot, why: str) -> None:

@@ -1,16 +1,17 @@
 """Fetch, merge and push."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from memsync.engine.checkout import advance
 from memsync.engine.findings import change, plural, quote
 from memsync.engine.guard import is_mass_deletion, vanished_files
 from memsync.engine.messages import message
+from memsync.engine.recovery import best_match, held_matches
 from memsync.engine.session import Session
 from memsync.errors import MemsyncError, RemoteError
 from memsync.keys.origins import redact
-from memsync.notes.blob import is_note
+from memsync.notes.blob import Files, is_note
 from memsync.reports import Problem
 from memsync.store.layout import check_format, epoch_of, is_new_repository, read_marker
 from memsync.store.remote import Remote, Tip
@@ -104,7 +105,8 @@ class Exchange:
             raise RemoteError(*vars(error.problem).values()) from None
         ahead = epoch_of(marker) - epoch_of(store.marker(session.snapshot)) if marker else 0
         if not ahead:
-            self._receive(self._merge(theirs))
+            restarted = store.state.get("recovered") and not self._base(theirs)
+            self._receive(self._merge(theirs), held_matches(session, theirs) if restarted else None)
             return True
         from memsync.engine import epochs
 
@@ -125,7 +127,6 @@ class Exchange:
         ancestor = self._base(theirs)
         if ancestor == self._head:
             return theirs
-        from memsync.engine.recovery import best_match
         from memsync.store.merge import merge_snapshots
 
         base, incoming = commits.snapshot(ancestor), commits.snapshot(theirs)
@@ -137,11 +138,11 @@ class Exchange:
         session.findings.overlaps.update(overlaps)
         return session.create_commit(merged, [self._head, theirs], message(session, "merge", merged, overlaps))
 
-    def _receive(self, target: str) -> None:
+    def _receive(self, target: str, bases: Mapping[str, Files] | None = None) -> None:
         session, trees = self._session, self._session.store.trees
         before, after, last = session.snapshot, session.store.commits.snapshot(target), self._head
         changes = {path: change(path, old, new) for path, old, new in trees.changes(before, after)}
-        advance(session, target)
+        advance(session, target, bases)
         session.findings.received.update(changes)
         for folder in filter(holds_notes, before.changed_folders(after)):
             old, new = trees.files(before, folder), trees.files(after, folder)

@@ -77,7 +77,8 @@ def _entry(commit: Commit, changes: list[FileChange]) -> LogEntry:
 def diff(machine: Machine, commit: str | None = None) -> list[FileDiff]:
     """What a commit changed or, with none, what is not yet committed. Secret-like text is blanked."""
     with open_session(machine, writable=False) as session:
-        changes = changes_in(session, find_commit(session, commit), own=False) if commit else _uncommitted(session)
+        found = None if commit is None else find_commit(session, commit)
+        changes = changes_in(session, found, own=False) if found else _uncommitted(session)
         return [FileDiff(path, change(path, old, new).action, _patch(path, old, new)) for path, old, new in changes]
 
 

@@ -83,6 +83,8 @@ def ignore(machine: Machine, directory: StrPath) -> SyncReport:
     """Keep every project at or below a directory off the store. Adopted ones get their native folders back."""
     real, layout = os.path.realpath(directory), Layout(machine)
     short = layout.shorten(real)
+    if is_within(real, layout.store):
+        raise MemsyncError("usage", short, "it is in the store", "Name the project's own directory.")
 
     def add(session: Session) -> None:
         session.configure(ignore=tuple(dict.fromkeys((*session.config.ignore, short))))

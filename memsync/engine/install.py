@@ -194,6 +194,10 @@ def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
     config = load_config(layout)
     # Detaching comes first: if it cannot be done, the projects that still use the store go on syncing.
     projects = _detach(machine, findings, dry_run=dry_run).projects if config.migrated else ()
+    for project in (project for project in projects if project.directory is None):
+        cause = "its directory is gone. If it was moved, it still points at the store"
+        remedy = "In that case, start Claude Code there once, then run `memsync uninstall` again."
+        findings.notice(Problem("orphan", project.key, cause, remedy))
     if config.only and projects:
         cause = "any other memsync on this machine may now adopt these projects, and send them to its remote"
         remedy = "If there is one, run `memsync ignore DIR` in it."

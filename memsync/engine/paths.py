@@ -19,6 +19,8 @@ def store_path(session: Session, path: StrPath) -> str:
     """
     session.head = session.head or session.store.ref(BRANCH)
     given = os.fspath(path)
+    if given.partition("/")[0] == "~" and not os.path.lexists(given):  # A key or a report's path, in quotes.
+        given = session.layout.expand(given)
     parent, name = os.path.split(os.path.abspath(given))
     for real in (os.path.join(os.path.realpath(parent), name), os.path.realpath(given)):
         if is_within(real, session.layout.store):

@@ -55,10 +55,13 @@ class Scope:
         """Whether a directory is at or below one that was named to `ignore`."""
         return bool(self._ignore) and _prefix(directory).startswith(self._ignore)
 
+    def is_private(self, directory: str) -> bool:
+        """Whether `ignore` or `--only` keeps a project on this machine."""
+        return self.is_ignored(directory) or (bool(self._only) and not _prefix(directory).startswith(self._only))
+
     def excludes(self, directory: str) -> bool:
         """Whether a project is kept off the store, for any reason."""
-        outside = bool(self._only) and not _prefix(directory).startswith(self._only)
-        return self.nothing or outside or self.is_ignored(directory)
+        return self.nothing or self.is_private(directory)
 
 
 def _prefix(directory: str) -> str:
@@ -68,7 +71,7 @@ def _prefix(directory: str) -> str:
 class Place:
     """A directory that is or was a project. An orphan's is gone, and "" if its path is not even known."""
 
-    def __init__(self, session: Session, id: str, directory: str, record: dict[str, Any], excluded: bool) -> None:
+    def __init__(self, session: Session, id: str, directory: str, record: dict[str, Any], private: bool) -> None:
         self.id, self.directory = id, directory
         self.key: str | None = record.get("key")
         self.pointed: str | None = record.get("pointed")  # The folder of the store last written to its pointer.
@@ -81,17 +84,18 @@ class Place:
         self.blocked = self.adopted = False
         self.exists = bool(directory) and os.path.isdir(directory)
         self.is_checkout = self.exists and is_checkout(directory)
-        self.origin = origin_of(directory, session.cache) if self.exists and not excluded else None
+        self.private = private  # Unlike a project that was only uninstalled, it must send nothing more.
+        self.excluded = private or session.config.uninstalled
+        self.origin = origin_of(directory, session.cache) if self.exists and not self.excluded else None
         self.pointer = read_pointer(session, local_settings(directory)) if self.exists else Pointer("")
         self.points_at: str | None = None  # The folder of this store that its pointer names.
-        self.excluded = excluded
         if target := self.pointer.target:
             projects = session.layout.in_store(PROJECTS)
             parent, name = os.path.split(target)
             if parent == projects or os.path.realpath(parent) == projects:
                 self.points_at = f"{PROJECTS}/{name}"
             elif os.path.basename(parent) == PROJECTS and os.path.exists(os.path.join(parent, os.pardir, MARKER)):
-                self.excluded = True  # It belongs to another memsync on this machine.
+                self.excluded = self.private = True  # It belongs to another memsync on this machine.
 
     @property
     def natural(self) -> Checkout:

@@ -19,7 +19,7 @@ MAX_LOG_BYTES = 256 * 1024
 _MAX_LOG_LINES, _MAX_LOG_WIDTH = 20, 500
 _KEPT_NOTICES = 20
 # These describe how a project was adopted, and need nobody.
-_ROUTINE_NOTICES = ("matched", "shared-native", "linked-native")
+_ROUTINE_NOTICES = ("matched", "unmatched", "shared-native", "linked-native")
 
 
 def record(session: Session, report: SyncReport, *, contacted: bool, in_step: bool) -> None:

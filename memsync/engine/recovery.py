@@ -1,6 +1,7 @@
 """Starting a store's history: for the first time, or again after its `.git` was damaged or lost."""
 
 import os
+from collections.abc import Mapping
 from itertools import islice
 
 from memsync.disk import atomic, state
@@ -9,7 +10,7 @@ from memsync.engine.commit import store_folders
 from memsync.engine.messages import message
 from memsync.engine.session import Session
 from memsync.errors import DamagedError
-from memsync.notes.blob import Blob
+from memsync.notes.blob import Blob, Files
 from memsync.reports import Problem
 from memsync.store.layout import MARKER, check_format, read_records, with_marker, with_records
 from memsync.store.repository import BRANCH, Store
@@ -39,9 +40,10 @@ def prepare(session: Session) -> None:
     if session.head is None:
         scans = (session.scan(session.layout.in_store(folder)) for folder in store_folders(session))
         session.state.set(has_met_remote=None)
-        recovered = bool(session.config.remote) and any(scan.paths for scan in scans)
-        store.state.set(recovered=recovered, synced=None, tip=None)
         records = read_records(session.scan(session.layout.in_store(META)).files)
+        # Notes with none of our files beside them are new: a pointer has outlived the store.
+        recovered = bool(session.config.remote and (on_disk or records)) and any(scan.paths for scan in scans)
+        store.state.set(recovered=recovered, synced=None, tip=None)
         snapshot = with_records(store.trees, with_marker(store.trees, EMPTY, on_disk), records)
         advance(session, session.create_commit(snapshot, [], message(session, "start the store", snapshot)))
     check_format(store.marker(session.snapshot) or {}, where)
@@ -66,9 +68,26 @@ def best_match(session: Session, theirs: str) -> Snapshot:
 
     It holds only lines that the disk has too, so what the disk lacks is never read as removed.
     """
-    commits, trees = session.store.commits, session.store.trees
-    folders = list(filter(holds_notes, session.snapshot.changed_folders(commits.snapshot(theirs))))
-    ours = {folder: session.files(folder) for folder in folders}
+    ours = {folder: session.files(folder) for folder in _differing(session, theirs)}
+    return session.store.trees.with_files(EMPTY, _matches(session, theirs, ours))
+
+
+def held_matches(session: Session, theirs: str) -> dict[str, dict[str, Blob]]:
+    """The same for the checkout of files that are held: a secret that was allowed in the lost history is new again."""
+    held = {}
+    for folder in _differing(session, theirs):
+        disk, committed = session.scan(session.layout.in_store(folder)).files, session.files(folder)
+        if files := {path: blob for path, blob in disk.items() if path not in committed}:
+            held[folder] = files
+    return _matches(session, theirs, held)
+
+
+def _differing(session: Session, theirs: str) -> list[str]:
+    return list(filter(holds_notes, session.snapshot.changed_folders(session.store.commits.snapshot(theirs))))
+
+
+def _matches(session: Session, theirs: str, ours: Mapping[str, Files]) -> dict[str, dict[str, Blob]]:
+    commits, trees, folders = session.store.commits, session.store.trees, list(ours)
     versions: dict[tuple[str, str], dict[Blob, None]] = {}
     seen = set()
     for commit in islice(commits.walk(theirs), _SEARCHED_COMMITS) if folders else ():
@@ -82,7 +101,7 @@ def best_match(session: Session, theirs: str) -> Snapshot:
     base = {folder: dict[str, Blob]() for folder in folders}
     for (folder, path), candidates in versions.items():
         base[folder][path] = _common_part(ours[folder][path], list(candidates))
-    return trees.with_files(EMPTY, base)
+    return base
 
 
 def _common_part(ours: Blob, candidates: list[Blob]) -> Blob:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from memsync.engine.adopt import Adoption
+from memsync.engine.bases import Base
 from memsync.engine.commit import publish
 from memsync.engine.places import Place
 from memsync.engine.session import Session
@@ -27,7 +28,10 @@ def split_off(adoption: Adoption, places: list[Place], old: str, new: str, links
     copies = {folder: reconcile_index(merge_folder({}, session.files(folder), notes).files) for folder in folders}
     publish(session, trees.with_files(with_records(trees, session.snapshot, records), copies), "split off")
     for place in places:
+        given = {native: Base(session, native, place.recipient) for native in place.natives}
         place.key = new
+        for native, base in given.items():  # The copy has all that they gave.
+            Base(session, native, place.recipient).save(base.load(session.scan(native).files))
     adoption.survey.save()
     adoption.point(places)
     adoption.survey.save()
@@ -49,6 +53,6 @@ def step_aside(adoption: Adoption, base: Snapshot, theirs: Snapshot) -> None:
     for old, new in late_clashes(store.meta(base), session.meta, store.meta(theirs)).items():
         places = [place for place in adoption.survey.places if place.key and fold(place.key) == old]
         split_off(adoption, places, old, new, {})
-        drain(session, folder_of(old), [session.layout.in_store(folder_of(new))])
+        drain(session, folder_of(old), {session.layout.in_store(folder_of(new)): None})
         session.touched.add(folder_of(new))
         publish(session, reverted(session, [old], EMPTY), "hand over")

@@ -103,8 +103,8 @@ class Round:
             self.with_remote(Exchange.pull)
         self.adoption.settle()
         if act := self._act:
-            self._act = None
             act(self)
+            self._act = None  # Not before: a damaged store starts the steps again.
             self.adoption.settle()
         if sending:
             self.with_remote(self._send)
@@ -121,9 +121,9 @@ class Round:
                 refresh(session)
 
     def _needs_news(self) -> bool:
-        """Whether a key is to be chosen, or an unsent commit may hold something of an ignored project."""
+        """Whether a key is to be chosen, or the unsent commits may be replaced."""
         session = self.session
-        if self.adoption.has_newcomers():
+        if self.adoption.has_newcomers() or session.store.state.get("refused"):
             return True
         synced = session.store.state.get("synced")
         return bool(session.config.ignore or session.config.only) and may_withdraw(session, self.survey, synced)

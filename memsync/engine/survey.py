@@ -51,7 +51,7 @@ class Survey:
         """The place of a project's directory."""
         if directory not in self._places:
             id = self._session.layout.shorten(directory)
-            place = Place(self._session, id, directory, self._records.get(id, {}), self.scope.excludes(directory))
+            place = Place(self._session, id, directory, self._records.get(id, {}), self.scope.is_private(directory))
             self._places[directory] = place
             self.recognise(place)
         return self._places[directory]
@@ -90,9 +90,8 @@ class Survey:
     def _unplaced(self, name: str) -> Place:
         home = paths.sanitize(self._session.layout.home)
         id = "?~/" + (name[len(home) + 1 :] if paths.starts_like(name, self._session.layout.home) else name)
-        unsure = self.scope.nothing or bool(self.scope.only)
-        excluded = unsure or any(paths.starts_like(name, directory) for directory in self.scope.ignore)
-        return self._places.setdefault(id, Place(self._session, id, "", self._records.get(id, {}), excluded))
+        private = bool(self.scope.only) or any(paths.starts_like(name, directory) for directory in self.scope.ignore)
+        return self._places.setdefault(id, Place(self._session, id, "", self._records.get(id, {}), private))
 
     def _may_be_ignored(self, name: str, named: list[str]) -> bool:
         alike = [directory for directory in self.scope.ignore if paths.starts_like(name, directory)]

@@ -1,6 +1,7 @@
 """Carrying notes between the store and the folders that Claude Code uses without a pointer."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 
 from memsync.claude.paths import native_folder
@@ -9,7 +10,7 @@ from memsync.disk.names import TOO_LARGE
 from memsync.disk.reconcile import Merge, plant
 from memsync.disk.scan import ODD_NAME, SYMLINK, Scan
 from memsync.engine.bases import Base
-from memsync.engine.checkout import PLANTED_AT_ONCE, disk_base
+from memsync.engine.checkout import PLANTED_AT_ONCE, disk_base, has_held_deletions
 from memsync.engine.places import Place
 from memsync.engine.session import Session
 from memsync.errors import describe
@@ -18,12 +19,13 @@ from memsync.notes.folder import merge_again, merge_folder, sweep_base
 from memsync.reports import Problem
 from memsync.store.trees import join
 
+_TRY_AGAIN = "It stays where it is. Put that right, then run `memsync sync`."
+
 
 def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
     """Merge what changed in a source folder into a folder of the store. Returns whether all of it is there."""
     base, scan = Base(session, source, recipient), session.scan(source)
-    stamp = scan.stamp
-    if stamp and session.cache.get("swept", base.path) == stamp and base.exists():
+    if _is_swept(session, scan, base):
         return True
     try:
         old: Files = base.load(scan.files)
@@ -35,9 +37,18 @@ def sweep(session: Session, source: str, recipient: str, folder: str) -> bool:
     except OSError as error:
         left = {"": describe(error)}
     _report(session, source, left, "not copied to the store")
-    if stamp and not left and not scan.unread:
-        session.cache.put("swept", base.path, stamp)
+    if not left:
+        _note_swept(session, scan, base)
     return not left
+
+
+def _is_swept(session: Session, scan: Scan, base: Base) -> bool:
+    return bool(scan.stamp) and session.cache.get("swept", base.path) == (scan.stamp, base.stamp())
+
+
+def _note_swept(session: Session, scan: Scan, base: Base) -> None:
+    if scan.stamp and not scan.unread and (stamp := base.stamp()):
+        session.cache.put("swept", base.path, (scan.stamp, stamp))
 
 
 def _take(
@@ -74,12 +85,11 @@ def first_copies(session: Session, jobs: list[tuple[str, str, str]]) -> None:
             for path in planted:
                 session.touched.add(new[path][2])
                 bases[path].confirm()
-                if not scans[path].unread:
-                    session.cache.put("swept", bases[path].path, scans[path].stamp)
+                _note_swept(session, scans[path], bases[path])
 
 
-def _report(session: Session, source: str, left: dict[str, str], what: str) -> None:
-    shown, remedy = session.layout.shorten(source), "It stays where it is. Put that right, then run `memsync sync`."
+def _report(session: Session, source: str, left: dict[str, str], what: str, remedy: str = _TRY_AGAIN) -> None:
+    shown = session.layout.shorten(source)
     problems = [Problem("unreadable", join(shown, path), f"{what}: {why}", remedy) for path, why in left.items()]
     session.findings.problems_of(("copy", source), problems)
 
@@ -119,9 +129,9 @@ def retire(session: Session, source: str, recipients: list[tuple[str, str]]) -> 
         late = Scan(backup)
         for base, folder in bases if not os.path.islink(backup) else ():
             # Something may have been written since the sweep.
-            unchanged = late.stamp and late.stamp == session.cache.get("swept", base.path)
-            if not unchanged and (taken := base.load(late.files)) != late.files:
-                session.change_folder(folder, sweep_base(taken, late.files), late.files)
+            if not _is_swept(session, late, base) and (taken := base.load(late.files)) != late.files:
+                left = session.change_folder(folder, sweep_base(taken, late.files), late.files)
+                _report(session, backup, left, "not copied to the store", "Copy it there by hand.")
     else:
         with suppress(OSError):
             os.rmdir(source)
@@ -142,7 +152,10 @@ def fill_native(session: Session, place: Place, folder: str, native: str) -> boo
         session.scan(session.layout.in_store(folder)),
         session.scan(native),
     )
-    files = {**disk_base(session, folder), **scan.files}  # A held deletion is not yet one.
+    committed = disk_base(session, folder)
+    files = {**committed, **scan.files}
+    if has_held_deletions(session, folder):  # They are not deletions yet.
+        files = merge_folder(sweep_base(committed, scan.files), scan.files, committed).files
     old = base.load(there.files) if not there.missing else {}
     left = session.reconcile(native, {path: blob for path, blob in old.items() if path in there.files}, files).behind
     if (shared := overlay(files, {path: old.get(path) for path in left})) != old:
@@ -152,16 +165,21 @@ def fill_native(session: Session, place: Place, folder: str, native: str) -> boo
     return not left
 
 
-def drain(session: Session, folder: str, destinations: list[str]) -> bool:
-    """Move what is not committed in a folder of the store to other folders. Returns whether all of it moved."""
+def drain(session: Session, folder: str, destinations: Mapping[str, Base | None]) -> bool:
+    """Move what is not committed in a folder of the store to other folders. Returns whether all of it moved.
+
+    A destination's base says what it has been given before, which is all there is to go by if history was lost.
+    """
     scan = session.scan(session.layout.in_store(folder))
     if scan.missing or (scan.stamp and session.cache.get("drained", folder) == scan.stamp):
         return True
     committed = disk_base(session, folder)
     edited = {**committed, **scan.files}
     stuck: dict[str, str] = {}
-    for destination in destinations if edited != committed else ():
-        left = session.reconcile(destination, sweep_base(committed, edited), edited).behind
+    for destination, base in destinations.items() if edited != committed else ():
+        given = base.load(session.scan(destination).files) if base else {}
+        old = {**{path: blob for path, blob in given.items() if edited.get(path) == blob}, **committed}
+        left = session.reconcile(destination, sweep_base(old, edited), edited).behind
         _report(session, destination, left, "not copied from the store")
         stuck |= left
     if not stuck and scan.files != committed:

@@ -1,11 +1,14 @@
 """`undo`, `restore` and `allow`. Each adds to history and never rewrites it."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from memsync.config import Machine, StrPath
 from memsync.engine.checkout import disk_base
 from memsync.engine.commit import Consent, publish
+from memsync.engine.findings import quote
 from memsync.engine.guard import is_mass_deletion, vanished_files
 from memsync.engine.history import changes_in, find_commit, history
 from memsync.engine.paths import is_below, store_path
@@ -13,7 +16,8 @@ from memsync.engine.round import Options, Round, run_round
 from memsync.engine.session import Session, open_session
 from memsync.errors import MemsyncError
 from memsync.notes.blob import INDEX_FILES, Blob, Files
-from memsync.notes.index import reconcile_index
+from memsync.notes.index import reconcile_index, with_entries_of
+from memsync.notes.renames import find_renames
 from memsync.reports import Problem, SyncReport
 from memsync.store.commits import Commit
 from memsync.store.merge import merge_snapshots
@@ -24,7 +28,7 @@ def undo(machine: Machine, commit: str | None = None) -> SyncReport:
     """Reverse what a commit did to the notes, keeping later work, and sync. By default, the last such commit."""
     # Chosen before the round, which commits and fetches more.
     with open_session(machine, writable=False) as session:
-        mistake = find_commit(session, commit) if commit else _last_change(session)
+        mistake = find_commit(session, commit) if commit is not None else _last_change(session)
         if not mistake.parents:
             raise MemsyncError("usage", mistake.id[:10], "history starts there", "`memsync log` lists the commits.")
 
@@ -32,19 +36,31 @@ def undo(machine: Machine, commit: str | None = None) -> SyncReport:
         session, commits = round.session, round.session.store.commits
         find_commit(session, mistake.id)  # A `forget` may just have arrived.
         after, before = commits.snapshot(mistake.id), commits.snapshot(mistake.parents[0])
-        folders = {folder: tree for folder, tree in before.folders.items() if holds_notes(folder)}
-        folders.update({folder: tree for folder, tree in after.folders.items() if not holds_notes(folder)})
+        folders = {folder: tree for folder, tree in before.folders.items() if _is_open(session, folder)}
+        folders.update({folder: tree for folder, tree in after.folders.items() if not _is_open(session, folder)})
         merged, overlaps = merge_snapshots(commits.trees, after, session.snapshot, Snapshot(folders, after.rest))
-        summary = mistake.message.partition("\n")[0]
+        summary, pending = mistake.message.partition("\n")[0], list(session.findings.committed)
+        paths = [path for path, _, _ in commits.trees.changes(session.snapshot, merged)]
         if publish(session, merged, f"undo {mistake.id[:10]} in", overlaps):
-            notice = Problem(
-                "undone", mistake.id[:10], f'reversed "{summary}"', "`memsync undo` reverses this in turn."
-            )
+            cause, remedy = f'reversed "{summary}", in {_some(paths)}', "`memsync undo` reverses this in turn."
         else:
-            notice = Problem("undone", mistake.id[:10], "none of its changes to notes is left to reverse")
-        session.findings.notice(notice)
+            cause, remedy = "none of its changes to notes is left to reverse", ""
+        session.findings.notice(Problem("undone", mistake.id[:10], cause, remedy))
+        if pending and commit is None:
+            cause = "what was not yet committed was kept"
+            remedy = "To take that back too, find its commit with `memsync log` and run `memsync undo COMMIT`."
+            session.findings.notice(Problem("kept", _some(pending), cause, remedy))
 
     return run_round(machine, Options(), reverse)
+
+
+def _is_open(session: Session, folder: str) -> bool:
+    """Whether a folder has notes that this device may change. An ignored project's would be sent."""
+    return holds_notes(folder) and folder not in session.detached
+
+
+def _some(paths: Collection[str]) -> str:
+    return ", ".join(sorted(paths)[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
 
 
 def _last_change(session: Session) -> Commit:
@@ -55,6 +71,9 @@ def _last_change(session: Session) -> Commit:
     after, before = commits.snapshot(last.id), commits.snapshot(last.parents[0])
     changed = after.changed_folders(before)
     sides = ((commits.trees.files(after, f), commits.trees.files(before, f)) for f in filter(holds_notes, changed))
+    if META in changed and session.store.meta(after).links != session.store.meta(before).links:
+        remedy = "`memsync unlink DIR` parts projects, and `memsync link DIR KEY` joins them."
+        raise MemsyncError("usage", last.id[:10], "the last commit joined or parted projects", remedy)
     if META in changed and any(is_mass_deletion(*pair) for pair in sides):
         cause = "the last commit adopted projects, so reversing it would delete their notes on every device"
         remedy = f"`memsync uninstall` puts memory back. If you do mean it, run `memsync undo {last.id[:10]}`."
@@ -70,14 +89,14 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
     """
     with open_session(machine, writable=False) as session:
         top = "" if path is None else store_path(session, path)
-        source = find_commit(session, commit).id if commit else None
+        source = None if commit is None else find_commit(session, commit).id
         start = next((newest.id for newest in history(session)), None)
 
     def bring_back(round: Round) -> None:
         session = round.session
         count = _restore_held(session, top)
         if source:
-            count += _restore_from(session, find_commit(session, source).id, top, replace_file=True)
+            count += _restore_from(session, find_commit(session, source).id, top, chosen=True)
         elif start and session.store.objects.find(start):
             count += _restore_from(session, start, top)
         for newest in history(session) if not (count or source) else ():
@@ -86,10 +105,35 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
                 if count:
                     break
         if not count:
-            remedy = "For an earlier version of a note, find it with `memsync log PATH` and pass it to `--from`."
-            session.findings.notice(Problem("restored", session.shown(top), "no deleted note was found", remedy))
+            session.findings.notice(Problem("restored", session.shown(top), *_why_nothing(session, top, source)))
 
     return run_round(machine, Options(), bring_back)
+
+
+def _why_nothing(session: Session, top: str, source: str | None) -> tuple[str, str]:
+    """The cause and the remedy. For one file, that names its last version which differs from the present one."""
+    (folder, name), commits = split(top), session.store.commits
+    if folder in session.detached:
+        return "its project is ignored here, and has its notes in its native folder", ""
+    for commit in history(session) if name else ():
+        if commit.parents and any(path == top and old for path, old, _ in changes_in(session, commit, top)):
+            if source is None:
+                cause = "it has not been deleted"
+            elif name in commits.trees.files(commits.snapshot(source), folder):
+                cause = f"it is already as it was in {source[:10]}"
+            else:
+                cause = f"{source[:10]} does not have it"
+            command = f"memsync restore {quote(session.shown(top))} --from {commit.parents[0][:10]}"
+            return cause, f"For its previous version, run `{command}`."
+    remedy = "For an earlier version of a note, find it with `memsync log PATH` and pass it to `--from`."
+    return "no deleted note was found", remedy
+
+
+def _deleted(before: Files, after: Files) -> set[str]:
+    """The files that vanished, and were not renamed either, with or without an edit."""
+    vanished = vanished_files(before, after)
+    new = {path: blob for path, blob in after.items() if path not in before}
+    return set(vanished) - find_renames([(path, before[path]) for path in vanished if path not in after], new).keys()
 
 
 def _deleted_by(session: Session, commit: Commit, top: str) -> set[str]:
@@ -103,7 +147,7 @@ def _deleted_by(session: Session, commit: Commit, top: str) -> set[str]:
     before = {path: old for path, old, _ in changes if old}
     after = {path: new for path, _, new in changes if new}
     renamed = {top} if top in before and top not in after else set()  # Asked for by name, so it comes back.
-    return {path for path in vanished_files(before, after) if is_below(path, top)} | renamed
+    return {path for path in _deleted(before, after) if is_below(path, top)} | renamed
 
 
 def _restore_held(session: Session, top: str) -> int:
@@ -123,46 +167,33 @@ def _restore_held(session: Session, top: str) -> int:
 
 
 def _restore_from(
-    session: Session, commit: str, top: str, *, replace_file: bool = False, only: set[str] | None = None
+    session: Session, commit: str, top: str, *, chosen: bool = False, only: set[str] | None = None
 ) -> int:
+    """A commit that the person has `chosen` also replaces a file named by `top`, and outweighs a likely rename."""
     from memsync.store.merge import relocate
 
     trees = session.store.trees
     then = relocate(trees, session.store.commits.snapshot(commit), session.meta.vacated()).snapshot
     returning: dict[str, dict[str, Blob]] = defaultdict(dict)
-    for folder in filter(holds_notes, then.changed_folders(session.snapshot)):
+    for folder in filter(partial(_is_open, session), then.changed_folders(session.snapshot)):
         old, now = trees.files(then, folder), session.files(folder)
-        missing = set(vanished_files(old, now))
+        missing = set(vanished_files(old, now)) if chosen else _deleted(old, now)
         for path, blob in old.items():
             whole = join(folder, path)
-            named = whole == top and blob != now.get(path) and (replace_file or path not in now)
+            named = whole == top and blob != now.get(path) and (chosen or path not in now)
             if named or (path in missing and is_below(whole, top) and (only is None or whole in only)):
                 returning[folder][path] = blob
     restored = {}
     for folder, files in returning.items():
         old, now = trees.files(then, folder), session.files(folder)
-        restored[folder] = reconcile_index(_with_entries({**now, **files}, old, files.keys() - now.keys()), [now])
+        restored[folder] = reconcile_index(with_entries_of({**now, **files}, old, files.keys() - now.keys()), [now])
         _say_restored(session, folder, list(files))
     publish(session, trees.with_files(session.snapshot, restored), "restore")
     return sum(map(len, returning.values()))
 
 
-def _with_entries(files: Files, old: Files, paths: set[str]) -> dict[str, Blob]:
-    """A folder with the index lines that some returning notes used to have."""
-    links = tuple(f"]({path})".encode() for path in paths)
-    now, then = (b"\n".join(side[name].data for name in INDEX_FILES if name in side) for side in (files, old))
-    lines = [line for line in then.splitlines() if any(link in line and link not in now for link in links)]
-    if not lines:
-        return dict(files)
-    text = files[INDEX_FILES[0]].data if INDEX_FILES[0] in files else b""
-    newline = b"\r\n" if b"\r\n" in text else b"\n"
-    text += newline * (text[-1:] not in (b"", b"\n")) + b"".join(line + newline for line in lines)
-    return {**files, INDEX_FILES[0]: Blob.of(text)}
-
-
 def _say_restored(session: Session, folder: str, paths: list[str]) -> None:
-    names = ", ".join(sorted(paths)[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
-    session.findings.notice(Problem("restored", session.shown(folder), f"brought back {names}"))
+    session.findings.notice(Problem("restored", session.shown(folder), f"brought back {_some(paths)}"))
 
 
 def allow(machine: Machine, path: StrPath) -> SyncReport:

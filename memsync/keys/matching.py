@@ -55,6 +55,14 @@ def assign_keys(new: Sequence[Checkout], present: Collection[Checkout], meta: Me
     return keys
 
 
+def unmatched(checkout: Checkout, meta: Meta, device: str) -> list[str]:
+    """The projects of other devices that have the origin of a checkout which starts a new project."""
+    if not checkout.origin or fold(checkout.key) in meta.keys:
+        return []
+    keys = {key for other, keys in meta.devices.items() if other != device for key in keys}
+    return sorted({meta.spelling(meta.owner(key)) for key in keys if checkout.origin in meta.origins(key)})
+
+
 def automatic_links(meta: Meta) -> Records:
     """Links for each repository that devices adopted under different keys before they met."""
     links: Records = {}

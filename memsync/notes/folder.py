@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, is_note
+from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, is_note, overlay
 from memsync.notes.lines import MAX_INDEX_LINES, MAX_LINES, is_workable
 
 _MAX_STEM_BYTES = 160
@@ -71,6 +71,12 @@ def sweep_base(base: Files, source: Files) -> dict[str, Blob]:
 
         kept.update(without_removed_lines(base, source))
     return kept
+
+
+def index_keeping_base(base: Files, disk: Files) -> dict[str, Blob]:
+    """The base with which a merge into `disk` brings back the index lines that it has dropped."""
+    kept = sweep_base(base, disk)
+    return overlay(base, {path: kept.get(path) for path in INDEX_FILES})
 
 
 def _follow_renames(base: Files, ours: Files, theirs: Files) -> tuple[Files, Files, Files]:

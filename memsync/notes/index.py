@@ -1,6 +1,6 @@
 """Reconciling the index with the notes. People and Claude write it, so it is mended and never rebuilt."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files, differing, is_note, overlay
 from memsync.notes.entries import (
@@ -15,7 +15,7 @@ from memsync.notes.entries import (
     summarize,
 )
 from memsync.notes.limits import LOAD_LIMIT, Placer, has_text, loaded_size, with_link
-from memsync.notes.lines import MAX_INDEX_LINES, is_text, is_workable, read_lines, write_lines
+from memsync.notes.lines import MAX_INDEX_LINES, insert_missing, is_text, is_workable, read_lines, write_lines
 from memsync.notes.renames import find_renames
 
 
@@ -40,6 +40,22 @@ def reconcile_index(files: Files, parents: Sequence[Files] = ()) -> dict[str, Bl
     return overlay(files, changes)
 
 
+def with_entries_of(files: Files, old: Files, paths: Collection[str]) -> dict[str, Blob]:
+    """A folder with the entries that some returning notes had in an `old` version of it, each in its old place."""
+    if not _can_be_written(files):
+        return dict(files)
+    notes, changes = Notes(files), {}
+    listed = {notes.find(mention) for path in INDEX_FILES for line in _read(files, path) for mention in line.subjects}
+    wanted = set(paths) - listed
+    for path in INDEX_FILES:
+        then = _read(old, path)
+        entries = {line.text for line in then if not wanted.isdisjoint(map(notes.find, line.subjects))}
+        if entries:
+            lines = insert_missing([line.text for line in _read(files, path)], [line.text for line in then], entries)
+            changes[path] = Blob.of(write_lines(lines, [files.get(path, old[path]).data]))
+    return overlay(files, changes)
+
+
 def dangling_links(files: Files) -> list[str]:
     """The notes that the index links to and the folder does not have. Wikilinks may dangle, and are not listed."""
     notes = Notes(files)
@@ -48,6 +64,12 @@ def dangling_links(files: Files) -> list[str]:
     return sorted(
         path for path in paths if is_note(path) and not path.startswith(("../", "/", "~")) and ":" not in path
     )
+
+
+def has_authored_text(files: Files) -> bool:
+    """Whether `MEMORY.md` says anything that the notes do not yield."""
+    lines = [line for line in _read(files, INDEX) if line.text.strip() not in ("", MORE_LINE)]
+    return not all(map(_Mender(files, ()).is_generated, lines))
 
 
 def overflow(files: Files) -> str | None:

@@ -1,6 +1,6 @@
 """`migrate`, `sync`, `pull`, `push` and `remote`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -36,12 +36,16 @@ def _is_new(machine: memsync.Machine, url: str) -> bool:
     return machine.interactive and redact(absolute_url(url)) != memsync.get_remote(machine)
 
 
-def _agreed(projects: Iterable[memsync.Project], url: str) -> bool:
+def _agreed(machine: memsync.Machine, projects: Sequence[memsync.Project], url: str) -> bool:
     """Ask before this device first sends its projects to a remote."""
     leaving = [project for project in projects if project.folder and project.state != "detached"]
-    if not leaving:
+    ignored = [project.key for project in projects if project.state == "detached"]
+    in_history = ignored if memsync.get_remote(machine) else []
+    if not (leaving or in_history):
         return True
     show_table(("Project", "Notes"), ((project.key, str(project.notes)) for project in leaving))
+    if in_history:
+        say(f"\nHistory goes too, with whatever the old remote was sent of {', '.join(in_history)}.", "warning")
     say("\nKeep a project here with `memsync ignore DIR`. The repository should be private.")
     if click.confirm(f"Send these to {redact(url)}?"):
         return True
@@ -68,7 +72,7 @@ def migrate(remote: str | None, only: tuple[str, ...], take_over: bool, dry_run:
     machine = this_machine()
     if remote and not (yes or dry_run) and _is_new(machine, remote):
         plan = memsync.migrate(machine, remote=remote, only=only, take_over=take_over, dry_run=True, offline=True)
-        if not _agreed(plan.projects, remote):
+        if not _agreed(machine, plan.projects, remote):
             return FAILED
     with _progress(machine.interactive) as progress:
         report = memsync.migrate(
@@ -124,7 +128,7 @@ def remote(url: str | None) -> int:
     if url is None:
         say(memsync.get_remote(machine) or "There is no remote. Set one with `memsync remote URL`.")
         return DONE
-    if _is_new(machine, url) and not _agreed(memsync.status(machine).projects, url):
+    if _is_new(machine, url) and not _agreed(machine, memsync.status(machine).projects, url):
         return FAILED
     say(f"The remote is {memsync.set_remote(machine, url)}. Next: `memsync sync`.")
     return DONE
