@@ -158,6 +158,22 @@ def test_no_such_repository(lab, url):
     failure(start(lab.a, url.replace("remote.git", "other.git")), "no-repository")
 
 
+@over("git")
+@pytest.mark.parametrize("kind", ["no-repository", "not-a-store"])
+def test_status_is_not_safe_while_the_remote_is_known_to_be_gone(lab, url, kind):
+    start(lab.a, url)
+    kept = lab.remote.rename(lab.root / "kept")
+    if kind == "not-a-store":
+        put(lab.root / "code/main.py", "pass\n")
+        for command in (["init"], ["add", "-A"], ["commit", "-m", "Start"], ["clone", "--bare", ".", lab.remote]):
+            git(lab.root / "code", *command)
+    failure(lab.a.sync(), kind)
+    assert not lab.a.status().safe
+    shutil.rmtree(lab.remote, ignore_errors=True)
+    kept.rename(lab.remote)
+    assert lab.a.sync().problems == () and lab.a.status().safe
+
+
 @over(*NETWORKS)
 def test_a_push_that_loses_a_race_overwrites_nothing(lab, url):
     start(lab.a, url)
