@@ -12,6 +12,7 @@ import pytest
 import memsync
 from memsync.config import Layout
 from memsync.engine import record, trouble, unattended
+from memsync.engine.install import install
 from memsync.engine.session import open_session
 from tests.client import converse, needs_client
 from tests.installed import eventually, hooks_only, laptop, settings_of  # noqa: F401
@@ -190,6 +191,15 @@ def test_a_hook_never_fails_whatever_is_left_of_memsync(laptop, app):
     shutil.rmtree(laptop.root)
     assert output("SessionStart") == output("Stop") == b"" == laptop.run("hook", "start").encode()
     assert not laptop.root.exists()
+
+
+@posix_only
+def test_a_relative_pythonpath_at_install_lets_no_project_module_in(laptop, app):
+    laptop.env["PYTHONPATH"] = f":.:{laptop.env['PYTHONPATH']}"  # As `PYTHONPATH=$PYTHONPATH:DIR` leaves it.
+    install(laptop.machine, schedule=False)
+    put(app.path / "json.py", "print('a project shadowed a module')")
+    command = ["/bin/sh", laptop.root / "launcher", "hook", "start", "--help"]
+    assert subprocess.check_output(command, cwd=app.path, env=laptop.env).startswith(b"Usage")
 
 
 def test_the_log_is_bounded_and_keeps_the_latest(laptop):

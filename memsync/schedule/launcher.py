@@ -18,7 +18,9 @@ def launcher(python: str, home: str, environ: Mapping[str, str]) -> str:
     """The script, which lives at the top of memsync's folder."""
     carried = {"HOME": home, **{name: environ[name] for name in _CARRIED if environ.get(name)}}
     exports = "".join(f"    export {name}={quote(value)}\n" for name, value in carried.items())
-    modules = f"export PYTHONPATH={quote(environ['PYTHONPATH'])}\n" if environ.get("PYTHONPATH") else ""
+    # A hook starts in the project, where an empty or relative entry would find the project's modules.
+    folders = ":".join(folder for folder in environ.get("PYTHONPATH", "").split(":") if folder.startswith("/"))
+    modules = f"export PYTHONPATH={quote(folders)}\n" if folders else ""
     return f"""\
 #!/bin/sh
 # Written by `memsync install`. Claude Code's hooks and the scheduler run memsync through it.
