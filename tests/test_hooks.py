@@ -188,6 +188,12 @@ def test_a_hook_never_fails_whatever_is_left_of_memsync(laptop, app):
     put(launcher, launcher.read_text().replace(sys.executable, "/gone/python"))
     assert output("Stop") == b"" and "cannot start" in json.loads(output("SessionStart"))["systemMessage"]
     assert output("SessionStart") == b""
+    broken, before = launcher.read_text(), rounds(laptop)
+    put(launcher, broken.replace("/gone/python", sys.executable))
+    assert output("SessionStart") == b"" and eventually(lambda: rounds(laptop) > before)
+    eventually(lambda: not (laptop.root / "local/running").exists())
+    put(launcher, broken)
+    assert b"cannot start" in output("SessionStart")
     shutil.rmtree(laptop.root)
     assert output("SessionStart") == output("Stop") == b"" == laptop.run("hook", "start").encode()
     assert not laptop.root.exists()

@@ -34,9 +34,11 @@ if [ "$1" != hook ]; then
 fi
 
 told=$MEMSYNC_HOME/local/cannot-start
-if ! "$python" -P -m memsync "$@" 2>/dev/null && [ "$2" = start ] && [ ! -e "$told" ]; then
+if "$python" -P -m memsync "$@" 2>/dev/null; then
+    [ ! -s "$told" ] || true >"$told"
+elif [ "$2" = start ] && [ ! -s "$told" ]; then
     echo {quote(json.dumps({"systemMessage": _BROKEN}))}
-    true >"$told"
+    echo told >"$told"
 fi
 exit 0
 """
