@@ -19,6 +19,7 @@ from memsync.engine.doctor import doctor
 from memsync.engine.footprint import Footprint
 from memsync.engine.install import install, uninstall
 from memsync.schedule import jobs, launchd, systemd, windows
+from memsync.schedule.launcher import launcher
 from tests import servers
 from tests.installed import crontab, eventually, laptop, program, runnable, stand_in  # noqa: F401
 from tests.lab import (
@@ -114,6 +115,16 @@ def test_the_scheduler_runs_a_trial_round_and_uninstall_removes_the_job(lab, lap
     assert schedule_check(laptop) == ["failed"]
     assert f"the {scheduler} job memsync-sync" in uninstall(laptop.machine).removed
     assert not [path for path in files(laptop.home) if "memsync-sync" in path]
+
+
+@posix_only
+def test_a_job_gets_the_git_proxy_and_certificate_variables_and_no_token(tmp_path):
+    names = ["GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "HTTP_PROXY"]
+    environ = dict.fromkeys([*names, "MEMSYNC_TOKEN"], AWKWARD)
+    python = servers.script(tmp_path / "python", "/usr/bin/env")
+    script = put(tmp_path / "launcher", launcher(str(python), str(tmp_path), environ))
+    lines = subprocess.check_output(["/bin/sh", script, "unattended", "sync"], env={}).decode().splitlines()
+    assert {line.partition("=")[0] for line in lines if line.endswith(AWKWARD)} == set(names)
 
 
 @posix_only

@@ -7,9 +7,10 @@ from shlex import quote
 # What a job needs of the installing shell. Never a token, nor SSH_AUTH_SOCK, which changes at every login.
 _CARRIED = (
     *("PATH", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "MEMSYNC_TIMEOUT"),
-    *("GIT_CONFIG_GLOBAL", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_SSH_VARIANT"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"),
+    *("GIT_SSH", "GIT_SSH_COMMAND", "GIT_SSH_VARIANT", "GIT_SSL_CERT", "GIT_SSL_KEY"),
     *("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-    *("http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
 )
 _BROKEN = "memsync cannot start, so memory is not syncing. Run its install script again."
 
