@@ -13,7 +13,7 @@ import pytest
 
 import memsync
 from memsync.errors import RemoteMovedError
-from memsync.store import packs
+from memsync.store import credentials, packs
 from memsync.store.address import Address, parse_address
 from memsync.store.commits import Commits
 from memsync.store.credentials import logins
@@ -401,6 +401,16 @@ def test_a_token_goes_to_its_own_host_only(lab, forge, certificate):
         assert {login for *_, login in other.seen} == {None}
     for url, tokens in (("https://github.com/a", ["for-github"]), ("http://github.com/a", [])):
         assert [login.password for login in logins(lab.a.machine, parse_address(url), redirected=True)] == tokens
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_forge_token_meant_for_something_else_does_not_hide_the_helper(lab, forge, monkeypatch, status):
+    monkeypatch.setitem(credentials._HOST_TOKENS, ("https", HOST, forge.port), ("GITHUB_TOKEN",))
+    lab.a.env["GITHUB_TOKEN"], login = "for-packages", servers.basic("x-access-token", "for-packages")
+    forge.before = lambda request: request.headers.get("Authorization") == login and (status,)
+    assert f"HTTP {status}" in start(lab.a, forge.url).problems[0].cause
+    use_stored_password(lab.a, with_password(forge.url))
+    assert lab.a.sync().sent
 
 
 def test_a_renamed_repository_is_followed(lab, forge):

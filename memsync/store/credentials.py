@@ -22,11 +22,15 @@ _SHORTEST_TOKEN = 20
 
 
 class Login(NamedTuple):
-    """`filled` is the answer of `git credential fill`, if that is where it came from."""
+    """`filled` is the answer of `git credential fill`, if that is where it came from.
+
+    A `borrowed` token was set for a forge's own tools, and may be valid without reaching this repository.
+    """
 
     user: str
     password: str
     filled: bytes = b""
+    borrowed: bool = False
 
 
 def logins(machine: Machine, address: Address, *, redirected: bool) -> Iterator[Login]:
@@ -37,7 +41,7 @@ def logins(machine: Machine, address: Address, *, redirected: bool) -> Iterator[
     token_user = "x-token-auth" if address.host == "bitbucket.org" else "x-access-token"
     for name in names:
         if token := machine.environ.get(name, "").strip():
-            yield Login(address.user or token_user, token)
+            yield Login(address.user or token_user, token, borrowed=name != "MEMSYNC_TOKEN")
     # In https://TOKEN@host the user is the secret. A mere name goes last: servers count failed logins.
     alone = [Login(address.user, "")] if address.user and address.password is None else []
     if len(address.user) >= _SHORTEST_TOKEN:

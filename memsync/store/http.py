@@ -124,24 +124,32 @@ class Http:
                 raise Fault("address", "it, or http.extraHeader, has characters that http does not allow") from None
 
     def _authorized(self, path: str, headers: dict[str, str], body: IO[bytes] | None) -> urllib3.BaseHTTPResponse:
-        response = self._once(path, headers, body)
-        if response.status != 401:
+        denials: list[Fault] = []
+
+        def attempt() -> urllib3.BaseHTTPResponse | None:
+            """The answer, unless another login may get a better one."""
+            response = self._once(path, headers, body)
+            if response.status in (403, 404) and not body and self._login and self._login.borrowed:
+                denials.append(self._failure(response, pushing=False))
+            elif response.status != 401:
+                return response
+            response.close()
+            return None
+
+        if (response := attempt()) is not None:
             return response
-        response.close()
         tried = {self._login[:2]} if self._login else set()
         for login in credentials.logins(self._machine, self._address, redirected=self._address.origin != self._origin):
             if login[:2] not in tried:
                 tried.add(login[:2])
                 self._use(login)
-                response = self._once(path, headers, body)
-                if response.status != 401:
+                if (response := attempt()) is not None:
                     if response.status == 200:
                         credentials.report(self._machine, login, accepted=True)
                     return response
-                response.close()
             credentials.report(self._machine, login, accepted=False)
         cause = "it refused the credentials" if tried else "it wants credentials, and none were found"
-        raise Fault("credentials", cause, _LOGIN_REMEDY)
+        raise denials[0] if denials else Fault("credentials", cause, _LOGIN_REMEDY)
 
     def _follow(self, location: str, path: str) -> None:
         old, target = self._address, urljoin(f"{self._address.url}/{path}", location).partition("?")[0]
