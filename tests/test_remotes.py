@@ -571,6 +571,8 @@ def test_git_config_is_read_as_git_reads_it(tmp_path):
     [
         ("git@host:a/b.git", ("ssh", "host", None, "a/b.git", "git", None)),
         ("[::1]:a", ("ssh", "::1", None, "a", "", None)),
+        ("[git@host:2222]:a/b.git", ("ssh", "host", 2222, "a/b.git", "git", None)),
+        ("git@[host:2222]:/a", ("ssh", "host", 2222, "/a", "git", None)),
         ("git+ssh://kim@[::1]:22/~/a%20b", ("ssh", "::1", 22, "~/a b", "kim", None)),
         ("HTTPS://k@x.y:p#?@host/a%20b", ("https", "host", None, "/a%20b", "k@x.y", "p#?")),
         ("https://kim:pass/word@host/a", None),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 _HOST = r"(?P<host>\[[^\]/]+\]|[^/:@\[\s]+)"
 _URL = rf"(?P<scheme>[A-Za-z][\w+.-]*)://(?:(?P<user>[^/]*)@)?{_HOST}(?::(?P<port>[0-9]{{0,5}}))?(?P<path>/.*)?"
 _SCP = rf"(?:(?P<user>[^/:]*)@)?{_HOST}:(?!//)(?P<path>.*)"
+_SCP_WITH_PORT = r"(?:(?P<outer>[^/:]*)@)?\[(?:(?P<user>[^/:]*)@)?(?P<host>[^/:@\]]+):(?P<port>\d{1,5})\]:(?P<path>.*)"
 _PORTS = {"http": 80, "https": 443, "git": 9418}
 
 
@@ -57,7 +58,9 @@ def _decode(text: str) -> str:
 
 
 def parse_address(url: str) -> Address | None:
-    """A URL, or the scp-like `user@host:path`. None if it is neither."""
+    """A URL, or the scp-like `user@host:path` or `[user@host:port]:path`. None if it is neither."""
+    if match := re.fullmatch(_SCP_WITH_PORT, url):
+        return Address("ssh", match["host"], int(match["port"]), match["path"], match["user"] or match["outer"] or "")
     if match := re.fullmatch(_SCP, url):
         return Address("ssh", match["host"].strip("[]"), None, match["path"], match["user"] or "")
     if not (match := re.fullmatch(_URL, url)) or int(match["port"] or 0) > 65535:
