@@ -337,6 +337,7 @@ def test_a_push_uses_the_connection_that_was_warmed_up(lab, url):
     [
         ("ssh: Could not resolve hostname forge: Name or service not known", "offline"),
         ("kex_exchange_identification: read: Connection reset by peer", "offline"),
+        ("Unable to open connection:\nHost does not exist", "offline"),
         ("ERROR: Repository not found.", "no-repository"),
         ("remote: The project you were looking for could not be found or you don't have permission", "no-repository"),
         ("ERROR: Permission to kim/memory.git denied to deploy key", "credentials"),

@@ -27,7 +27,7 @@ _SAYINGS = (
         "no-repository",
         r"does not appear to be a git repo|not exported|(repository|project).{0,200}(not found|be found)",
     ),
-    ("no-repository", r"does not exist|no such (repository|project)|(cannot|could not|n't) find repo"),
+    ("no-repository", r"(?<!host )does not exist|no such (repository|project)|(cannot|could not|n't) find repo"),
     ("refused", r"service not enabled|archived"),
     ("credentials", r"denied|not allowed|unauthorized|not authorized|read.only|forbidden|permission"),
 )
