@@ -216,6 +216,8 @@ def test_keep_alives_do_not_hold_a_round_for_ever(lab):
 def test_a_daemon_that_takes_no_pushes(lab):
     with servers.git_daemon(lab.root, "--informative-errors") as base:
         assert "not enabled" in failure(start(lab.a, f"{base}/remote.git"), "refused").cause
+    with servers.git_daemon(lab.root) as base:  # By default it says the same as for a missing repository.
+        assert "--enable=receive-pack" in failure(lab.a.migrate(remote=f"{base}/remote.git"), "no-repository").remedy
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ _SAYINGS = (
     ("refused", r"service not enabled|archived"),
     ("credentials", r"denied|not allowed|unauthorized|not authorized|read.only|forbidden|permission"),
 )
+# By default `git daemon` has one answer for a missing repository and for a push that it does not take.
+_DAEMON_REMEDY = "Check the path, and that `git daemon` exports it with --enable=receive-pack; then run `memsync sync`."
 _MAX_CAUSE = 1000
 
 
@@ -66,6 +68,7 @@ def turned_away(said: str) -> Fault:
     """The server's own words for why it will not serve."""
     kind = next((kind for kind, pattern in _SAYINGS if re.search(pattern, said, re.IGNORECASE)), "remote-error")
     if kind == "no-repository":
-        return Fault(kind, f"there is no such repository, or no access to it: {said}")
+        remedy = _DAEMON_REMEDY if "not exported" in said else ""
+        return Fault(kind, f"there is no such repository, or no access to it: {said}", remedy)
     remedy = "Allow pushes on the server, then run `memsync sync`." if kind == "refused" else ""
     return Fault(kind, f"the server said: {said}", remedy)
