@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 
@@ -324,3 +325,20 @@ def test_the_command_asks_nothing_in_a_dry_run_and_names_who_pays_first(lab, app
     assert said.startswith("* ANTHROPIC_API_KEY") and "dummy-key" not in said and "\x1b" not in said
     assert "$0.0100" in said and f"memsync diff {lab.a.head()[:10]}" in said
     assert call["size"] == len(model.heard().encode())
+
+
+@pytest.mark.parametrize("setting", [{"ignore": ["~/work"]}, {"only": ["~/code"]}])
+def test_a_conversation_that_moves_to_a_private_project_is_not_followed(lab, app, model, setting):
+    client = lab.a.project("work/client")
+    for project, tree in ((client, "theirs"), (app, "ours"), (app, "removed")):
+        git(project.path, "commit", "--allow-empty", "-m", "start")
+        git(project.path, "worktree", "add", lab.a.home / tree)
+    configure(lab.a, **setting)
+    lab.a.project("removed", used=False, checkout=False).transcript("<removed>")
+    shutil.rmtree(lab.a.home / "removed")
+    path = app.transcript()
+    for relative in ("work/client", "work/gone", "theirs", "ours"):
+        carry_on(path, f"<{relative}>", cwd=str(lab.a.home / relative))
+    run_garden(lab.a.machine)
+    heard = model.heard()
+    assert "<ours>" in heard and "<removed>" in heard and "<work/" not in heard and "<theirs>" not in heard

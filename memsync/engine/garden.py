@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
 
+from memsync.checkouts.roots import project_of
 from memsync.claude import headless
 from memsync.claude.headless import Failure
 from memsync.claude.paths import is_directory_name
-from memsync.config import Machine
+from memsync.claude.transcripts import working_directory
+from memsync.config import Machine, is_within
 from memsync.disk import atomic
 from memsync.engine.findings import plural
 from memsync.engine.garden_commit import commit_answers, dropped_problem
@@ -163,7 +165,7 @@ class _Run:
             scope = Scope(session)
         if scope.excludes(self._layout.expand(plot.place)):
             return
-        is_ignored = cache(lambda path: is_directory_name(path) and scope.is_ignored(os.path.realpath(path)))
+        is_ignored = _ignored_by(scope, [self._layout.expand(unread.path) for unread in transcripts])
         reading = read_transcripts(self._layout, transcripts, plot.seen, is_ignored)
         self._problems += reading.problems
         self._notices += reading.notices
@@ -230,6 +232,24 @@ class _Run:
         if failure.blame != "budget" or not self._calls:  # Or else it only came late in the run.
             alone, now = len(reading.spoken) == 1, self._machine.clock()
             self._state.set_marks({u.path: blamed(u.mark, failure.blame, alone=alone, now=now) for u in reading.spoken})
+
+
+def _ignored_by(scope: Scope, transcripts: list[str]) -> Callable[[str], bool]:
+    """Whether what these conversations said in a directory must stay here. A worktree goes with its project."""
+    starts = cache(lambda: {os.path.realpath(start) for start in map(working_directory, transcripts) if start})
+
+    @cache
+    def is_ignored(path: str) -> bool:
+        if not is_directory_name(path):
+            return False
+        if scope.is_ignored(directory := os.path.realpath(path)):
+            return True
+        if os.path.isdir(directory):
+            return scope.is_private(project_of(directory))
+        # The scan has found whose a removed worktree was, if a conversation started in it.
+        return scope.is_private(directory) and not any(is_within(directory, start) for start in starts())
+
+    return is_ignored
 
 
 def _jobs(plots: list[Plot]) -> Iterator[tuple[Plot, list[Unread]]]:
