@@ -342,3 +342,11 @@ def test_a_conversation_that_moves_to_a_private_project_is_not_followed(lab, app
     run_garden(lab.a.machine)
     heard = model.heard()
     assert "<ours>" in heard and "<removed>" in heard and "<work/" not in heard and "<theirs>" not in heard
+
+
+def test_a_claude_that_cannot_start_is_not_the_fault_of_a_transcript(lab, app, model):
+    app.transcript()
+    put(lab.a.bin / "claude", "#!/usr/bin/env node\n")
+    with pytest.raises(memsync.MemsyncError, match=r"cannot be started .*node"):
+        run_garden(lab.a.machine)
+    assert "blame" not in (lab.a.root / "local/garden.json").read_text()

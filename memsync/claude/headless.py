@@ -29,6 +29,7 @@ _ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES
 _LOGGED_OUT = re.compile(r"(?i)not logged in|/login|invalid api key|failed to authenticate")
 _AGAIN = "The next `memsync garden` tries again."
 _SHOWN = 200
+_CANNOT_RUN = (126, 127)  # From `env` or a shell: a wrapper's program, such as `node`, is not on the PATH.
 
 # "setup": no call can work until the person acts. "outage": the service is busy or out of reach.
 # "budget": the call cost more than it was allowed. "request": what was sent may be the cause.
@@ -100,9 +101,19 @@ def ask(question: Question, environ: Mapping[str, str], directory: str) -> Reply
     except subprocess.TimeoutExpired:
         return Reply(Failure("request", f"the model gave no answer in {TIMEOUT_SECONDS} s"))
     except OSError as error:
-        remedy = "Check that `claude --version` works, then run `memsync garden`."
-        return Reply(Failure("setup", f"{program} cannot be started ({describe(error)})", remedy))
+        return _not_started(program, describe(error))
+    if done.returncode in _CANNOT_RUN and _result_in(done.stdout) is None:
+        return _not_started(program, _shown(done.stderr.decode(errors="replace")))
     return read_reply(done.stdout, done.stderr)
+
+
+def _not_started(program: str, reason: str) -> Reply:
+    remedy = "Check that `claude --version` works, then run `memsync garden`."
+    return Reply(Failure("setup", f"{program} cannot be started ({reason})", remedy))
+
+
+def _shown(message: str) -> str:
+    return " ".join(blank_secrets(message).split())[:_SHOWN].rstrip(".") or "it gave no reason"
 
 
 def read_reply(stdout: bytes, stderr: bytes) -> Reply:
@@ -130,7 +141,7 @@ def _result_in(stdout: bytes) -> dict[str, Any] | None:
 
 def _failure(result: dict[str, Any], message: str) -> Failure:
     status, subtype = result.get("api_error_status"), result.get("subtype")
-    said = " ".join(blank_secrets(message).split())[:_SHOWN].rstrip(".") or "it gave no reason"
+    said = _shown(message)
     if status == 401 or (not status and _LOGGED_OUT.search(message)):
         remedy = "Start `claude` and log in with /login, or correct its API key. Then run `memsync garden`."
         return Failure("setup", f"Claude Code is not logged in ({said})", remedy)
