@@ -129,3 +129,8 @@ def test_no_change_removes_or_reorders_a_line(body, changes):
     after = apply_changes(memory, changes, NOW, allow_global=False).memory["project"]["n.md"].data.decode()
     remaining = iter(after.replace(MARK, "").splitlines())
     assert all(line in remaining for line in body.splitlines())
+
+
+def test_new_text_that_repeats_the_old_line_is_added_once():
+    changed, dropped = apply(supersede("Never use npm.", "Never use npm.\nUse pnpm."))
+    assert f"\n{MARK}Never use npm.\nNever use npm.\nUse pnpm.\n- Port" in changed["project/deploy.md"] and not dropped

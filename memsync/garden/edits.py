@@ -47,7 +47,8 @@ def supersede(note: bytes, old: str, text: str, now: float) -> bytes:
     """The note with the quoted lines marked, and the new text after them."""
     header, lines, newline = _parts(note)
     quoted = _quoted_lines(lines, old)
-    if _sentences(old) == _sentences(text):
+    # New text may repeat the old line, and a second application must not take that copy for the old one.
+    if _sentences(old) == _sentences(text) or (_sentences(old) < _sentences(text) and _says(lines, text)):
         return note
     current = [n for n in quoted if not _is_marked(lines[n]) and not lines[n].lstrip().startswith(_FENCES)]
     for number in current:
