@@ -391,3 +391,11 @@ def test_global_notes_come_back_from_the_brain_when_the_store_is_lost(lab, brain
     lab.a.store.rename(lab.root / "lost")
     lab.a.sync()
     assert (lab.a.store / "global/me.md").read_text() == note("me")
+
+
+def test_a_line_added_to_last_backup_is_saved(lab, app, brain):
+    put(brain / "last-backup.txt", text(brain / "last-backup.txt") + "typed by hand\n")
+    lab.a.sync()
+    app.append("a.md", "More.\n")
+    lab.a.sync()
+    assert "typed by hand" not in text(brain / "last-backup.txt") and saved(lab.a).count(b"typed by hand") == 1

@@ -1,5 +1,6 @@
 """The files at the top of the Brain: the front page, `last-backup.txt` and the table of all notes."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -173,3 +174,8 @@ def last_backup(when: float, device: str, commit: str, projects: Mapping[str, Su
         "",
     ]
     return "\n".join(lines).encode()
+
+
+def without_time(backup: bytes) -> bytes:
+    """`last-backup.txt` without its clock, which alone is no reason to write it again."""
+    return re.sub(rb"\ALast backup: [\d :-]{19} UTC", b"", backup)

@@ -137,11 +137,9 @@ class Mirror:
         projects = {name: front.Summary(*shown[2]) for name, shown in self._shown.items()}
         keys = {name: session.meta.key_of(folder) or "" for folder, name in self._names.items()}
         page = front.front_page(projects, keys, shared, self._attention(problems, overlaps))
-        head = session.head or ""
-        backup = there[1]
-        if _backed_up_commit(self._brain) != head:
-            backup = Blob.of(front.last_backup(session.now(), session.machine.name, head, projects, shared))
-        files = {_FRONT_PAGE: Blob.of(page), _LAST_BACKUP: backup}
+        backup = front.last_backup(session.now(), session.machine.name, session.head or "", projects, shared)
+        is_current = front.without_time(there[1].data) == front.without_time(backup)
+        files = {_FRONT_PAGE: Blob.of(page), _LAST_BACKUP: there[1] if is_current else Blob.of(backup)}
         left = place.write(files, place.scan())
         session.findings.problems_of("brain front", left)
         session.cache.put("brain", "front", None if left else (version, [files[name].id for name in _TOP_FILES]))
