@@ -399,3 +399,13 @@ def test_a_line_added_to_last_backup_is_saved(lab, app, brain):
     app.append("a.md", "More.\n")
     lab.a.sync()
     assert "typed by hand" not in text(brain / "last-backup.txt") and saved(lab.a).count(b"typed by hand") == 1
+
+
+def test_a_persons_front_page_outlives_the_records(lab, brain):
+    lab.a.migrate()
+    own = put(brain / "BRAIN.md", "my own\n")
+    refresh_brain(lab.a.machine, brain)
+    shutil.rmtree(lab.a.root / "local")
+    assert kinds(lab.a.sync()) == ["skipped"] and text(own) == "my own\n"
+    lab.b.migrate()
+    assert kinds(refresh_brain(lab.b.machine, brain, take_over=True)) == ["skipped"] and text(own) == "my own\n"

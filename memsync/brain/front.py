@@ -179,3 +179,9 @@ def last_backup(when: float, device: str, commit: str, projects: Mapping[str, Su
 def without_time(backup: bytes) -> bytes:
     """`last-backup.txt` without its clock, which alone is no reason to write it again."""
     return re.sub(rb"\ALast backup: [\d :-]{19} UTC", b"", backup)
+
+
+def is_generated(data: bytes) -> bool:
+    """Whether a front page or `last-backup.txt` began as memsync's, whatever was done to it since."""
+    signs = (b"What Claude Code remembers: **", b"memsync writes this page", b"Written by memsync on: ")
+    return any(sign in data for sign in signs)

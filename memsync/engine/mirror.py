@@ -195,6 +195,8 @@ def inherit(brain: Brain, *, was_brain: bool) -> None:
     The mirror is a function of the commit that `last-backup.txt` names. Where that commit is not to be had, the
     present one says which paths are memsync's: such a file is saved before it is replaced, and no other is touched.
     """
+    from memsync.brain.front import is_generated
+
     session, top, commit = brain.session, OneWayFolder(brain, ROOT), _backed_up_commit(brain)
     if not (commit or was_brain):
         return
@@ -203,10 +205,11 @@ def inherit(brain: Brain, *, was_brain: bool) -> None:
     for folder, name in names_in(session, snapshot).items():
         files = _pages(session, snapshot, folder)[1]
         OneWayFolder(brain, join(PROJECTS, name)).record({path: [blob.id] for path, blob in files.items()})
-    # There is no telling whether these were edited.
     found = {name: blob for name, blob in top.scan().files.items() if name in _TOP_FILES}
-    session.back_up("brain", found)
-    top.record({name: [found[name].id] if name in found else [] for name in _TOP_FILES})
+    ours = [name for name in _TOP_FILES if name not in found or is_generated(found[name].data)]
+    # There is no telling whether these were edited.
+    session.back_up("brain", {name: found[name] for name in ours if name in found})
+    top.record({name: [found[name].id] if name in found else [] for name in ours})
     if exact:
         there = session.scan(brain.locate(GLOBAL)).files
         shared = session.store.trees.files(snapshot, GLOBAL)
