@@ -116,3 +116,11 @@ def test_the_command(lab):
 def test_a_hit_does_not_show_a_secret():
     line = f"The token is {TOKEN}, " + "and more " * 30
     assert Query(["token"]).match_note("n.md", line.encode()).text.startswith("The token is [secret], and")
+
+
+def test_a_stray_file_among_the_projects_is_no_problem(lab):
+    lab.a.project("code/app", {"db.md": "Postgres.\n"})
+    lab.a.migrate()
+    put(lab.a.store / "projects/README.txt", "My projects.\n")
+    report = search(lab.a.machine, "postgres")
+    assert len(report.hits) == 1 and report.problems == ()

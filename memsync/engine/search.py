@@ -1,5 +1,6 @@
 """`search`: it reads the store's folders as they are now, takes no lock and writes nothing."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -42,7 +43,8 @@ def search(machine: Machine, words: str | Iterable[str]) -> SearchReport:
         raise MemsyncError("usage", "search", f"it takes 1 to {MAX_WORDS} words", "Run `memsync search WORDS...`.")
     with open_session(machine, writable=False) as session:
         session.head = session.store.ref(BRANCH)
-        names = filter(is_accepted, atomic.names_in(session.layout.in_store(PROJECTS)))
+        listed = filter(is_accepted, atomic.names_in(session.layout.in_store(PROJECTS)))
+        names = (name for name in listed if not os.path.isfile(session.layout.in_store(join(PROJECTS, name))))
         folders = {GLOBAL, *(join(PROJECTS, name) for name in names)} - session.meta.vacated().keys()
         ranked = []
         for folder in sorted(folders):
