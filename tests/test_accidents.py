@@ -323,3 +323,15 @@ def test_a_push_that_arrived_though_it_seemed_refused_is_not_sent_again_as_one(l
     ours.write("n.md", note("n") + "Use pnpm.\n")
     lab.settle()
     assert ours.read("n.md") == note("n") + "Use pnpm.\n"
+
+
+def test_a_lost_remote_is_remembered_while_offline_and_until_another_is_set(lab):
+    lab.pair({"n.md": note("n")})
+    lab.remote.rename(lab.root / "kept")
+    put(lab.remote / "unrelated.txt", "")
+    assert kinds(lab.a.sync()) == ["no-repository"]
+    shutil.rmtree(lab.remote)
+    assert kinds(lab.a.sync()) == ["offline"]
+    assert kinds(lab.a.status()) == ["no-repository", "offline"] and not lab.a.status().safe
+    memsync.set_remote(lab.a.machine, lab.root / "kept")
+    assert kinds(lab.a.status()) == []

@@ -425,10 +425,12 @@ def test_a_private_ca(lab, forge, certificate):
     del lab.a.env["GIT_SSL_CAINFO"]
     failure(start(lab.a, with_password(forge.url)), "certificate")
     assert not forge.seen
-    shutil.copy(certificate[0], lab.a.home / "ca.pem")
+    for name in ("ca.pem", "tls.pem"):
+        shutil.copy(certificate[0].with_name(name), lab.a.home)
     for setting, expected in (
         ("sslCAInfo=~/no.pem", ["certificate"]),
         ("sslCAInfo=~/ca.pem", []),
+        ("sslCAInfo=~/tls.pem", []),
         ("sslVerify=no", []),
     ):
         put(lab.a.home / ".gitconfig", f'[http "https://{HOST}:{forge.port}"]\n{setting}\n')

@@ -13,6 +13,7 @@ from tests.lab import put
     "text",
     [
         '{"a":1}',
+        '{"cleanupPeriodDays": 1e5}',
         '\ufeff{\r\n\t"a": [1,  2.50],\r\n\t"é": "\\u00e9"\r\n}',
         '{\n    "nested": {"pointer": "x"},\n    "s": "}, \\"pointer\\": 1"\n}\n\n',
     ],

@@ -10,12 +10,12 @@ POINTER = "autoMemoryDirectory"
 LOCAL_SETTINGS = ".claude/settings.local.json"
 # The first release in which a pointer reaches subdirectories and worktrees.
 MINIMUM_VERSION = (2, 1, 211)
-_TYPES = {
+_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     "permissions": (dict, "an object"),
     "env": (dict, "an object"),
     "model": (str, "a string"),
     "autoMemoryEnabled": (bool, "true or false"),
-    "cleanupPeriodDays": (int, "a number"),
+    "cleanupPeriodDays": ((int, float), "a number"),
 }
 _BOM = "\ufeff"
 _SEPARATOR = re.compile(r"[\s:,]*")

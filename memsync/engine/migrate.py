@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from memsync.config import Layout, Machine, StrPath
+from memsync.engine.record import drop_remote_problems
 from memsync.engine.round import Options, run_round
 from memsync.engine.session import Progress, Session, open_session
 from memsync.engine.settings import load_config
@@ -25,6 +26,8 @@ def _set_remote(session: Session, url: StrPath) -> None:
     if absolute_url(address) != address and not os.path.isabs(address) and not os.path.exists(address):
         remedy = "Give an address such as git@example.com:me/memory.git, or the full path of a bare repository."
         raise MemsyncError("usage", f"remote {redact(address)}", "it is neither an address nor a directory", remedy)
+    if session.writable and absolute_url(address) != session.config.remote:
+        drop_remote_problems(session.layout)
     session.configure(remote=absolute_url(address))
 
 

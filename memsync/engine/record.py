@@ -27,10 +27,11 @@ def record(session: Session, report: SyncReport, *, contacted: bool, in_step: bo
     layout, now = session.layout, session.now()
     last = trouble.last_result(layout)
     of_remote = list(filter(trouble.is_of_remote, report.problems))
-    if not (of_remote or in_step) and report.remote:
-        # A round that only fetched says nothing of why the last push failed.
-        earlier = trouble.problems_in(last, "remote_problems")
+    earlier = trouble.problems_in(last, "remote_problems") if report.remote and not in_step else []
+    if not of_remote:  # A round that only fetched says nothing of why the last push failed.
         of_remote = [problem for problem in earlier if not (contacted and problem.kind in trouble.PASSING)]
+    elif all(problem.kind in trouble.PASSING for problem in of_remote):  # Nor does being offline bring a remote back.
+        of_remote += [problem for problem in earlier if problem.kind in trouble.REMOTE_LOST]
     unseen = trouble.recent_notices(last, now)
     for notice in report.notices if session.machine.unattended else ():
         if notice.kind not in _ROUTINE_NOTICES:
@@ -52,6 +53,13 @@ def record(session: Session, report: SyncReport, *, contacted: bool, in_step: bo
     summary += ", sent" if report.sent else ""
     kind = "unattended round" if session.machine.unattended else "round"
     log(layout, now, [f"{kind}: {summary}", *(f"! {p}" for p in report.problems), *(f"* {n}" for n in report.notices)])
+
+
+def drop_remote_problems(layout: Layout) -> None:
+    """What went wrong with one remote says nothing of the next."""
+    if (last := trouble.last_result(layout)).get("remote_problems"):
+        others = [vars(p) for p in trouble.problems_in(last, "problems") if not trouble.is_of_remote(p)]
+        state.save(trouble.result_path(layout), {**last, "problems": others, "remote_problems": []})
 
 
 def log(layout: Layout, now: float, lines: Iterable[str]) -> None:

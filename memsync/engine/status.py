@@ -23,8 +23,6 @@ from memsync.store.trees import holds_notes
 
 # Trouble with the Brain, and projects that have no pointer but whose native folders are swept.
 _HOLD_NOTHING_BACK = ("brain", "settings", "tracked", "old-client")
-# The remote answered without our history, so what it had before counts for nothing.
-_REMOTE_LOST = ("no-repository", "not-a-store", "remote-damaged")
 
 
 def status(machine: Machine) -> StatusReport:
@@ -47,7 +45,7 @@ def status(machine: Machine) -> StatusReport:
         notices += filter(None, [trouble.overdue(session.layout, session.now())])
         remote = redact(session.config.remote) or None
         waiting = unsent or plan.committed or any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)
-        lost = any(problem.kind in _REMOTE_LOST for problem in remembered)
+        lost = any(problem.kind in trouble.REMOTE_LOST for problem in remembered)
         return StatusReport(
             problems=tuple(dict.fromkeys((*plan.problems, *remembered))),
             notices=tuple(notices),

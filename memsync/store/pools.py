@@ -53,6 +53,7 @@ def _tls_context(address: Address, environ: Mapping[str, str], config: GitConfig
         return config.expand(environ.get(variable) or ["", *config.http(key, address)][-1])
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As for git, the server's own certificate will do as a CA.
     file = path("sslcainfo", "GIT_SSL_CAINFO") or _first(environ, "CURL_CA_BUNDLE", "SSL_CERT_FILE")
     folder = path("sslcapath", "GIT_SSL_CAPATH") or environ.get("SSL_CERT_DIR")
     # With this backend git trusts Windows' own certificates, though the file is set by its installer.
