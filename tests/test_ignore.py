@@ -312,3 +312,20 @@ def test_uninstall_says_that_a_moved_directory_keeps_its_pointer(lab):
     moved.transcript()
     memsync.uninstall(lab.a.machine)
     assert moved.memory == moved.native and moved.notes() == {"n.md"}
+
+
+@pytest.mark.parametrize("path", ["code/app", "work/shop"], ids=["same key", "same origin"])
+def test_a_project_that_was_sent_before_stays_detached_when_local_state_is_lost(lab, path):
+    lab.b.project("code/app", {"n.md": note("n")}, SHOP)
+    ours = lab.a.project(path, origin=SHOP)
+    lab.join(lab.b, lab.a)
+    in_store = ours.memory
+    ours.write("unsent.md", "<nda>\n")
+    memsync.pull(lab.a.machine)
+    memsync.ignore(lab.a.machine, ours.path)
+    shutil.rmtree(lab.a.root / "local")
+    put(in_store / "late.md", "<nda> from an open conversation\n")
+    lab.settle()
+    assert "<nda>" not in lab.published() and ours.notes() == {"n.md", "unsent.md", "late.md"}
+    memsync.unignore(lab.a.machine, ours.path)
+    assert ours.notes() == {"n.md", "unsent.md", "late.md"} and ours.memory == in_store

@@ -24,7 +24,7 @@ class Survey:
         self._session, self._state = session, session.local("projects")
         self.scope = Scope(session)
         self._places: dict[str, Place] = {}
-        self._records = self._state.get("places", {})
+        self._records = {**session.store.state.get("private", {}), **self._state.get("places", {})}
         # For each native folder, the places that it belongs to.
         self.owners: dict[str, list[Place]] = {}
         known = [session.layout.expand(id) for id in self._records if id[0] != "?"]
@@ -44,8 +44,10 @@ class Survey:
         return sorted(self._places.values(), key=lambda place: place.id)
 
     def save(self) -> None:
-        """Remember each place's key."""
-        self._state.set(places={place.id: place.record() for place in self.places if place.key})
+        """Remember each place's key. Those that must send nothing more are in `.git` too, in case `local/` is lost."""
+        keyed = [place for place in self.places if place.key]
+        self._state.set(places={place.id: place.record() for place in keyed})
+        self._session.store.state.set(private={place.id: place.record() for place in keyed if place.private})
 
     def place(self, directory: str) -> Place:
         """The place of a project's directory."""
