@@ -280,3 +280,15 @@ def test_an_origin_that_matches_two_projects_is_mentioned(lab):
     lab.b.project("three", {"three.md": note("three")}, SHOP)
     (notice,) = lab.b.migrate(remote=lab.remote).notices
     assert "~/one and ~/two" in notice.cause and "`memsync link ~/three ~/one`" in notice.remedy
+
+
+def test_a_project_with_no_pointer_keeps_its_held_note_when_it_is_unlinked(lab):
+    lab.a.project("code/app", {"n.md": note("n")}, SHOP)
+    lab.join(lab.a)
+    theirs = lab.b.project("work/shop", {"held.md": note("held", f"{TOKEN}\n")}, SHOP)
+    put(theirs.settings, "{")
+    lab.b.migrate(remote=lab.remote)
+    memsync.unlink(lab.b.machine, theirs.path)
+    theirs.settings.unlink()
+    assert kinds(lab.b.sync())[0] == "secret"
+    assert theirs.memory != theirs.native and theirs.notes() == {"n.md", "held.md"}

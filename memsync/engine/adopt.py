@@ -181,7 +181,7 @@ class Adoption:
                         problem = pointers.shared_with_ignored(session, place, place.tainted)
                     place.blocked = bool(problem) or not (place.points_at or self._is_swept(place))
                     if not place.blocked:
-                        self._bring_uncommitted(place, folder)
+                        self.bring_uncommitted(place.points_at, folder)
                         pointers.write_pointer(session, place, folder)
                 elif place.points_at and place.is_checkout != place.was_checkout:
                     pointers.exclude(session, place)
@@ -194,9 +194,9 @@ class Adoption:
             if place.tainted and place.exists and not (place.excluded or place.key):
                 session.findings.problem(pointers.shared_with_ignored(session, place, place.tainted))
 
-    def _bring_uncommitted(self, place: Place, folder: str) -> None:
+    def bring_uncommitted(self, old: str | None, folder: str) -> None:
         """A project that leaves a folder which lives on takes along what is held there."""
-        session, old = self.session, place.points_at
+        session = self.session
         if old and old not in session.meta.vacated():
             committed, disk = session.files(old), session.scan(session.layout.in_store(old)).files
             session.change_folder(folder, sweep_base(committed, disk), disk)

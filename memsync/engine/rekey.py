@@ -21,12 +21,15 @@ def split_off(adoption: Adoption, places: list[Place], old: str, new: str, links
     from memsync.notes.index import reconcile_index
 
     session, trees = adoption.session, adoption.session.store.trees
-    meta, notes = session.meta.updated(links), session.files(session.meta.folder(old))
+    source = session.meta.folder(old)
+    meta, notes = session.meta.updated(links), session.files(source)
     checkouts = [(new, place.origin) for place in places] or [(new, None)]
     records = {**links, **meta.with_checkouts(session.device, session.machine.name, checkouts)}
     folders = {meta.folder(key) for key in (new, *session.meta.group(old))}
     copies = {folder: reconcile_index(merge_folder({}, session.files(folder), notes).files) for folder in folders}
     publish(session, trees.with_files(with_records(trees, session.snapshot, records), copies), "split off")
+    if meta.folder(new) != source and any(place.natives and not place.points_at for place in places):
+        adoption.bring_uncommitted(source, meta.folder(new))  # With a pointer, that is done as it moves.
     for place in places:
         given = {native: Base(session, native, place.recipient) for native in place.natives}
         place.key = new
