@@ -409,3 +409,18 @@ def test_a_persons_front_page_outlives_the_records(lab, brain):
     assert kinds(lab.a.sync()) == ["skipped"] and text(own) == "my own\n"
     lab.b.migrate()
     assert kinds(refresh_brain(lab.b.machine, brain, take_over=True)) == ["skipped"] and text(own) == "my own\n"
+
+
+@pytest.mark.parametrize("offline", [False, True], ids=["online", "offline at first"])
+def test_the_mirror_is_recognised_after_local_state_and_history_are_both_lost(lab, app, brain, offline):
+    lab.a.sync()
+    for lost in ("local", "store/.git"):
+        (lab.a.root / lost).rename(lab.root / os.path.basename(lost))
+    app.append("a.md", "More.\n")
+    put(brain / "global/new.md", note("new"))
+    if offline:
+        away = lab.remote.rename(lab.root / "away")
+        lab.a.sync()
+        away.rename(lab.remote)
+    lab.settle(lab.a)
+    assert "More." in text(brain / "projects/app/a.md") and "about new" in lab.published()

@@ -25,8 +25,8 @@ def _step(session: Session, name: str, step: Callable[[Brain], None]) -> None:
     # Checked for each step: the drive can go, or another device take over, while the round waits for the remote.
     brain, problems = Brain(session, session.config.brain), []
     try:
-        brain.check()
-        step(brain)
+        if brain.check():
+            step(brain)
     except DamagedError:
         raise
     except MemsyncError as error:

@@ -42,8 +42,11 @@ class Brain:
         """A disk's error as the Brain's."""
         return self.refusal(describe(error), "Put that right, then run `memsync brain`.")
 
-    def check(self) -> None:
-        """Raise unless this device may read and write the Brain. Picks up where local state was lost."""
+    def check(self) -> bool:
+        """Raise unless this device may read and write the Brain. Returns whether it can do so yet.
+
+        It picks up where local state was lost, but only history says which files are memsync's.
+        """
         self._check_place()
         marker = self._marker()
         if not marker:
@@ -52,7 +55,10 @@ class Brain:
         if not (self._is_ours(marker) or self._was_ours(marker)):
             raise self._taken(marker)
         if not self._is_known(marker):
+            if self.session.store.state.get("recovered") and not self.session.store.state.get("tip"):
+                return False
             self._take(marker)
+        return True
 
     def check_claim(self, *, take_over: bool) -> None:
         """Raise unless this device may become the one that writes the Brain."""
