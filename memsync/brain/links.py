@@ -9,7 +9,10 @@ from memsync.brain.markdown import address, change_prose, encode
 from memsync.keys.names import fold
 
 _WIKILINK = r"(?<!\\)\[\[(?P<inner>[^\[\]\r\n]{1,500}+)\]\]"
-_LINK = re.compile(_WIKILINK + r"|\]\((?P<destination>(?:[^()\[\]\r\n]|\([^()\r\n]{0,100}+\)){1,500}+)\)")
+_INLINE = r"\]\((?P<inline>(?:[^()\[\]\r\n]|\([^()\r\n]{0,100}+\)){1,500}+)\)"
+_DEFINITION = r"^ {0,3}\[[^\[\]^\r\n]{1,200}+\]:[ \t]*+(?P<defined>[^\[\]\r\n]{1,500}+)(?![^\r\n])"
+_LINK = re.compile(f"{_WIKILINK}|{_INLINE}|{_DEFINITION}", re.MULTILINE)
+_TITLE = re.compile(r"""(?<![ \t])[ \t]++(?:"[^"]*+"|'[^']*+')?[ \t]*+$""")
 _SEPARATORS = re.compile(r"[-_ ]+")
 # Unlike `[[ -f x ]]`, `[[1, 2]]` or `[[:alpha:]]`.
 _PLAUSIBLE = re.compile(r"\w[^,:$\"]*(?<!\s)")
@@ -47,9 +50,12 @@ class Targets:
         for path in (f"{beside}.md", beside):
             if path in self._names:
                 return path
+        # Claude knows the folder itself as `memory/`.
+        spellings = [_stem(path) for path in (beside, target, posixpath.normpath(target).removeprefix("memory/"))]
         for table, form in self._tables:
-            if found := table.get(form(_stem(beside))) or table.get(form(_stem(target))):
-                return found
+            for spelling in spellings:
+                if found := table.get(form(spelling)):
+                    return found
         return None
 
 
@@ -62,7 +68,7 @@ class Linker:
 
     def in_body(self, text: str) -> str:
         """A body whose wikilinks are relative markdown links, which work wherever the Brain is in a vault."""
-        if "[[" not in text and "](" not in text:
+        if "[[" not in text and "](" not in text and "]:" not in text:
             return text
         return change_prose(text, lambda prose: _LINK.sub(self._rewrite, prose))
 
@@ -102,8 +108,13 @@ class Linker:
         return f"{_stem(target)}.md" if dangles else None, mark + heading, label
 
     def _rewrite(self, link: re.Match[str]) -> str:
-        if link["destination"]:
-            return self._repair(link["destination"]) or link[0]
+        if not link["inner"]:
+            start, end = link.span("inline" if link["inline"] else "defined")
+            if title := _TITLE.search(link.string, start, end):
+                end = title.start()
+            destination = link.string[start:end]
+            before, after = link.string[link.start() : start], link.string[end : link.end()]
+            return before + (self._repair(destination) or destination) + after
         # `[[1]](https://…)` is a markdown link.
         path, heading, label = self._follow(link["inner"], pin=not link.string.startswith("(", link.end()))
         if path is None:
@@ -111,7 +122,7 @@ class Linker:
         return f"[{label}]({address(path)}{heading[:1]}{encode(heading[1:])})"
 
     def _repair(self, destination: str) -> str | None:
-        """The end of a markdown link that misses a note only by its spelling."""
+        """The right destination for a markdown link that misses a note only by its spelling."""
         target, mark, heading = destination.strip("<>").partition("#")
         if not target.lower().endswith(".md") or ":" in target:
             return None
@@ -123,4 +134,4 @@ class Linker:
             return None
         if self._relative(found) == posixpath.normpath(target) and " " not in destination:
             return None
-        return f"]({address(self._relative(found))}{mark}{heading.replace(' ', '%20')})"
+        return address(self._relative(found)) + mark + heading.replace(" ", "%20")

@@ -57,7 +57,7 @@ def change_prose(text: str, change: Callable[[str], str]) -> str:
 def _blocks(text: str) -> Iterator[tuple[str, bool]]:
     """The text in pieces that no code span can cross, and whether each is code."""
     paragraph: list[str] = []
-    fence, quoted, in_list = "", False, False
+    fence, quoted, margin = "", False, 0  # The margin is where the text of the last list item starts.
     for line in _LINES.findall(text):
         if fence and (not quoted or line.lstrip().startswith(">")):
             mark = line.lstrip(" \t>").rstrip()
@@ -65,13 +65,13 @@ def _blocks(text: str) -> Iterator[tuple[str, bool]]:
                 fence = ""
             yield line, True
             continue
-        fence, blank, indented = "", not line.strip(), line.startswith(("    ", "\t"))
-        if indented and not (paragraph or in_list or blank):
+        fence, blank = "", not line.strip()
+        if not (paragraph or blank) and not line.expandtabs(4)[: margin + 4].strip(" "):
             yield line, True
             continue
         opening, item, alone = _FENCE.match(line), _ITEM.match(line), _OWN_BLOCK.match(line)
         if item or not (blank or line[0] in " \t" or paragraph):
-            in_list = bool(item)
+            margin = len(item[0].expandtabs(4)) if item else 0
         if paragraph and (opening or item or alone or blank):
             yield "".join(paragraph), False
             paragraph = []
