@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from itertools import groupby
+from random import Random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -174,3 +175,35 @@ def test_a_sweep_removes_no_note_and_no_index_line(random):
         line for line in texts(store).get("MEMORY.md", "").splitlines() if not any(path in line for path in reworded)
     ]
     assert set(lines) - {""} <= set(texts(swept).get("MEMORY.md", "").splitlines())
+
+
+def reshuffle(random, files, name):
+    """A folder after some renames, copies, splits and edits among very few names."""
+    files = {path: text.splitlines(keepends=True) for path, text in files.items()}
+    for step in range(random.randint(1, 4)):
+        path, target = random.sample(["a.md", "b.md", "c.md", "d.md"], 2)
+        lines, action = files.get(path, []), random.choice(["rename", "rename", "copy", "split", "delete", "edit"])
+        at = random.randint(0, len(lines))
+        if action == "delete":
+            files.pop(path, None)
+        elif action == "edit" or not lines or target in files:
+            files[path] = [*lines[:at], f"A new fact, ~{name}{step}~.\n", *lines[at + random.randint(0, 1) :]]
+        elif action == "split":
+            files[path], files[target] = lines[:at], lines[at:]
+        else:
+            files[target] = files.pop(path) if action == "rename" else lines
+    return {path: "".join(lines) for path, lines in files.items()}
+
+
+def test_however_notes_are_renamed_a_line_that_nobody_removed_stays():
+    """Names cross in one case in a thousand, so this takes more cases than Hypothesis runs quickly."""
+    notes = {f"{name}.md": "".join(f"An old fact, ~{name}{n}~.\n" for n in range(3)) for name in "ab"}
+    for seed in range(6000):
+        random = Random(seed)
+        base, ours, theirs = map(folder, (notes, reshuffle(random, notes, "c"), reshuffle(random, notes, "d")))
+        merged = merge_folder(base, ours, theirs)
+        assert merged == merge_folder(base, theirs, ours), seed
+        old, left, right, result = (
+            set(marks("".join(texts(files).values()))) for files in (base, ours, theirs, merged.files)
+        )
+        assert result >= (left & right) | (left - old) | (right - old), seed

@@ -185,6 +185,16 @@ def test_both_make_the_same_rename():
     assert merged_folder(*sides) == ({"new.md": "y\n" + STORY}, [])
 
 
+def test_each_renames_a_note_to_the_name_of_the_others_new_note():
+    files, _ = merged_folder({"a.md": STORY}, {"b.md": STORY, "c.md": "x\n"}, {"b.md": "y\n", "c.md": STORY})
+    assert all(STORY in files[path] and own in files[path] for path, own in (("b.md", "y\n"), ("c.md", "x\n")))
+
+
+def test_both_make_the_same_rename_and_one_uses_the_old_name_again():
+    sides = {"old.md": STORY}, {"new.md": STORY + "x\n", "old.md": "z\n"}, {"new.md": "y\n" + STORY}
+    assert merged_folder(*sides) == ({"new.md": "y\n" + STORY + "x\n", "old.md": "z\n"}, [])
+
+
 @pytest.mark.parametrize("size", [1, 3_000_000])
 def test_what_cannot_be_merged_is_kept_twice(size):
     ours, theirs = (letter * size + (b"\0" if size == 1 else b"") for letter in (b"a", b"b"))

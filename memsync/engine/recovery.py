@@ -11,6 +11,7 @@ from memsync.engine.messages import message
 from memsync.engine.session import Session
 from memsync.errors import DamagedError
 from memsync.notes.blob import Blob, Files
+from memsync.notes.folder import common_part
 from memsync.reports import Problem
 from memsync.store.layout import MARKER, check_format, read_records, with_marker, with_records
 from memsync.store.repository import BRANCH, Store
@@ -100,13 +101,13 @@ def _matches(session: Session, theirs: str, ours: Mapping[str, Files]) -> dict[s
                         versions.setdefault((folder, path), {})[blob] = None
     base = {folder: dict[str, Blob]() for folder in folders}
     for (folder, path), candidates in versions.items():
-        base[folder][path] = _common_part(ours[folder][path], list(candidates))
+        base[folder][path] = _best_base(ours[folder][path], list(candidates))
     return base
 
 
-def _common_part(ours: Blob, candidates: list[Blob]) -> Blob:
+def _best_base(ours: Blob, candidates: list[Blob]) -> Blob:
     if ours in candidates:
         return ours
     lines = set(ours.data.splitlines())
     nearest = min(reversed(candidates), key=lambda blob: len(lines.symmetric_difference(blob.data.splitlines())))
-    return Blob.of(b"".join(line for line in nearest.data.splitlines(True) if line.rstrip(b"\r\n") in lines))
+    return common_part(nearest, ours)

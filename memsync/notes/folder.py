@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, is_note, overlay
-from memsync.notes.lines import MAX_INDEX_LINES, MAX_LINES, is_workable
+from memsync.notes.lines import MAX_INDEX_LINES, MAX_LINES, is_text, is_workable
 
 _MAX_STEM_BYTES = 160
 
@@ -89,22 +89,51 @@ def _follow_renames(base: Files, ours: Files, theirs: Files) -> tuple[Files, Fil
         edited = [
             (path, side[path]) for path in gone if other.get(path, base[path]) != base[path] for side in (base, other)
         ]
-        both_moved = [(path, base[path]) for path in gone if path not in other]
         own = {path: blob for path, blob in new.items() if path not in other}
-        shared = {path: blob for path, blob in new.items() if other.get(path, blob) != blob}
-        if (edited and own) or (both_moved and shared):
+        if edited and own:
             from memsync.notes.renames import find_renames
 
             # A file that the mover renamed as it was is spoken for, however like an edited one it is.
             quiet = {base[path] for path in gone} - {blob for _, blob in edited}
             renames = find_renames(edited, {path: blob for path, blob in own.items() if blob not in quiet})
-            renames |= find_renames(both_moved, shared)
             moves += [(source, target, 1 - number) for source, target in renames.items()]
     for source, target, follower in sorted(moves):
-        old.setdefault(target, base[source])
-        if source in sides[follower]:
-            sides[follower][target] = sides[follower].pop(source)
-    return old, *sides
+        old[target], sides[follower][target] = base[source], sides[follower].pop(source)
+    return old | _renamed_bases(base, ours, theirs), *sides
+
+
+def _renamed_bases(base: Files, ours: Files, theirs: Files) -> dict[str, Blob]:
+    """A base for each name that is new on both sides, where either side has renamed a file to it."""
+    shared = [path for path in (ours.keys() & theirs.keys()) - {*base, *INDEX_FILES} if ours[path] != theirs[path]]
+    sources = {*differing(base, ours), *differing(base, theirs)}.intersection(base) - set(INDEX_FILES) if shared else ()
+    if not sources:
+        return {}
+    from memsync.notes.renames import find_renames
+
+    versions = [(path, base[path]) for path in sources]
+    left, right = (
+        set(find_renames(versions, {path: side[path] for path in shared}).items()) for side in (ours, theirs)
+    )
+    bases = {target: common_part(base[source], ours[target], theirs[target]) for source, target in sorted(left | right)}
+    # Only if both made this same rename has a side removed what its file lacks. Otherwise it may be in another file.
+    agreed = {target: base[source] for source, target in left & right if source not in ours and source not in theirs}
+    return {target: blob for target, blob in bases.items() if blob.data} | agreed
+
+
+def common_parts(folder: Files, other: Files) -> dict[str, Blob]:
+    """`common_part` for each file that two folders have, and have something of in common."""
+    parts = {path: common_part(blob, other[path]) for path, blob in folder.items() if path in other}
+    return {path: blob for path, blob in parts.items() if blob.data or folder[path] == other[path]}
+
+
+def common_part(version: Blob, *others: Blob) -> Blob:
+    """A version with only the lines that the others have too: a base with which a merge removes none of theirs."""
+    if all(other == version for other in others):
+        return version
+    if not all(is_text(blob.data) for blob in (version, *others)):
+        return Blob.of(b"")
+    lines = set.intersection(*(set(other.data.splitlines()) for other in others))
+    return Blob.of(b"".join(line for line in version.data.splitlines(True) if line.rstrip(b"\r\n") in lines))
 
 
 def _index_needs_merging(base: Files, ours: Files, theirs: Files) -> bool:
