@@ -283,7 +283,38 @@ def test_losing_history_leaves_an_ignored_projects_memory_alone(lab, has_remote)
     lab.settle(lab.a)
     assert ours.files() == before
     memsync.unignore(lab.a.machine, ours.path)
-    assert ours.read("n.md") == note("n", "Use pnpm.\n")
+    # With the remote's history as the only witness, the older line may be one that this device never saw.
+    assert ours.read("n.md") == note("n", "Use npm.\n\n" * has_remote + "Use pnpm.\n")
+
+
+@pytest.mark.parametrize("syncs_first", [True, False])
+def test_an_unsent_line_outlives_history_that_is_lost_while_its_project_is_ignored(lab, syncs_first):
+    ours, theirs = lab.pair({"n.md": note("n", "One.\nTwo.\n")})
+    away = lab.remote.rename(lab.root / "away")
+    ours.append("n.md", "Unsent.\n")
+    lab.a.sync()
+    memsync.ignore(lab.a.machine, ours.path)
+    away.rename(lab.remote)
+    (lab.a.store / ".git").rename(lab.root / "lost")
+    if syncs_first:
+        lab.a.sync()
+    memsync.unignore(lab.a.machine, ours.path)
+    lab.settle()
+    assert theirs.read("n.md") == note("n", "One.\nTwo.\nUnsent.\n")
+
+
+@pytest.mark.parametrize("lost", ["store/.git", "local"])
+def test_state_that_is_lost_while_a_project_is_ignored_doubles_no_line(lab, lost):
+    ours, theirs = lab.pair({"n.md": note("n", "One.\nTwo.\n")})
+    memsync.ignore(lab.a.machine, ours.path)
+    ours.append("n.md", "Ours.\n")
+    theirs.append("n.md", "Theirs.\n")
+    lab.settle(lab.b, lab.a)
+    (lab.a.root / lost).rename(lab.root / "lost")
+    lab.a.sync()
+    memsync.unignore(lab.a.machine, ours.path)
+    lab.settle()
+    assert theirs.read("n.md") == note("n", "One.\nTwo.\nOurs.\nTheirs.\n")
 
 
 def test_detaching_a_wiped_folder_gives_back_the_committed_index_too(lab):

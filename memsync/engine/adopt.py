@@ -18,7 +18,7 @@ from memsync.errors import describe
 from memsync.keys.matching import Checkout, assign_keys, automatic_links, unmatched
 from memsync.keys.meta import Records
 from memsync.keys.names import fold
-from memsync.notes.folder import sweep_base
+from memsync.notes.folder import common_parts, sweep_base
 from memsync.reports import Problem
 from memsync.store.layout import with_records
 from memsync.store.trees import META
@@ -127,10 +127,12 @@ class Adoption:
 
     def _reattach(self, place: Place, folder: str) -> None:
         """What was deleted from the store while a project was detached is new to it again."""
+        stored = self.session.scan(self.session.layout.in_store(folder)).files
         for native in place.natives:
-            base = Base(self.session, native, place.recipient)
-            shared = base.load(self.session.scan(native).files)
-            base.save({path: blob for path, blob in shared.items() if path in self.session.files(folder)})
+            base, files = Base(self.session, native, place.recipient), self.session.scan(native).files
+            # A base goes when history or local state is lost, but the two copies still have one origin.
+            shared = base.load(files) if base.exists() else common_parts(stored, files)
+            base.save({path: blob for path, blob in shared.items() if path in stored})
         place.detached = False
 
     def records(self) -> Records:

@@ -37,7 +37,7 @@ def detach_excluded(session: Session, survey: Survey) -> None:
         with holding_back_only(session, place):
             if place.points_at or (place.pointed and not place.detached):
                 _detach(session, place, folder)
-            elif folder not in session.snapshot.folders and not session.store.state.get("recovered"):
+            elif folder not in session.snapshot.folders:
                 emptied.append(place)
             place.detached = not place.blocked
     for folder in sorted(session.detached):

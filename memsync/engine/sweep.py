@@ -15,7 +15,7 @@ from memsync.engine.places import Place
 from memsync.engine.session import Session
 from memsync.errors import describe
 from memsync.notes.blob import Files, overlay
-from memsync.notes.folder import merge_again, merge_folder, sweep_base
+from memsync.notes.folder import common_parts, merge_again, merge_folder, sweep_base
 from memsync.reports import Problem
 from memsync.store.trees import join
 
@@ -178,7 +178,7 @@ def drain(session: Session, folder: str, destinations: Mapping[str, Base | None]
     stuck: dict[str, str] = {}
     for destination, base in destinations.items() if edited != committed else ():
         given = base.load(session.scan(destination).files) if base else {}
-        old = {**{path: blob for path, blob in given.items() if edited.get(path) == blob}, **committed}
+        old = {**common_parts(given, edited), **committed}
         left = session.reconcile(destination, sweep_base(old, edited), edited).behind
         _report(session, destination, left, "not copied from the store")
         stuck |= left
