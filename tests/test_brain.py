@@ -424,3 +424,15 @@ def test_the_mirror_is_recognised_after_local_state_and_history_are_both_lost(la
         away.rename(lab.remote)
     lab.settle(lab.a)
     assert "More." in text(brain / "projects/app/a.md") and "about new" in lab.published()
+
+
+def test_the_brain_stops_waiting_for_lost_history_once_there_is_no_remote(lab, app, brain):
+    lab.a.sync()
+    for lost in (lab.a.root / "local", lab.a.store / ".git", lab.remote):
+        lost.rename(lab.root / f"lost-{lost.name}")
+    lab.a.sync()
+    config = lab.a.root / "config.toml"
+    put(config, "".join(line for line in text(config).splitlines(True) if not line.startswith("remote")))
+    app.append("a.md", "More.\n")
+    lab.a.sync()
+    assert "More." in text(brain / "projects/app/a.md")

@@ -55,7 +55,8 @@ class Brain:
         if not (self._is_ours(marker) or self._was_ours(marker)):
             raise self._taken(marker)
         if not self._is_known(marker):
-            if self.session.store.state.get("recovered") and not self.session.store.state.get("tip"):
+            state = self.session.store.state
+            if self.session.config.remote and state.get("recovered") and not state.get("tip"):
                 return False
             self._take(marker)
         return True
