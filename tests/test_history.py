@@ -284,12 +284,40 @@ def test_restore_does_not_take_a_rename_with_an_edit_for_a_deletion(lab):
     (theirs.memory / "a.md").rename(theirs.memory / "a2.md")
     theirs.append("a2.md", "Four.\n")
     lab.b.sync()
-    memsync.restore(lab.a.machine)
+    passed_over, _ = memsync.restore(lab.a.machine).notices
     assert ours.notes() == {"a2.md", "b.md", "c.md"}
+    follow(lab, passed_over)
+    assert "a.md" in ours.notes()
 
 
-def test_a_restored_entry_returns_to_its_place(lab):
-    index = "## Infra\r\n- [DB](<my db.md>) — ports\r\n\r\n## Style\r\n- [Tabs](tabs.md) — never\r\n"
+def test_restore_looks_past_deletions_that_were_held_in_a_project_now_ignored(lab):
+    web = lab.a.project("code/web", {"x.md": note("x"), "y.md": note("y")})
+    ours, _ = lab.pair({"n.md": note("n")})
+    (ours.memory / "n.md").unlink()
+    lab.a.sync()
+    memsync.ignore(lab.a.machine, ours.path)
+    (web.memory / "x.md").unlink()
+    lab.a.sync()
+    memsync.restore(lab.a.machine)
+    assert web.notes() == {"x.md", "y.md"}
+
+
+def test_deletions_that_another_device_has_made_too_are_not_held(lab):
+    for project in lab.pair({"n.md": note("n")}):
+        (project.memory / "n.md").unlink()
+    assert not lab.a.sync().complete
+    lab.b.sync(allow_deletes=True)
+    assert lab.a.sync().complete
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        "## Infra\r\n- [DB](<my db.md>) — ports\r\n\r\n## Style\r\n- [Tabs](tabs.md) — never\r\n",
+        "# Notes\n\n- [DB](<my db.md>) — ports\n- [Tabs](tabs.md), [DB](<my db.md>) — both\n",
+    ],
+)
+def test_a_restored_entry_returns_to_its_place(lab, index):
     ours, _ = lab.pair({"my db.md": note("db"), "tabs.md": note("tabs"), "MEMORY.md": index})
     (ours.memory / "my db.md").unlink()
     lab.settle()

@@ -145,6 +145,8 @@ class Exchange:
         advance(session, target, bases)
         session.findings.received.update(changes)
         for folder in filter(holds_notes, before.changed_folders(after)):
+            if folder in session.state.get("held_deletions", {}):  # Another device may have made the same deletions.
+                session.touched.add(folder)
             old, new = trees.files(before, folder), trees.files(after, folder)
             if is_mass_deletion(old, new) and folder not in session.meta.vacated():
                 cause = f"another device deleted {plural(sum(map(is_note, vanished_files(old, new))), 'note')}"

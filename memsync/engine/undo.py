@@ -147,7 +147,18 @@ def _deleted_by(session: Session, commit: Commit, top: str) -> set[str]:
     before = {path: old for path, old, _ in changes if old}
     after = {path: new for path, _, new in changes if new}
     renamed = {top} if top in before and top not in after else set()  # Asked for by name, so it comes back.
-    return {path for path in _deleted(before, after) if is_below(path, top)} | renamed
+    deleted = _deleted(before, after) | renamed
+    for path in vanished_files(before, after):
+        # An edited rename is a guess, and this may be the very note that is wanted.
+        if path not in deleted and is_below(path, top) and _is_missing(session, path):
+            remedy = f"To bring it back, run `memsync restore {quote(session.shown(path))}`."
+            session.findings.notice(Problem("renamed", session.shown(path), "it seems to have been renamed", remedy))
+    return {path for path in deleted if is_below(path, top)}
+
+
+def _is_missing(session: Session, path: str) -> bool:
+    folder, name = split(path)
+    return _is_open(session, folder) and name not in session.files(folder)
 
 
 def _restore_held(session: Session, top: str) -> int:
@@ -155,7 +166,8 @@ def _restore_held(session: Session, top: str) -> int:
     count = 0
     for folder, vanished in session.state.get("held_deletions", {}).items():
         committed, disk = disk_base(session, folder), session.scan(session.layout.in_store(folder)).files
-        paths = [path for path in vanished if path in committed and is_below(join(folder, path), top)]
+        missing = set(vanished_files(committed, disk)) if _is_open(session, folder) else ()
+        paths = [path for path in vanished if path in missing and is_below(join(folder, path), top)]
         if paths:
             # With no base, an index that Claude Code has rebuilt meanwhile unites with the committed one.
             wanted = {path: committed[path] for path in (*paths, *INDEX_FILES) if path in committed}

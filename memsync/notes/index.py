@@ -45,11 +45,17 @@ def with_entries_of(files: Files, old: Files, paths: Collection[str]) -> dict[st
     if not _can_be_written(files):
         return dict(files)
     notes, changes = Notes(files), {}
-    listed = {notes.find(mention) for path in INDEX_FILES for line in _read(files, path) for mention in line.subjects}
-    wanted = set(paths) - listed
+    listed = [set(map(notes.find, line.subjects)) for path in INDEX_FILES for line in _read(files, path)]
+    unlisted = set(paths).difference(*listed)
+    # A line that a note shares with others does not stand for an entry of its own.
+    without_entry = set(paths).difference(*(subjects for subjects in listed if len(subjects) == 1))
+
+    def returns(subjects: set[str | None]) -> bool:
+        return not subjects.isdisjoint(without_entry if len(subjects) == 1 else unlisted)
+
     for path in INDEX_FILES:
         then = _read(old, path)
-        entries = {line.text for line in then if not wanted.isdisjoint(map(notes.find, line.subjects))}
+        entries = {line.text for line in then if returns(set(map(notes.find, line.subjects)))}
         if entries:
             lines = insert_missing([line.text for line in _read(files, path)], [line.text for line in then], entries)
             changes[path] = Blob.of(write_lines(lines, [files.get(path, old[path]).data]))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -103,15 +104,19 @@ def changed(base: T, ours: T, theirs: T, otherwise: T) -> T:
 def insert_missing(order: Sequence[T], other: Sequence[T], missing: set[T]) -> list[T]:
     """Add the `missing` members of another sequence, each after the member that it follows there."""
     present, waiting = set(order), set(missing)
-    after: dict[T | None, list[T]] = {}
-    previous = None
+    spaced = {member for member, following in pairwise(order) if following == ""}
+    after: dict[tuple[T | None, bool], list[T]] = {}  # By that member, and whether a blank line comes between.
+    previous, past_blank = None, False
     for member in other:
         if member in waiting:
             waiting.remove(member)
-            after.setdefault(previous, []).append(member)
-        elif member in present and member != "":
-            previous = member
-    result = after.pop(None, [])
+            after.setdefault((previous, past_blank), []).append(member)
+        elif member == "":
+            past_blank = previous in spaced
+        elif member in present:
+            previous, past_blank = member, False
+    result, previous = after.pop((None, False), []), None
     for member in order:
-        result += [member, *after.pop(member, ())]
+        previous = previous if member == "" else member
+        result += [member, *after.pop((previous, member == ""), ())]
     return result
