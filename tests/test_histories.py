@@ -162,6 +162,8 @@ class Devices(RuleBasedStateMachine):
 
     def check_the_end(self):
         self.offline.clear()
+        for lock in self.lab.remote.rglob("*.lock"):  # A killed push holds up the other devices for ten minutes.
+            os.utime(lock, (lock.stat().st_mtime - 601,) * 2)
         for device, project in enumerate(self.projects):
             self.round(device, allow_deletes=True)
             for name, data in project.files().items():
