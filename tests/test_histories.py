@@ -41,6 +41,7 @@ class Devices(RuleBasedStateMachine):
         self.removed = set()
         self.offline = set()
         self.events = set()
+        self.stores_without_state = set()
         self.patch = pytest.MonkeyPatch()
 
     def line(self, device):
@@ -146,6 +147,8 @@ class Devices(RuleBasedStateMachine):
     @rule(device=devices, folder=st.sampled_from(["cache", "local"]))
     def lose_state(self, device, folder):
         shutil.rmtree(self.laptops[device].root / folder, ignore_errors=True)
+        if folder == "local":
+            self.stores_without_state.add(self.laptops[device].store)
 
     @invariant()
     def claude_code_sees_what_it_wrote(self):
@@ -162,8 +165,10 @@ class Devices(RuleBasedStateMachine):
 
     def check_the_end(self):
         self.offline.clear()
-        for lock in self.lab.remote.rglob("*.lock"):  # A killed push holds up the other devices for ten minutes.
-            os.utime(lock, (lock.stat().st_mtime - 601,) * 2)
+        # A killed run's lock stays for ten minutes where nobody knows of the kill.
+        for repository in (self.lab.remote, *self.stores_without_state):
+            for lock in repository.rglob("*.lock"):
+                os.utime(lock, (lock.stat().st_mtime - 601,) * 2)
         for device, project in enumerate(self.projects):
             self.round(device, allow_deletes=True)
             for name, data in project.files().items():
