@@ -42,6 +42,7 @@ class Devices(RuleBasedStateMachine):
         self.offline = set()
         self.events = set()
         self.stores_without_state = set()
+        self.baseless = set()  # In a native folder when its base was lost: a paragraph can stay in two versions.
         self.patch = pytest.MonkeyPatch()
 
     def line(self, device):
@@ -149,6 +150,8 @@ class Devices(RuleBasedStateMachine):
         shutil.rmtree(self.laptops[device].root / folder, ignore_errors=True)
         if folder == "local":
             self.stores_without_state.add(self.laptops[device].store)
+            if self.laptops[device].store.exists():
+                self.baseless.update(LINE.findall(b"".join(files(self.projects[device].native).values()).decode()))
 
     @invariant()
     def claude_code_sees_what_it_wrote(self):
@@ -187,7 +190,7 @@ class Devices(RuleBasedStateMachine):
         assert not self.alive.keys() - total.keys(), "a line was lost"
         # Two devices that rename one note differently keep both names.
         for count in counts if "rename" in self.events else [total]:
-            assert not [line for line in self.alive if count[line] > 1], "a line was doubled"
+            assert not [line for line in self.alive.keys() - self.baseless if count[line] > 1], "a line was doubled"
         # An edit beats a delete, and a checkout that resumes cannot know which of its lines were written.
         assert self.events or not self.removed & total.keys(), "a removed line came back"
 
