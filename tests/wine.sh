@@ -31,7 +31,8 @@ in_wine() {
 mkdir "$scratch/requests"
 env -i .venv/bin/python tests/linux_device.py "$scratch/requests" &
 device=$!
-trap 'kill $device; in_wine wineserver -k; rm -rf "$scratch"' EXIT
+# Either may have ended already, which must not become this script's exit code.
+trap 'set +e; kill $device; in_wine wineserver -k; rm -rf "$scratch"' EXIT
 
 # Wine's Python needs its output to be a pipe, which would hide its exit code.
 {
