@@ -122,7 +122,7 @@ def test_a_lower_epoch_is_replaced_and_what_it_alone_had_is_kept(lab, regret):
     theirs.write("t.md", "<unseen>\n")
     lab.b.sync()
     lab.settle()
-    assert ours.read("t.md") == "<unseen>\n" and b"<unseen>\n" in files(lab.b.root / "backups").values()
+    assert ours.read("t.md") == "<unseen>\n"
     assert_forgotten(lab)
 
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 from functools import cache, partial
 
-from memsync.disk.names import is_skipped
+from memsync.disk.names import is_accepted, is_skipped
 from memsync.disk.reconcile import Dated, Merge, plant
 from memsync.engine.bases import Base
 from memsync.engine.session import Session
@@ -18,7 +18,7 @@ from memsync.reports import Problem
 from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
 from memsync.store.repository import BRANCH
-from memsync.store.trees import META, ROOT, Snapshot, holds_notes, join
+from memsync.store.trees import META, ROOT, TREE_MODE, Snapshot, holds_notes, join
 
 # By folder and path, a blob id, or None for no file.
 Owed = dict[str, dict[str, str | None]]
@@ -169,7 +169,9 @@ def _report_odd(session: Session, goal: Snapshot) -> None:
     for folder in session.snapshot.changed_folders(goal):
         old = trees.contents(session.snapshot, folder).odd
         for place, entry in trees.contents(goal, folder).odd.items():
-            harmless = is_skipped(place[-1]) and place[-1].lower() not in (".", "..", ".git")
+            is_litter = is_skipped(place[-1]) and place[-1].lower() not in (".", "..", ".git")
+            is_own_folder = folder == ROOT and entry[0] == TREE_MODE and is_accepted(place[-1])
+            harmless = is_litter or is_own_folder
             if old.get(place) != entry and not harmless:
                 subject = os.path.join(session.shown(folder), *place)
                 cause = "not checked out: it is a link, or its name is unsafe"

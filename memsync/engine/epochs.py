@@ -1,20 +1,17 @@
 """Epochs: how one device's `forget` replaces history on all of them."""
 
 from memsync.engine.checkout import owed
-from memsync.engine.messages import OVERLAP, REPLACES, message, open_overlaps
+from memsync.engine.messages import message, open_overlaps
 from memsync.engine.session import Session
 from memsync.notes.blob import INDEX_FILES, Blob, Files
 from memsync.notes.renames import find_renames
 from memsync.reports import Problem
+from memsync.store import lineage
+from memsync.store.commits import Commits
 from memsync.store.layout import epoch_of, with_marker
+from memsync.store.lineage import Meeting
 from memsync.store.merge import merge_snapshots, relocate
-from memsync.store.trees import Snapshot, holds_notes
-
-
-def replaced_commits(session: Session, head: str) -> set[str]:
-    """The commits of earlier epochs that a history stands in for."""
-    roots = (commit for commit in session.store.commits.walk(head) if not commit.parents)
-    return {id for root in roots for id in root.trailers(REPLACES)}
+from memsync.store.trees import Snapshot, Trees, holds_notes
 
 
 def new_root(session: Session, head: str, snapshot: Snapshot, *, shared: bool) -> str:
@@ -22,32 +19,51 @@ def new_root(session: Session, head: str, snapshot: Snapshot, *, shared: bool) -
     store = session.store
     marker = store.marker(snapshot) or {}
     snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + shared})
-    replaced = replaced_commits(session, head) | {commit.id for commit in store.commits.walk(head)}
-    text = message(session, "forget all history", snapshot, open_overlaps(session))
-    text += "\n" * (f"{OVERLAP}: " in text) + "\n".join(f"{REPLACES}: {id}" for id in sorted(replaced))
+    trailers = lineage.ending_trailers(store.commits, head, snapshot)
+    text = message(session, "forget all history", snapshot, open_overlaps(session), trailers)
     return session.create_commit(snapshot, [], text)
 
 
-def onto_higher_epoch(session: Session, head: str, theirs: str) -> str:
-    """The commit that takes the new history, with only what this device changed since it last synced."""
+def across_epochs(session: Session, head: str, theirs: str, meeting: Meeting) -> str:
+    """The commit that unites two histories without what either has ended, but with the work done on top of that."""
     store, commits = session.store, session.store.commits
-    target, replaced = commits.snapshot(theirs), replaced_commits(session, theirs)
-    if store.state.get("recovered"):  # What it changed since cannot be told from what was forgotten.
-        back_up_difference(session, session.snapshot, target, "its notes are from before a `memsync forget`")
-        return theirs
-    if store.state.get("synced") not in (None, *replaced):
-        back_up_difference(session, session.snapshot, target, "a `memsync forget` had not seen its last sync")
-    base = commits.snapshot(next((commit.id for commit in commits.walk(head) if commit.id in replaced), None))
-    vacated = store.meta(target).vacated()
-    sides = [relocate(store.trees, side, vacated).snapshot for side in (base, session.snapshot)] + [target]
-    for folder in filter(holds_notes, sides[0].changed_folders(sides[1])):
-        versions = _keeping_forgotten(*(store.trees.files(side, folder) for side in sides))
-        sides = [store.trees.with_files(side, {folder: files}) for side, files in zip(sides, versions, strict=True)]
-    merged, overlaps = merge_snapshots(store.trees, *sides)
-    merged = with_marker(store.trees, merged, store.marker(target) or {})
-    if merged == target:
-        return theirs
-    return session.create_commit(merged, [theirs], message(session, "merge", merged, overlaps))
+    base = _base(commits, meeting.bases) if meeting.bases else lineage.remembered_base(commits, head, theirs)
+    ours, incoming = commits.snapshot(head), commits.snapshot(theirs)
+    our_epoch, their_epoch = (epoch_of(store.marker(side)) for side in (ours, incoming))
+    if meeting.ours_ended:
+        base, ours, incoming = _without_forgotten(store.trees, base, ours, incoming, store.meta(incoming).vacated())
+    if meeting.theirs_ended:
+        base, incoming, ours = _without_forgotten(store.trees, base, incoming, ours, store.meta(ours).vacated())
+    merged, overlaps = merge_snapshots(store.trees, base, ours, incoming)
+    # The first release follows a replaced history only if the epoch rises.
+    epoch = max(our_epoch, their_epoch + meeting.theirs_ended)
+    merged = with_marker(store.trees, merged, {**(store.marker(merged) or {}), "epoch": epoch})
+    if len(meeting.parents) == 1 and merged == commits.snapshot(meeting.parents[0]):
+        return meeting.parents[0]
+    session.findings.overlaps.update(overlaps)
+    trailers = [f"{lineage.REPLACES}: {id}" for id in meeting.unnamed]
+    return session.create_commit(merged, meeting.parents, message(session, "merge", merged, overlaps, trailers))
+
+
+def _base(commits: Commits, bases: list[str]) -> Snapshot:
+    """Several newest common commits, as one snapshot."""
+    first, *others = bases
+    base = commits.snapshot(first)
+    for other in others:
+        ancestor = commits.snapshot(commits.merge_base(first, other))
+        base = merge_snapshots(commits.trees, ancestor, base, commits.snapshot(other)).snapshot
+    return base
+
+
+def _without_forgotten(
+    trees: Trees, base: Snapshot, ended: Snapshot, kept: Snapshot, vacated: dict[str, str]
+) -> tuple[Snapshot, Snapshot, Snapshot]:
+    base, ended = (relocate(trees, side, vacated).snapshot for side in (base, ended))
+    for folder in filter(holds_notes, base.changed_folders(ended)):
+        sides = (base, ended, kept)
+        versions = _keeping_forgotten(*(trees.files(side, folder) for side in sides))
+        base, ended, kept = (trees.with_files(s, {folder: files}) for s, files in zip(sides, versions, strict=True))
+    return base, ended, kept
 
 
 def _keeping_forgotten(base: Files, ours: Files, kept: Files) -> tuple[Files, Files, Files]:

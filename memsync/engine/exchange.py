@@ -13,9 +13,10 @@ from memsync.errors import MemsyncError, RemoteError
 from memsync.keys.origins import redact
 from memsync.notes.blob import Files, is_note
 from memsync.reports import Problem
-from memsync.store.layout import check_format, epoch_of, is_new_repository, read_marker
+from memsync.store import lineage
+from memsync.store.layout import MARKER, check_format, epoch_of, is_new_repository, read_marker
 from memsync.store.remote import Remote, Tip
-from memsync.store.trees import META, Snapshot, holds_notes
+from memsync.store.trees import EMPTY, META, Snapshot, holds_notes
 
 
 def remote_digest(url: str) -> str:
@@ -92,49 +93,79 @@ class Exchange:
             self._record(tip, purge=True)
 
     def take(self, theirs: str) -> bool:
-        """Merge a fetched commit, unless it is of a lower epoch: that is replaced, never merged."""
-        session, store = self._session, self._session.store
+        """Merge a fetched commit. Returns whether `HEAD` now has it: a history that ours has ended is replaced."""
+        store = self._session.store
         incoming = store.commits.snapshot(theirs)
         marker = read_marker(store.trees, incoming)
-        if marker is None and not is_new_repository(incoming) and not self._base(theirs):
+        is_forgetful = lineage.has_forgotten_since_parting(store.commits, self._head, theirs)
+        meeting = lineage.meet(store.commits, self._head, theirs) if is_forgetful else None
+        is_related = bool(meeting.bases if meeting else self._base(theirs))
+        if marker is None and not is_new_repository(incoming) and not is_related:
             remedy = "Nothing was sent. Make an empty repository, then run `memsync remote URL`."
             raise RemoteError("not-a-store", self._subject, "it holds something other than memory", remedy)
         try:
             check_format(marker or {}, self._subject)
         except MemsyncError as error:
             raise RemoteError(*vars(error.problem).values()) from None
-        ahead = epoch_of(marker) - epoch_of(store.marker(session.snapshot)) if marker else 0
-        if not ahead:
-            restarted = store.state.get("recovered") and not self._base(theirs)
-            self._receive(self._merge(theirs), held_matches(session, theirs) if restarted else None)
-            return True
+        if store.state.get("recovered") and not is_related:
+            self._rejoin(theirs)
+        elif meeting and (meeting.ours_ended or meeting.theirs_ended or not is_related):
+            self._cross_epochs(theirs, meeting)
+        else:
+            self._receive(self._merge(theirs, store.commits.snapshot(self._base(theirs))))
+        return not (meeting and meeting.theirs_ended)
+
+    def _rejoin(self, theirs: str) -> None:
+        """Merge for a store that has lost its history, and so knows its own remote only by the devices in it."""
         from memsync.engine import epochs
 
-        if ahead > 0:
-            from memsync.engine.outgoing import make_sendable
-
-            self._step_aside(store.commits.snapshot(store.state.get("synced")), incoming)
-            make_sendable(session)  # The commit that follows passes for checked.
-            target = epochs.onto_higher_epoch(session, self._head, theirs)
+        session, store = self._session, self._session.store
+        incoming = store.commits.snapshot(theirs)
+        devices = session.meta.devices.keys()
+        is_own = not devices or not devices.isdisjoint(store.meta(incoming).devices)
+        if is_own and epoch_of(store.marker(incoming)) > epoch_of(store.marker(session.snapshot)):
+            # What it changed since cannot be told from what was forgotten.
+            epochs.back_up_difference(
+                session, session.snapshot, incoming, "its notes are from before a `memsync forget`"
+            )
             store.state.set(purge=True)
-            self._receive(target)
-        elif theirs not in epochs.replaced_commits(session, self._head):
-            epochs.back_up_difference(session, incoming, session.snapshot, "the remote missed a `memsync forget`")
-        return ahead > 0
+            self._receive(theirs)
+        else:
+            self._make_room(EMPTY, incoming)
+            self._receive(self._merge(theirs, best_match(session, theirs)), held_matches(session, theirs))
 
-    def _merge(self, theirs: str) -> str:
+    def _cross_epochs(self, theirs: str, meeting: lineage.Meeting) -> None:
+        from memsync.engine import epochs
+        from memsync.engine.outgoing import make_sendable
+
         session, commits = self._session, self._session.store.commits
-        ancestor = self._base(theirs)
-        if ancestor == self._head:
-            return theirs
-        from memsync.store.merge import merge_snapshots
+        self._make_room(commits.snapshot(next(iter(meeting.bases), None)), commits.snapshot(theirs))
+        if meeting.ours_ended:
+            make_sendable(session)  # The commit that follows passes for checked.
+        target = epochs.across_epochs(session, self._head, theirs, lineage.meet(commits, self._head, theirs))
+        if meeting.ours_ended or meeting.theirs_ended:
+            session.store.state.set(purge=True)
+        self._receive(target)
 
-        base, incoming = commits.snapshot(ancestor), commits.snapshot(theirs)
-        if all(META in base.changed_folders(side) for side in (session.snapshot, incoming)):
+    def _make_room(self, base: Snapshot, incoming: Snapshot) -> None:
+        if all(META in base.changed_folders(side) for side in (self._session.snapshot, incoming)):
             self._step_aside(base, incoming)
-        if ancestor is None and session.store.state.get("recovered"):
-            base = best_match(session, theirs)
-        merged, overlaps = merge_snapshots(commits.trees, base, session.snapshot, incoming)
+
+    def _merge(self, theirs: str, base: Snapshot) -> str:
+        session, store = self._session, self._session.store
+        incoming = store.commits.snapshot(theirs)
+        is_store = store.marker(incoming) is not None
+        if is_store and store.commits.contains(theirs, self._head):
+            return theirs
+        from memsync.store.merge import merge_snapshots, without_removals
+
+        if not is_store and store.marker(base) is not None:
+            base = without_removals(store.trees, base, incoming)
+            cause = f"a commit there had removed {MARKER}, so what it deleted was put back"
+            session.findings.notice(Problem("emptied", self._subject, cause))
+        if not store.state.get("recovered"):
+            self._make_room(base, incoming)
+        merged, overlaps = merge_snapshots(store.trees, base, session.snapshot, incoming)
         session.findings.overlaps.update(overlaps)
         return session.create_commit(merged, [self._head, theirs], message(session, "merge", merged, overlaps))
 

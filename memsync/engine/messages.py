@@ -6,12 +6,14 @@ from memsync.engine.session import Session
 from memsync.store.commits import Commit
 from memsync.store.trees import Snapshot, holds_notes, split
 
-OVERLAP, REPLACES = "Overlap", "Replaces"
+OVERLAP = "Overlap"
 _NAMED = 3
 
 
-def message(session: Session, verb: str, snapshot: Snapshot, overlaps: Iterable[str] = ()) -> str:
-    """The message of a commit that takes `HEAD` to a snapshot."""
+def message(
+    session: Session, verb: str, snapshot: Snapshot, overlaps: Iterable[str] = (), more: Iterable[str] = ()
+) -> str:
+    """The message of a commit that takes `HEAD` to a snapshot. `more` are further trailers."""
     meta, trees = session.store.meta(snapshot), session.store.trees
     folders = filter(holds_notes, session.snapshot.changed_folders(snapshot))
     names = [meta.key_of(folder) or session.meta.key_of(folder) or folder for folder in folders]
@@ -25,7 +27,7 @@ def message(session: Session, verb: str, snapshot: Snapshot, overlaps: Iterable[
         folder, name = split(path)
         if blob := trees.files(snapshot, folder).get(name):
             trailers.append(f"{OVERLAP}: {blob.id} {path}")
-    return "\n\n".join([*parts, "\n".join(trailers)])
+    return "\n\n".join([*parts, "\n".join([*trailers, *more])])
 
 
 def named_overlaps(commits: Iterable[Commit]) -> list[str]:

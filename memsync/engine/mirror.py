@@ -15,6 +15,7 @@ from memsync.engine.messages import open_overlaps
 from memsync.engine.session import Session
 from memsync.notes.blob import Blob
 from memsync.reports import Problem
+from memsync.store.lineage import replaced_commits
 from memsync.store.trees import GLOBAL, META, PROJECTS, ROOT, Snapshot, join, split
 
 if TYPE_CHECKING:
@@ -82,9 +83,7 @@ class Mirror:
         session, commit = self._session, _backed_up_commit(self._brain)
         if commit is None or session.head is None or session.store.objects.find(commit):
             return False
-        from memsync.engine.epochs import replaced_commits
-
-        return commit not in replaced_commits(session, session.head)
+        return commit not in replaced_commits(session.store.commits.walk(session.head))
 
     def _remove_old_folders(self) -> None:
         """First, since a project's new name may be its old one in another case."""

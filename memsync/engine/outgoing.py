@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from memsync.engine.checkout import move_head
 from memsync.engine.findings import plural
 from memsync.engine.guard import gained_secrets
-from memsync.engine.messages import OVERLAP, REPLACES, named_overlaps, still_open
+from memsync.engine.messages import OVERLAP, named_overlaps, still_open
 from memsync.engine.session import Session
 from memsync.notes.blob import Blob, overlay
 from memsync.reports import Problem
 from memsync.store.commits import Commit
+from memsync.store.lineage import REPLACES, RESTARTS
 from memsync.store.trees import Contents, Snapshot, holds_notes, split
 
 
@@ -34,6 +35,8 @@ def make_sendable(session: Session) -> None:
     snapshot = _without(session, head, synced, secrets) if secrets else session.snapshot
     lines = [f"{OVERLAP}: {line}" for line in still_open(session, named_overlaps(unsent))]
     lines += [f"{REPLACES}: {id}" for commit in unsent for id in commit.trailers(REPLACES)]
+    if not synced:
+        lines += [f"{RESTARTS}: {why}" for commit in unsent for why in commit.trailers(RESTARTS)]
     text = "\n".join([f"{session.machine.name}: send {plural(len(unsent), 'commit')} as one", "", *lines])
     kept = f"refs/memsync/unsent/{head[:12]}"
     store.move(kept, store.ref(kept), head)

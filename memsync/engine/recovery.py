@@ -14,6 +14,7 @@ from memsync.notes.blob import Blob, Files
 from memsync.notes.folder import common_part
 from memsync.reports import Problem
 from memsync.store.layout import MARKER, check_format, read_records, with_marker, with_records
+from memsync.store.lineage import RESTARTS
 from memsync.store.repository import BRANCH, Store
 from memsync.store.trees import EMPTY, GLOBAL, META, Snapshot, holds_notes
 
@@ -46,7 +47,10 @@ def prepare(session: Session) -> None:
         recovered = bool(session.config.remote and (on_disk or records)) and any(scan.paths for scan in scans)
         store.state.set(recovered=recovered, synced=None, tip=None)
         snapshot = with_records(store.trees, with_marker(store.trees, EMPTY, on_disk), records)
-        advance(session, session.create_commit(snapshot, [], message(session, "start the store", snapshot)))
+        trailers = [f"{RESTARTS}: from the notes on disk"] if recovered else []
+        advance(
+            session, session.create_commit(snapshot, [], message(session, "start the store", snapshot, (), trailers))
+        )
     check_format(store.marker(session.snapshot) or {}, where)
     if session.writable:
         atomic.make_folder(session.layout.in_store(GLOBAL))

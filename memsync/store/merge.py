@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from memsync.disk.names import MAX_DEPTH
 from memsync.keys.meta import Meta, dump_record, merge_records, parse_record
 from memsync.notes.blob import Blob, Files, differing, overlay
-from memsync.notes.folder import merge_folder
+from memsync.notes.folder import merge_folder, sweep_base
 from memsync.notes.index import reconcile_index
-from memsync.store.layout import MARKER, read_links
-from memsync.store.trees import META, ROOT, Contents, Entry, Place, Snapshot, Trees, holds_notes, join
+from memsync.store.layout import MARKER, epoch_of, read_links
+from memsync.store.trees import META, ROOT, TREE_MODE, Contents, Entry, Place, Snapshot, Trees, holds_notes, join
+
+_Odd = Mapping[Place, Entry]
 
 
 class MergedSnapshot(NamedTuple):
@@ -40,6 +43,16 @@ def _parted(snapshot: Snapshot, old: Meta, new: Meta) -> Snapshot:
         if old.folder(key) in snapshot.folders and old.owner(key) not in new.group(key)
     }
     return Snapshot({**copies, **snapshot.folders}, snapshot.rest)
+
+
+def without_removals(trees: Trees, base: Snapshot, side: Snapshot) -> Snapshot:
+    """The base with which merging a side in removes no file and no index line."""
+    kept = {}
+    for folder in base.changed_folders(side):
+        old, new = trees.contents(base, folder), trees.contents(side, folder)
+        odd = {place: entry for place, entry in old.odd.items() if place in new.odd}
+        kept[folder] = Contents(sweep_base(old.files, new.files), odd)
+    return trees.with_contents(base, kept)
 
 
 def merge_snapshots(trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot) -> MergedSnapshot:
@@ -75,7 +88,7 @@ def _merge_folders(
             overlaps += [join(folder, path) for path in clashes]
         else:
             files = _merge_own_files(folder, old.files, left.files, right.files)
-        merged[folder] = Contents(files, _merge_odd(old.odd, left.odd, right.odd))
+        merged[folder] = Contents(files, _merge_odd(trees, old.odd, left.odd, right.odd))
     return MergedSnapshot(trees.with_contents(Snapshot(taken, ours.rest), merged), overlaps)
 
 
@@ -84,18 +97,30 @@ def _merge_own_files(folder: str, base: Files, ours: Files, theirs: Files) -> di
     settled = {}
     for path in set(differing(base, ours)).intersection(differing(base, theirs), differing(ours, theirs)):
         if (folder == META or path == MARKER) and path.endswith(".json") and path in ours and path in theirs:
-            records = (parse_record(side[path].data) if path in side else None for side in (base, ours, theirs))
-            settled[path] = Blob.of(dump_record(merge_records(*(record or {} for record in records))))
+            old, left, right = ((path in side and parse_record(side[path].data)) or {} for side in (base, ours, theirs))
+            record = merge_records(old, left, right)
+            if path == MARKER:  # The first release replaces a remote whose epoch is lower than its own.
+                record["epoch"] = max(epoch_of(left), epoch_of(right))
+            settled[path] = Blob.of(dump_record(record))
     return merge_folder(base, overlay(ours, settled), overlay(theirs, settled)).files
 
 
-def _merge_odd(
-    base: Mapping[Place, Entry], ours: Mapping[Place, Entry], theirs: Mapping[Place, Entry]
-) -> dict[Place, Entry]:
+def _merge_odd(trees: Trees, base: _Odd, ours: _Odd, theirs: _Odd, depth: int = 0) -> dict[Place, Entry]:
+    """What was added with plain git and is never checked out. Folders unite; of two files, one goes aside."""
     merged = {}
     for place in ours.keys() | theirs.keys():
-        sides = [side.get(place) for side in (ours, theirs)]
-        changed = [entry for entry in sides if entry != base.get(place)] or sides
-        if entry := min(filter(None, changed), default=None):
-            merged[place] = entry
+        old, sides = base.get(place), {side.get(place) for side in (ours, theirs)}
+        changed = sorted(filter(None, sides - {old} or sides))
+        if len(changed) == 2 and all(mode == TREE_MODE for mode, _ in changed) and depth < MAX_DEPTH:
+            was, one, other = (_entries(trees, entry) for entry in (old, *changed))
+            merged[place] = (TREE_MODE, trees.write_entries(_merge_odd(trees, was, one, other, depth + 1)))
+        elif changed:
+            merged[place] = changed[0]
+            merged.update({(*place[:-1], f"{place[-1]}-{id[:8]}"): (mode, id) for mode, id in changed[1:]})
     return merged
+
+
+def _entries(trees: Trees, entry: Entry | None) -> _Odd:
+    return (
+        {(name,): inner for name, inner in trees.entries(entry[1]).items()} if entry and entry[0] == TREE_MODE else {}
+    )

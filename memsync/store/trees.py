@@ -160,7 +160,7 @@ class Trees:
             if folder == ROOT:
                 rest = places
             elif places:
-                folders[folder] = self._write(places)
+                folders[folder] = self.write_entries(places)
             else:
                 folders.pop(folder, None)
         return Snapshot(folders, rest)
@@ -168,11 +168,12 @@ class Trees:
     def write(self, snapshot: Snapshot) -> str:
         """The root tree of a snapshot."""
         folders = {tuple(folder.split("/")): (TREE_MODE, id) for folder, id in snapshot.folders.items()}
-        tree = self._write({**snapshot.rest, **folders})
+        tree = self.write_entries({**snapshot.rest, **folders})
         self._snapshots[tree] = snapshot
         return tree
 
-    def _write(self, places: Mapping[Place, Entry]) -> str:
+    def write_entries(self, places: Mapping[Place, Entry]) -> str:
+        """The tree that holds some entries."""
         entries: dict[str, Entry] = {}
         below: dict[str, dict[Place, Entry]] = {}
         for place, entry in places.items():
@@ -180,7 +181,7 @@ class Trees:
                 entries[place[0]] = entry
             else:
                 below.setdefault(place[0], {})[place[1:]] = entry
-        entries.update((name, (TREE_MODE, self._write(inner))) for name, inner in below.items())
+        entries.update((name, (TREE_MODE, self.write_entries(inner))) for name, inner in below.items())
         rows = [(name.encode(errors="surrogateescape"), mode, id) for name, (mode, id) in entries.items()]
         rows.sort(key=lambda row: row[0] + b"/" if row[1] == TREE_MODE else row[0])
         return self.objects.add(TREE, b"".join(b"%s %s\0%s" % (m.encode(), n, bytes.fromhex(i)) for n, m, i in rows))
