@@ -63,6 +63,12 @@ echo "Installing memsync in $venv"
 "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade "$source" ||
     fail "pip could not install memsync; its reason is above. Your memory was not touched."
 
+case $venv in *[\$\`\"\\]*) # pip's own script would let the shell expand these.
+    quoted=$(printf '%s' "$venv/bin/python" | sed "s/'/'\\\\''/g")
+    printf '#!/bin/sh\nexec '"'%s'"' -P -m memsync "$@"\n' "$quoted" >"$venv/bin/memsync"
+    ;;
+esac
+
 mkdir -p "$bin"
 ln -sf "$venv/bin/memsync" "$bin/memsync"
 case :$PATH: in

@@ -246,6 +246,15 @@ class Lab:
         assert ours.files() == theirs.files() and set(notes) <= set(theirs.files())
         return ours, theirs
 
+    def unplug(self):
+        """Take the remote's drive away, leaving its empty mount point."""
+        self.remote.rename(self.root / "unplugged")
+        self.remote.mkdir()
+
+    def plug_in(self):
+        self.remote.rmdir()
+        (self.root / "unplugged").rename(self.remote)
+
     def clone(self):
         """A plain git clone of the remote."""
         git(self.root, "clone", "-q", self.remote, path := self.root / f"clone-{uuid.uuid4().hex[:6]}")

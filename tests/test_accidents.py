@@ -330,7 +330,7 @@ def test_a_lost_remote_is_remembered_while_offline_and_until_another_is_set(lab)
     lab.remote.rename(lab.root / "kept")
     put(lab.remote / "unrelated.txt", "")
     assert kinds(lab.a.sync()) == ["no-repository"]
-    shutil.rmtree(lab.remote)
+    (lab.remote / "unrelated.txt").unlink()
     assert kinds(lab.a.sync()) == ["offline"]
     assert kinds(lab.a.status()) == ["no-repository", "offline"] and not lab.a.status().safe
     memsync.set_remote(lab.a.machine, lab.root / "kept")

@@ -67,7 +67,7 @@ def test_an_old_client_and_a_python_that_is_gone(laptop):
 
 def test_a_missing_remote_and_a_damaged_store(lab, laptop):
     hooks_only(laptop)
-    lab.remote.rename(lab.root / "unplugged")
+    lab.unplug()
     assert set(findings(laptop)) == {("remote", "failed")}
     shutil.rmtree(laptop.store / ".git/objects", onerror=lambda remove, path, _: (os.chmod(path, 0o700), remove(path)))
     assert ("store", "failed") in findings(laptop)

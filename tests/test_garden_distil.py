@@ -6,7 +6,7 @@ import json
 import pytest
 
 from memsync.claude.conversation import LONGEST_RECORD, Conversation
-from memsync.claude.headless import billed_credential, read_reply
+from memsync.claude.headless import billed_credentials, read_reply
 from memsync.garden import prompt
 from memsync.garden.digest import distil
 from memsync.notes.blob import Blob
@@ -167,7 +167,9 @@ def test_an_answer_is_found_in_verbose_or_wrapped_output():
 
 
 def test_a_billed_credential_is_named_wherever_it_is_set(tmp_path):
-    assert billed_credential({"CLAUDE_CODE_OAUTH_TOKEN": "x"}, str(tmp_path)) is None
-    assert billed_credential({"ANTHROPIC_API_KEY": "x"}, str(tmp_path)) == "ANTHROPIC_API_KEY"
+    assert billed_credentials({"CLAUDE_CODE_OAUTH_TOKEN": "x"}, str(tmp_path)) == []
+    billed = ["ANTHROPIC_API_KEY", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_NEXT_YEARS_CLOUD"]
+    others = {"CLAUDE_CODE_USE_POWERSHELL_TOOL": "1", "CLAUDE_CODE_USE_VERTEX": "0"}
+    assert billed_credentials({**dict.fromkeys(billed, "1"), **others}, str(tmp_path)) == billed
     path = put(tmp_path / "settings.json", '{"apiKeyHelper": "get-key"}')
-    assert billed_credential({}, str(tmp_path)) == f"apiKeyHelper in {path}"
+    assert billed_credentials({}, str(tmp_path)) == [f"apiKeyHelper in {path}"]

@@ -144,13 +144,13 @@ def test_the_hook_shows_the_person_and_not_the_model(laptop, app):
 def test_offline_is_told_only_after_a_day_and_sleep_never(lab, laptop, app):
     laptop.skew = 3 * trouble.DAY
     assert trouble.untold(laptop.machine) == [] and told(laptop, app) == []
-    lab.remote.rename(lab.root / "unplugged")
+    lab.unplug()
     laptop.skew += trouble.DAY - 600
     assert told(laptop, app) == []
     laptop.skew += 1200
     assert told(laptop, app) == ["overdue"] and told(laptop, app) == []
     assert [notice.kind for notice in laptop.status().notices] == ["overdue"]
-    (lab.root / "unplugged").rename(lab.remote)
+    lab.plug_in()
     assert told(laptop, app) == [] and laptop.status().notices == ()
 
 

@@ -150,7 +150,7 @@ def test_uninstall_sends_detaches_and_can_be_undone(lab, laptop):
 
 
 def test_uninstall_works_offline_and_says_so(lab, laptop):
-    lab.remote.rename(lab.root / "unplugged")
+    lab.unplug()
     report = uninstall(laptop.machine)
     assert kinds(report) == ["offline"] and [project.state for project in report.projects] == ["detached"]
 

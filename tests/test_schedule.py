@@ -170,7 +170,7 @@ def test_a_crontab_that_cannot_be_read_is_not_replaced(laptop):
 @posix_only
 def test_install_says_when_the_trial_round_cannot_use_the_remote(lab, laptop):
     stand_in(laptop, "systemctl")
-    lab.remote.rename(lab.root / "unplugged")
+    lab.unplug()
     report = install(laptop.machine)
     assert not report.proved and report.problems[0].cause.startswith("in systemd's environment, ")
 

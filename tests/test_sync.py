@@ -53,10 +53,10 @@ def test_offline_work_is_committed_and_status_tells_the_truth(lab):
     before, status = files(lab.root), lab.a.status()
     assert not status.safe and memsync.Change("projects/code+app/train.md", "added") in status.uncommitted
     assert files(lab.root) == before
-    away = lab.remote.rename(lab.root / "away")
+    lab.unplug()
     assert kinds(lab.a.sync()) == kinds(status := lab.a.status()) == ["offline"]
     assert (status.safe, status.unsent_commits, status.uncommitted) == (False, 1, ())
-    away.rename(lab.remote)
+    lab.plug_in()
     lab.settle()
     assert "train.md" in theirs.files() and lab.a.status().safe
 

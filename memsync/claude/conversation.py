@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+from memsync.claude.transcripts import is_a_programs
 from memsync.keys.meta import parse_record
 
 LONGEST_RECORD = 3 * 1024 * 1024  # With one emoji in it, each copy of a text takes four times its size.
@@ -83,7 +84,7 @@ def _may_speak(line: bytes) -> bool:
 def _turn(record: dict[str, Any], offset: int) -> Turn | None:
     kind, message = record.get("type"), record.get("message")
     attachment = record.get("attachment")
-    if any(map(record.get, _FLAGS)):
+    if any(map(record.get, _FLAGS)) or is_a_programs(record.get("entrypoint")):
         return None
     if kind == "assistant" and isinstance(message, dict) and message.get("model") != "<synthetic>":
         speaker, texts = "claude", _texts(message.get("content"))

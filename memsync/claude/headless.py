@@ -10,19 +10,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from memsync.claude.settings import parse_settings
-from memsync.disk import atomic
+from memsync.claude.settings import read_settings
 from memsync.errors import describe
 from memsync.notes.secrets import blank_secrets
 
 TIMEOUT_SECONDS = 300
-_BILLED = (
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_API_KEY",
+# Providers come and go, so every switch counts but those known to choose something else.
+_BILLED = re.compile(
+    r"CLAUDE_CODE_USE_(?!POWERSHELL_TOOL|NATIVE_FILE_SEARCH|COWORK_PLUGINS|CCR_V2)\w+|ANTHROPIC_(?:AUTH_TOKEN|API_KEY)"
 )
+_OFF = ("", "0", "false", "no", "off", "none")
 _ISOLATION = ("--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands")
 # Without the first, `@path` in a prompt sends that file. Without the second, a refusal is retried for three minutes.
 _ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES": "2"}
@@ -61,19 +58,19 @@ class Question(NamedTuple):
     budget_usd: float
 
 
-def billed_credential(environ: Mapping[str, str], claude_dir: str) -> str | None:
-    """The name of the setting that makes Claude Code pay by use instead of through a subscription."""
+def billed_credentials(environ: Mapping[str, str], claude_dir: str) -> list[str]:
+    """The names of the settings that make Claude Code pay by use instead of through a subscription."""
     settings: dict[str, Any] = {}
     path = os.path.join(claude_dir, "settings.json")
-    with suppress(OSError, ValueError):
-        settings = parse_settings(atomic.read(path))
-    configured = settings.get("env")
-    for name in _BILLED:
-        if isinstance(configured, dict) and configured.get(name):
-            return f"{name} in {path}"
-        if environ.get(name):
-            return name
-    return f"apiKeyHelper in {path}" if settings.get("apiKeyHelper") else None
+    with suppress(ValueError):
+        settings = read_settings(path)
+    configured = settings.get("env", {})
+    names = [
+        f"{name} in {path}" if name in configured else name
+        for name, value in sorted({**environ, **configured}.items())
+        if _BILLED.fullmatch(name) and str(value).lower() not in _OFF
+    ]
+    return [*names, f"apiKeyHelper in {path}"] if settings.get("apiKeyHelper") else names
 
 
 def ask(question: Question, environ: Mapping[str, str], directory: str) -> Reply:

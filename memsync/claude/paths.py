@@ -16,6 +16,8 @@ _OTHER = re.compile(r"[^A-Za-z0-9]")
 _ASTRAL = r"[\U00010000-\U0010ffff]"
 _HISTORY_PROJECT = re.compile(rb'"project"\s*:\s*("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
 _MAX_LISTINGS = 200
+_MAX_STATE_BYTES = 64 << 20
+_MAX_HISTORY_BYTES = 256 << 20  # Of a longer one, the end is read.
 
 
 def flatten(text: str) -> str:
@@ -81,20 +83,20 @@ def is_directory_name(value: object) -> bool:
 
 
 def paths_in_state(path: str) -> list[str]:
-    """The directories that `.claude.json` lists."""
-    with suppress(OSError):
-        projects = (parse_record(atomic.read(path) or b"") or {}).get("projects")
-        if isinstance(projects, dict):
-            return sorted(os.path.normpath(name) for name in projects if is_directory_name(name))
-    return []
+    """The directories that `.claude.json` lists. Raises OSError for one that cannot be read, or is over the limit."""
+    projects = (parse_record(atomic.read_limited(path, _MAX_STATE_BYTES) or b"") or {}).get("projects")
+    if not isinstance(projects, dict):
+        return []
+    return sorted(os.path.normpath(name) for name in projects if is_directory_name(name))
 
 
 def paths_in_history(path: str) -> list[str]:
     """The directories that `history.jsonl` lists. Corrupt lines are skipped."""
     found, quoted = set(), set()
     with suppress(OSError), open(path, "rb") as file:
-        while lines := file.readlines(1 << 20):
-            quoted.update(_HISTORY_PROJECT.findall(b"".join(lines)))
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _MAX_HISTORY_BYTES))
+        while chunk := file.read(1 << 20) + file.readline(1 << 20):
+            quoted.update(_HISTORY_PROJECT.findall(chunk))
     for text in quoted:
         with suppress(ValueError):
             found.add(json.loads(text))

@@ -1,10 +1,14 @@
 """Claude Code's settings files, and the pointer in them."""
 
+import hashlib
 import json
 import os
 import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
+
+from memsync.disk import atomic
+from memsync.errors import describe
 
 POINTER = "autoMemoryDirectory"
 LOCAL_SETTINGS = ".claude/settings.local.json"
@@ -17,6 +21,7 @@ _TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     "autoMemoryEnabled": (bool, "true or false"),
     "cleanupPeriodDays": ((int, float), "a number"),
 }
+_RULE_LISTS = ("allow", "ask", "deny")
 _BOM = "\ufeff"
 _SEPARATOR = re.compile(r"[\s:,]*")
 
@@ -47,6 +52,26 @@ def parse_settings(data: bytes | None) -> dict[str, Any]:
         if name in settings and not isinstance(settings[name], kind):
             raise ValueError(f"`{name}` is not {wanted}, so Claude Code drops the whole file")
     return settings
+
+
+def read_settings(path: str) -> dict[str, Any]:
+    """`parse_settings` of a file. One that cannot be read, or is over the limit, raises ValueError too."""
+    try:
+        return parse_settings(atomic.read_limited(path))
+    except OSError as error:
+        raise ValueError(f"cannot be read ({describe(error)})") from error
+
+
+def doubtful_part(settings: dict[str, Any]) -> str | None:
+    """A digest of what the file holds that could make Claude Code drop it, pointer and all. None if it has nothing.
+
+    The client's schema changes too often to be checked here. It is known to tolerate any permission rule.
+    """
+    rest = {name: value for name, value in settings.items() if name not in (POINTER, "permissions")}
+    for name, value in settings.get("permissions", {}).items():
+        if not (name in _RULE_LISTS and isinstance(value, list) and all(isinstance(rule, str) for rule in value)):
+            rest[f"permissions.{name}"] = value
+    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()[:16] if rest else None
 
 
 def pointed_folder(settings: dict[str, Any], home: str) -> str | None:

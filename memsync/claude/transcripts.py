@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from memsync.claude.paths import is_directory_name
 from memsync.keys.meta import parse_record
+from memsync.notes.header import parse_time
 
 # A conversation that has written nothing for this long is taken to be over.
 QUIET_SECONDS = 20 * 60
@@ -53,3 +54,29 @@ def working_directory(path: str) -> str | None:
 def client_version(path: str) -> str | None:
     """The release of Claude Code that last wrote to the transcript."""
     return next((value for value in _values(path, "version", from_end=True) if isinstance(value, str)), None)
+
+
+def is_a_programs(entrypoint: object) -> bool:
+    """Whether a program, such as a plugin, holds the conversation through the SDK. `claude -p` is a person's."""
+    return isinstance(entrypoint, str) and entrypoint.startswith("sdk-") and entrypoint != "sdk-cli"
+
+
+def is_a_persons(path: str) -> bool:
+    """Whether a person started the conversation, so that it had their settings and hooks."""
+    return not is_a_programs(next(filter(None, _values(path, "entrypoint", from_end=False)), None))
+
+
+def start_time(transcript: Transcript) -> float:
+    """When the conversation began or, if its records do not say, when it was last written."""
+    stamps = (value for value in _values(transcript.path, "timestamp", from_end=False) if isinstance(value, str))
+    return min(parse_time(next(stamps, "")) or transcript.mtime, transcript.mtime)
+
+
+def loaded_memory(path: str) -> str | None:
+    """The folder whose index Claude Code showed the model at the conversation's start."""
+    for attachment in _values(path, "attachment", from_end=False):
+        files = attachment.get("files") if isinstance(attachment, dict) else None
+        for file in files if isinstance(files, list) else []:
+            if isinstance(file, dict) and file.get("type") == "AutoMem" and is_directory_name(file.get("path")):
+                return os.path.dirname(os.path.normpath(str(file["path"])))
+    return None

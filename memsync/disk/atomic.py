@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 TEMPORARY_SUFFIX = ".memsync-tmp"
+MAX_SETTINGS_BYTES = 5 << 20
 T = TypeVar("T")
 _BUSY_DELAYS = (0.01, 0.03, 0.1, 0.25)
 _EDIT_ATTEMPTS = 10
@@ -37,6 +38,19 @@ def read(path: str) -> bytes | None:
             return file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def read_limited(path: str, limit: int = MAX_SETTINGS_BYTES) -> bytes | None:
+    """`read` for a file that another program writes, which may be of any size, or no file at all."""
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "It is not a regular file", path)
+    if status.st_size > limit:
+        raise OSError(errno.EFBIG, f"It is larger than {limit >> 20} MB", path)
+    return read(path)
 
 
 def names_in(folder: str) -> list[str]:
@@ -142,6 +156,17 @@ def staged(temporary: str, chunks: Iterable[bytes], mode: int | None = None, *, 
         remove(temporary)
 
 
+@contextmanager
+def _in_the_name_of(path: str) -> Iterator[None]:
+    """Let an error name the file that is being written, and not its temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename in (None, temporary_for(path)):
+            error.filename, error.filename2 = path, None
+        raise
+
+
 def replace(source: str, target: str) -> None:
     """Rename a file over another, durably."""
     patiently(lambda: os.replace(source, target))
@@ -150,7 +175,7 @@ def replace(source: str, target: str) -> None:
 
 def write(path: str, data: bytes, mode: int | None = None) -> None:
     """Write a file that only memsync writes, under the lock."""
-    with staged(temporary_for(path), [data], mode, replaces=os.path.exists(path)) as temporary:
+    with _in_the_name_of(path), staged(temporary_for(path), [data], mode, replaces=os.path.exists(path)) as temporary:
         replace(temporary, path)
 
 
@@ -161,7 +186,7 @@ def edit(path: str, change: Callable[[bytes | None], bytes | None]) -> bool:
     """
     path = os.path.realpath(path)
     for _ in range(_EDIT_ATTEMPTS):
-        old = read(path)
+        old = read_limited(path)
         new = change(old)
         if new == old:
             return False
@@ -169,7 +194,7 @@ def edit(path: str, change: Callable[[bytes | None], bytes | None]) -> bool:
             remove(path)
             return True
         mode = None if old is None else stat.S_IMODE(os.stat(path).st_mode)
-        with staged(temporary_for(path), [new], mode, replaces=old is not None) as temporary:
+        with _in_the_name_of(path), staged(temporary_for(path), [new], mode, replaces=old is not None) as temporary:
             if read(path) == old:
                 replace(temporary, path)
                 return True
@@ -208,7 +233,7 @@ def _move_between_disks(source: str, target: str) -> None:
 
 def copy_file(source: str, target: str) -> None:
     """Copy a file of any size, keeping its age."""
-    with open(source, "rb") as file:
+    with open(source, "rb") as file, _in_the_name_of(target):
         status = os.fstat(file.fileno())
         with staged(temporary_for(target), iter(lambda: file.read(1 << 20), b"")) as temporary:
             os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))

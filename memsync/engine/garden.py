@@ -203,7 +203,7 @@ class _Run:
     def _name_payer(self) -> None:
         environ = self._machine.environ
         claude_dir = environ.get("CLAUDE_CONFIG_DIR") or self._layout.expand("~/.claude")
-        if credential := headless.billed_credential(environ, claude_dir):
+        for credential in headless.billed_credentials(environ, claude_dir):
             cause = f"it is set, so calls are billed by use, up to about ${self._config.garden_budget_usd:.2f} a run"
             self._announce(Problem("billed", credential, cause, "Unset it to use a Claude subscription instead."))
 

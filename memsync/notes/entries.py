@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from memsync.notes.blob import INDEX_FILES, INDEX_MORE, Blob, Files, is_note
-from memsync.notes.header import pick
+from memsync.notes.header import is_misencoded, pick
 from memsync.notes.header_merge import header_length
 from memsync.notes.lines import LIST_ITEM, fenced
 
@@ -68,6 +68,8 @@ def summarize(path: str, note: Blob) -> Summary:
     """What the index needs to know of a note."""
     header = pick(note.data, ["name", "description", "type"])
     values = {key: _one_line(value[:_LONGEST_VALUE]) for key, value in header.items()}
+    if is_misencoded(note.data):
+        values = {key: value for key, value in values.items() if "\ufffd" not in value}
     name, description = values.get("name", ""), values.get("description")
     title = re.sub(r"[\[\]\\]", r"\\\g<0>", name or posixpath.basename(path)[:-3])
     entry = f"- [{title}]({link_target(path)})" + (f" — {description}" if description else "")

@@ -56,6 +56,15 @@ def pick(note: bytes, keys: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def is_misencoded(note: bytes) -> bool:
+    """Whether the header is not UTF-8, so that Claude Code and the index cannot show its text as it was meant."""
+    try:
+        split_note(note)[0].decode()
+    except UnicodeDecodeError:
+        return True
+    return False
+
+
 def modified_time(note: bytes) -> float | None:
     """The `modified` stamp, in seconds since the epoch."""
     return parse_time(field(note, "modified") or "")
@@ -164,7 +173,15 @@ def list_of(item: Item) -> list[str] | None:
 
 
 def _items_of(note: bytes) -> list[Item]:
-    lines = [line.decode("utf-8", "replace") for line in split_note(note)[0].splitlines()[1:-1][:MAX_HEADER_LINES]]
+    """A plugin may have put a header of its own above the note's. The note's comes first then."""
+    first, body = split_note(note)
+    second = _items_in(split_note(body.lstrip(b"\r\n"))[0]) if first else []
+    is_the_notes = any(item.key.lower() in ("name", "description") for item in second)
+    return [*second, *_items_in(first)] if is_the_notes else _items_in(first)
+
+
+def _items_in(header: bytes) -> list[Item]:
+    lines = [line.decode("utf-8", "replace") for line in header.splitlines()[1:-1][:MAX_HEADER_LINES]]
     items = []
     for item in parse_items(lines):
         inline = item.key == METADATA and _FLAT_COLLECTION.fullmatch(value_of(item))

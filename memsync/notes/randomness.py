@@ -17,6 +17,14 @@ _DEFAULT_WORD = (
     rb"|hunter2|qwerty|letmein|foo|bar|oauth|basic|hidden|masked|senha|contrasena|kennwort|motde|wachtwoord"
 )
 _QUALIFIER = rb"(?i)my|your|the|some|db|database|app|api|access|personal|strong|secure|[\W\d_]"
+# Algorithms, versions, dates, identifiers and the passwords of development set-ups.
+_TERM = (
+    rb"(?i)sha-?\d|md5|argon|pbkdf|crypt|base(?:32|58|64)|utf-?\d|aes-?\d|rsa-?\d|ed25519|x509|pkcs|oauth|fido|rfc-?\d"
+    rb"|iso-?\d|int\d|char\d|\d\d-\d\d|\d\.\d|\d-?(?:char|digit|bit|byte|day|hour|min)|[/=|:]|_.*_"
+    rb"|^(?:android|ubuntu|debian|fedora|windows|win|python|node|java|chrome|firefox|safari|macos|iphone|pixel|office"
+    rb"|server|host|issue|ticket|port|error|build|sprint|phase|version|postgres|react|angular|cloudflare)[-_#]?\d+$"
+    rb"|(?:^|[\W_])(?:dev|local|test|demo|fake|mock)(?![a-z])|(?:pass(?:word)?|pwd?)[\W_]?\d*$"
+)
 _LOOKED_AT = 256
 _FILLER_RUN = 5
 
@@ -27,14 +35,29 @@ def is_stand_in(value: bytes) -> bool:
 
 
 def is_reference(value: bytes) -> bool:
-    """Whether a value is a variable, a template, a call, a path or a UUID: it names something."""
-    return bool(re.search(_REFERENCE, value) or re.fullmatch(_UUID, value))
+    """Whether a value is a variable, a template, a call or a path: it names something."""
+    return bool(re.search(_REFERENCE, value))
+
+
+def is_uuid(value: bytes) -> bool:
+    """Whether a value is a UUID, which is an identifier unless it is plainly called a key."""
+    return bool(re.fullmatch(_UUID, value))
 
 
 def is_default(password: bytes) -> bool:
     """Whether a password is of the kind that manuals and development set-ups use."""
     rest, words = re.subn(_DEFAULT_WORD, b"", password)
+    if words > 1 and re.search(rb"[a-z][0-9][a-z]", password) and re.search(rb"[0-9]{2}", without_filler(rest)):
+        return False  # Someone took trouble over it.
     return (words > 0 and len(re.sub(_QUALIFIER, b"", rest)) < 3) or len(without_filler(password)) < 4
+
+
+def is_chosen(password: bytes) -> bool:
+    """Whether a value is words with digits, as people make passwords up, and not a term of the trade."""
+    is_marked = re.search(rb"[0-9]{2}|[0-9].*[!#$%&*?@^]|[!#$%&*?@^].*[0-9]|[a-z][0-9][a-z].*[0-9]", password)
+    is_passphrase = re.fullmatch(rb"(?:[A-Za-z]{3,}[-.]){2,}[A-Za-z]*[0-9]+|(?:[A-Z][a-z]{2,}){2,}[0-9]", password)
+    has_word = re.search(rb"[A-Za-z][a-z]{2}", password)
+    return bool((is_marked or is_passphrase) and has_word) and not re.search(_TERM, password)
 
 
 def without_filler(value: bytes) -> bytes:

@@ -1,6 +1,7 @@
-"""The tokens that can be told by their shape alone."""
+"""The tokens that can be told by their shape alone. The formats are those that gitleaks and Kingfisher list."""
 
-_WORD, _ALNUM, _HEX = "[A-Za-z0-9_-]", "[A-Za-z0-9]", "[0-9a-f]"
+_WORD, _ALNUM, _HEX, _BASE64 = "[A-Za-z0-9_-]", "[A-Za-z0-9]", "[0-9a-f]", "[A-Za-z0-9+/]"
+_UUID = f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"
 
 # What it is, the literals that it can start with, and the pattern of the rest.
 _TABLE = (
@@ -20,7 +21,8 @@ _TABLE = (
     ("an NVIDIA API key", "nvapi-", f"{_WORD}{{50,}}"),
     ("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", f"{_ALNUM}{{30,}}"),
     ("a GitHub token", "github_pat_", f"{_WORD}{{40,}}"),
-    ("a GitLab token", "glpat- glptt- gldt- glrt- glcbt- gloas-", f"{_WORD}{{20,}}(?:\\.{_WORD}+)*"),
+    ("a GitLab token", "glpat- glptt- gldt- glcbt- gloas- glsoat- glffct-", f"{_WORD}{{20,}}(?:\\.{_WORD}+)*"),
+    ("a GitLab token", "glagent- glrt- glrtr- GR1348941 glft- glimt- glwt-", f"{_WORD}{{20,}}(?:\\.{_WORD}+)*"),
     ("an Atlassian token", "ATATT3 ATCTT3 ATBB", f"{_WORD}{{28,}}(?:=[0-9A-F]{{8}})?"),
     ("an npm token", "npm_", f"{_ALNUM}{{36,}}"),
     ("a PyPI token", "pypi-Ag", f"{_WORD}{{48,}}"),
@@ -42,7 +44,7 @@ _TABLE = (
     ("a Databricks token", "dapi", f"{_HEX}{{32}}"),
     ("a Vault token", "hvs. hvb.", f"{_WORD}{{24,}}"),
     ("a Doppler token", "dp.pt. dp.st. dp.ct. dp.sa.", f"(?:[a-z0-9_-]{{2,35}}\\.)?{_ALNUM}{{40,}}"),
-    ("a 1Password token", "ops_eyJ", f"{_WORD}{{100,}}"),
+    ("a 1Password token", "ops_eyJ", "[A-Za-z0-9_+/-]{60,}"),
     ("a Pulumi token", "pul-", f"{_HEX}{{40}}"),
     ("a Terraform Cloud token", "atlasv1.", f"{_WORD}{{60,}}"),
     ("a Tailscale key", "tskey-", f"{_WORD}{{28,}}"),
@@ -67,6 +69,43 @@ _TABLE = (
     ("a PostHog personal key", "phx_", f"{_ALNUM}{{40,}}"),
     ("a SonarQube token", "sqp_ squ_ sqa_", f"{_HEX}{{40}}"),
     ("a Mapbox secret token", "sk.eyJ", f"{_WORD}{{20,}}\\.{_WORD}{{20,}}"),
+    ("a 1Password secret key", "A3-", "[A-Z0-9]{6}-(?:[A-Z0-9]{11}|[A-Z0-9]{6}-[A-Z0-9]{5})(?:-[A-Z0-9]{5}){3}"),
+    ("an Alibaba Cloud access key", "LTAI", f"{_ALNUM}{{12,24}}(?!{_ALNUM})"),
+    ("a Tencent Cloud secret id", "AKID IKID", f"{_ALNUM}{{28,36}}(?!{_ALNUM})"),
+    ("a Volcengine access key", "AKLT", f"{_WORD}{{30,}}"),
+    ("a Twilio API key", "SK", f"[0-9a-fA-F]{{32}}(?!{_ALNUM})"),
+    ("a Twilio login", "AC", f"{_HEX}{{32}}:{_HEX}{{32}}"),
+    ("a Facebook or Square token", "EAA", "[A-Za-z0-9_+-]{58,}"),
+    ("an Instagram token", "IGQV IGQW IGAA", f"{_WORD}{{90,}}"),
+    ("an X bearer token", "AAAAAAAAAAAAAAAAAAAAA", "[A-Za-z0-9%]{60,}"),
+    ("an Airtable token", "pat", f"{_ALNUM}{{14}}\\.{_HEX}{{64}}"),
+    ("a HubSpot token", "pat-na1- pat-na2- pat-na3- pat-eu1- pat-ap1-", f"{_WORD}{{32,}}"),
+    ("a Contentful token", "CFPAT-", f"{_WORD}{{40,}}"),
+    ("a Dropbox token", "sl.", f"(?:u\\.)?{_WORD}{{100,}}"),
+    ("an Apify token", "apify_api_ apify_proxy_ apify_ui_", f"{_ALNUM}{{30,}}"),
+    ("a Dynatrace token", "dt0", f"[a-z][0-9]{{2}}\\.[A-Za-z0-9.-]{{8,128}}\\.{_ALNUM}{{64}}"),
+    ("a crates.io token", "cio", f"{_ALNUM}{{32}}(?!{_ALNUM})"),
+    ("a Bedrock API key", "ABSK bedrock-api-key-", f"{_BASE64}{{56,}}"),
+    ("an Artifactory token", "AKCp cmVmd", f"{_ALNUM}{{56,}}"),
+    ("an OpenShift token", "sha256~", f"{_WORD}{{43}}"),
+    ("a Google refresh token", "1//0", f"{_WORD}{{40,}}"),
+    ("a Firebase server key", "APA91b", f"{_WORD}{{100,}}"),
+    ("a NuGet API key", "oy2", f"[a-z0-9]{{43}}(?!{_ALNUM})"),
+    ("a Clojars token", "CLOJARS_", f"{_ALNUM}{{60}}"),
+    ("a Buildkite token", "bkua_ bkct_", f"{_WORD}{{40,}}"),
+    ("a Cloudflare token", "cfut_ cfat_ cfk_", f"{_ALNUM}{{40,}}"),
+    ("a Cloudflare origin key", "v1.0-", f"{_HEX}{{24}}-{_HEX}{{100,}}"),
+    ("a Vercel token", "vcp_ vck_ vci_ vca_ vcr_ vercel_blob_rw_", f"{_WORD}{{24,}}"),
+    ("a Neon API key", "napi_", f"{_ALNUM}{{48,}}"),
+    ("an Aiven password", "AVNS_", f"{_WORD}{{16,}}"),
+    ("an API key", "csk- fw_ jina_ tgp_v1_ pnu_ rpa_ ghsecret_ sgp_ wandb_v1_ ctx7sk-", f"{_WORD}{{24,}}"),
+    ("an API key", "fc- e2b_ shippo_live_ shippo_test_ rdme_ FLWSECK- FLWSECK_TEST-", f"{_ALNUM}{{32,}}"),
+    ("an API key", "duffel_live_ duffel_test_ pscale_oauth_ api_org_ EZAK EZTK p8e- tfp_", f"{_WORD}{{32,}}"),
+    ("a Grafana API key", "eyJrIjoi", f"{_ALNUM}{{60,}}"),
+    ("a New Relic key", "NRII- NRIQ- NRAA-", f"{_WORD}{{24,}}"),
+    ("a Plaid access token", "access-production- access-development-", _UUID),
+    ("a LaunchDarkly key", "api- sdk-", f"(?<![\\w./-]....){_UUID}"),
+    ("a key in a node's address", "alchemy.com/v2/ infura.io/v3/", f"{_WORD}{{20,}}"),
     ("a JSON web token", "eyJ", f"{_WORD}{{10,}}+\\.eyJ{_WORD}{{4,}}+\\.{_WORD}{{20,}}"),
     ("a Slack webhook", "hooks.slack.com/", f"[a-z]+/(?:[A-Z0-9]+/){{2,3}}{_ALNUM}{{16,}}"),
     ("a Discord webhook", "discord.com/api/webhooks/ discordapp.com/api/webhooks/", f"[0-9]+/{_WORD}{{40,}}"),
@@ -74,6 +113,17 @@ _TABLE = (
     ("a Feishu webhook", "open-apis/bot/v2/hook/", f"{_WORD}{{36}}"),
 )
 TOKENS = {prefix.encode(): (kind, rest.encode()) for kind, prefixes, rest in _TABLE for prefix in prefixes.split()}
+
+# The tokens whose mark is not at their start. Each is tried on a whole run of token characters.
+SHAPES = (
+    ("an Azure client secret", r"[\w~.-]{3}[0-9]Q~[\w~.-]{31,37}"),
+    ("an Azure key", f"{_ALNUM}{{52}}JQQJ9{_ALNUM}{{19,31}}"),
+    ("an Azure key", f"{_BASE64}{{33,76}}(?:\\+ASt|\\+ASb|\\+AEh|\\+ACR|ACDb|AzCa|AzSe){_BASE64}{{5,6}}"),
+    ("a Discord bot token", f"[MNO]{_WORD}{{22,27}}\\.{_WORD}{{6}}\\.{_WORD}{{27,40}}"),
+    ("a Facebook app token", f"(?<=[0-9]{{15}}\\|){_WORD}{{27,40}}"),
+    ("a Mailchimp API key", f"{_HEX}{{32}}-us[0-9]{{1,2}}"),
+    ("a New Relic licence key", f"{_ALNUM}{{36}}NRAL"),
+)
 
 # Parts of the sample credentials that jwt.io, Stripe, GitHub, Telegram, Azure's emulators and the RFCs publish.
 PUBLISHED = (

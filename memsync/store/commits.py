@@ -23,7 +23,8 @@ class Commit(NamedTuple):
     tree: str
     parents: tuple[str, ...]
     author: str
-    time: int
+    time: int  # When it was written, by its author's clock.
+    order: int  # The committer's date, which memsync keeps above its parents'.
     ours: bool
     message: str
 
@@ -50,7 +51,9 @@ class Commits:
                 raise DamagedError(self.objects.folder, f"commit {id[:10]} is malformed")
             parents = tuple(value for name, value in lines if name == "parent")
             ours = committer[2].endswith(f"@{_DOMAIN}")
-            self._known[id] = Commit(id, first["tree"], parents, author[1], int(committer[3]), ours, message)
+            self._known[id] = Commit(
+                id, first["tree"], parents, author[1], int(author[3]), int(committer[3]), ours, message
+            )
         return self._known[id]
 
     def remember(self, id: str) -> None:
@@ -66,12 +69,13 @@ class Commits:
     def create(
         self, snapshot: Snapshot, parents: Sequence[str], message: str, device: tuple[str, str], now: float
     ) -> str:
-        """Add a commit by a device, given as id and name. It is dated after its parents, whatever the clock says."""
-        when = max([int(now), 1, *(self[parent].time + 1 for parent in parents)])
+        """Add a commit by a device, given as id and name. It is ordered after its parents, whatever the clock says."""
+        order = max([int(now), 1, *(self[parent].order + 1 for parent in parents)])
         name = re.sub(r"[<>\x00-\x1f\x7f]", "", device[1]).strip() or "memsync"
-        person = f"{name} <{device[0]}@{_DOMAIN}> {when} +0000"
+        person = f"{name} <{device[0]}@{_DOMAIN}>"
         lines = [f"tree {self.trees.write(snapshot)}", *(f"parent {parent}" for parent in parents)]
-        lines += [f"author {person}", f"committer {person}", "", message.rstrip("\n"), ""]
+        lines += [f"author {person} {max(int(now), 1)} +0000", f"committer {person} {order} +0000"]
+        lines += ["", message.rstrip("\n"), ""]
         return self.objects.add(COMMIT, "\n".join(lines).encode(errors="replace"))
 
     def walk(self, head: str) -> Iterator[Commit]:
@@ -83,13 +87,13 @@ class Commits:
             for parent in commit.parents:
                 if parent not in seen:
                     seen.add(parent)
-                    heapq.heappush(queue, (-self[parent].time, parent))
+                    heapq.heappush(queue, (-self[parent].order, parent))
 
     def _paint(self, left: str, rights: Iterable[str]) -> tuple[dict[str, int], list[str]]:
         """Mark which side reaches each commit, going no deeper than the common ones. Returns those too."""
         marks = dict.fromkeys(rights, _RIGHT)
         marks[left] = marks.get(left, 0) | _LEFT
-        queue, common = sorted((-self[id].time, id) for id in marks), []
+        queue, common = sorted((-self[id].order, id) for id in marks), []
         while any(not marks[id] & _COMMON for _, id in queue):
             id = heapq.heappop(queue)[1]
             if marks[id] == _LEFT | _RIGHT:
@@ -98,7 +102,7 @@ class Commits:
             for parent in self[id].parents:
                 if marks.get(parent, 0) | marks[id] != marks.get(parent):
                     marks[parent] = marks.get(parent, 0) | marks[id]
-                    heapq.heappush(queue, (-self[parent].time, parent))
+                    heapq.heappush(queue, (-self[parent].order, parent))
         return marks, common
 
     def contains(self, head: str, id: str) -> bool:
@@ -109,7 +113,7 @@ class Commits:
         """The best common ancestor; None for unrelated histories."""
         common = self._paint(one, [other])[1]
         best = (id for id in common if not any(rival != id and self.contains(rival, id) for rival in common))
-        return max(best, key=lambda id: (self[id].time, id), default=None)
+        return max(best, key=lambda id: (self[id].order, id), default=None)
 
     def since(self, head: str, known: Iterable[str | None]) -> list[Commit]:
         """The commits of `head` that `known` lack, parents first. A skewed clock may add some that they have."""

@@ -22,7 +22,15 @@ _HARMLESS = ("noop", "worktreeconfig", "relativeworktrees")
 _UNDERSTOOD = {"objectformat": "sha1", "refstorage": "files"}
 # Failures that plugging the drive in again will not cure.
 _LASTING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
+_MOUNT_POINTS = r"/|/Volumes|/mnt|/net|(?:/run)?/media(?:/[^/]+)?"
 _NEW_REPOSITORY = "Make one with `git init --bare`, then run `memsync remote PATH`."
+
+
+def _is_mounted(folder: str) -> bool:
+    """Whether a folder is in use. A mount point with no drive is empty, and the system's own may hold others."""
+    if re.fullmatch(_MOUNT_POINTS, folder):
+        return False
+    return os.path.ismount(folder) or bool(atomic.names_in(folder))
 
 
 class DriveRemote:
@@ -57,6 +65,8 @@ class DriveRemote:
         cause = "there is no git repository there"
         if os.path.isfile(self._path) or any(not name.startswith(".") for name in atomic.names_in(self._path)):
             raise self._failure("no-repository", cause, _NEW_REPOSITORY)
+        if _is_mounted(os.path.dirname(self._path)) and not os.path.isdir(self._path):
+            raise self._failure("no-repository", f"{cause}, though its drive is there", _NEW_REPOSITORY)
         remedy = "Mount its drive or make it with `git init --bare`, then run `memsync sync`."
         raise self._failure("offline", cause, remedy)
 
@@ -101,6 +111,11 @@ class DriveRemote:
         if self._crashed():  # Its lock would hold up the other devices, even if this round has nothing to send.
             refs.wait_for_lock(os.path.join(self._path, f"{branch}.lock"), crashed=True)
         return Tip(branch, refs.read_ref(self._path, branch))
+
+    def look(self, store: Objects) -> Tip:
+        """Where the remote is now. Unlike a server, a drive can be asked at no cost."""
+        with self._opened(store):
+            return self._tip()
 
     def fetch(self, commits: Commits, known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""

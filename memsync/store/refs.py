@@ -52,7 +52,7 @@ def current_branch(git_dir: str) -> str | None:
 
 
 def wait_for_lock(lock: str, *, crashed: bool) -> None:
-    """Wait a moment for a git lock file to go. It is cleared only if our last run died, or it is old."""
+    """Wait a moment for a git lock file to go. It is cleared only if our last run died, or it is not of now."""
     deadline = time.monotonic() + _WAIT_SECONDS / (4 if crashed else 1)
     try:
         first = os.stat(lock)
@@ -63,7 +63,7 @@ def wait_for_lock(lock: str, *, crashed: bool) -> None:
     except FileNotFoundError:
         return
     unchanged = (first.st_ino, first.st_mtime_ns) == (last.st_ino, last.st_mtime_ns)
-    if not unchanged or not (crashed or time.time() - last.st_mtime >= STALE_SECONDS):
+    if not unchanged or not (crashed or abs(time.time() - last.st_mtime) >= STALE_SECONDS):
         remedy = "Run `memsync sync` when it has finished; a lock is cleared after ten minutes."
         raise BusyError("busy", lock, "git is using the repository", remedy)
     atomic.remove(lock)
