@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock
 
 import memsync
-from memsync.engine.install import install
-from tests.lab import REPOSITORY, Lab, Laptop, Project, note
+from memsync.commands.install.install import install
+from tests.support.lab import REPOSITORY, Lab, Laptop, Project, note
 
 PROJECTS, RUNS = 20, 5
 

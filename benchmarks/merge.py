@@ -9,8 +9,8 @@ from functools import partial
 from memsync.notes.folder import merge_folder
 from memsync.notes.index import reconcile_index
 from memsync.notes.union import merge
-from tests.lab import note
-from tests.shapes import folder, texts
+from tests.support.lab import note
+from tests.support.shapes import folder, texts
 
 LARGEST_FILE = 5 * 1024 * 1024 - 1000
 HOSTILE = ("\n", "a\nb\n", "```\nx\n```\n", "- [a](a.md) x\n", "k: v\n", "[", "[a](", "[[a", "`a", "a/", " ", "<!--\n")

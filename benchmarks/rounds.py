@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.secrets import PROSE
-from tests.lab import REPOSITORY, SYSTEM_PATH, Laptop, Project, init_repository, note, put
-from tests.servers import Sshd
+from tests.support.lab import REPOSITORY, SYSTEM_PATH, Laptop, Project, init_repository, note, put
+from tests.support.servers import Sshd
 
 NOTE_BYTES, PER_PROJECT = 2500, 20
 MEMSYNC = [sys.executable, "-c", "from memsync.cli import main; main()"]  # What the installed command runs.

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from memsync.notes.secrets import find_secrets
-from tests.secret_lines import fill, labelled
+from tests.support.secret_lines import fill, labelled
 
 SEEDS = 20
 NOTES, NOTE_BYTES, LARGEST_FILE = 4000, 2500, 5 * 1024 * 1024

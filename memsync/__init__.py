@@ -6,38 +6,38 @@ used, because a round runs at every conversation's start and end.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from memsync.commands.brain.name import name_project as name_project
+    from memsync.commands.brain.promote import PromoteReport as PromoteReport
+    from memsync.commands.brain.promote import promote as promote
+    from memsync.commands.brain.refresh import BrainReport as BrainReport
+    from memsync.commands.brain.refresh import refresh_brain as refresh_brain
+    from memsync.commands.garden import GardenCall as GardenCall
+    from memsync.commands.garden import GardenReport as GardenReport
+    from memsync.commands.garden import run_garden as run_garden
+    from memsync.commands.health.doctor import doctor as doctor
+    from memsync.commands.health.status import status as status
+    from memsync.commands.history.allow import allow as allow
+    from memsync.commands.history.forget import forget as forget
+    from memsync.commands.history.log import diff as diff
+    from memsync.commands.history.log import log as log
+    from memsync.commands.history.restore import restore as restore
+    from memsync.commands.history.undo import undo as undo
+    from memsync.commands.install.install import install as install
+    from memsync.commands.install.uninstall import uninstall as uninstall
+    from memsync.commands.migrate import migrate as migrate
+    from memsync.commands.projects.ignore import ignore as ignore
+    from memsync.commands.projects.ignore import unignore as unignore
+    from memsync.commands.projects.link import link as link
+    from memsync.commands.projects.link import unlink as unlink
+    from memsync.commands.remote import get_remote as get_remote
+    from memsync.commands.remote import set_remote as set_remote
+    from memsync.commands.search import Hit as Hit
+    from memsync.commands.search import SearchReport as SearchReport
+    from memsync.commands.search import search as search
+    from memsync.commands.sync import pull as pull
+    from memsync.commands.sync import push as push
+    from memsync.commands.sync import sync as sync
     from memsync.config import Machine as Machine
-    from memsync.engine.brain_commands import BrainReport as BrainReport
-    from memsync.engine.brain_commands import PromoteReport as PromoteReport
-    from memsync.engine.brain_commands import name_project as name_project
-    from memsync.engine.brain_commands import promote as promote
-    from memsync.engine.brain_commands import refresh_brain as refresh_brain
-    from memsync.engine.doctor import doctor as doctor
-    from memsync.engine.forget import forget as forget
-    from memsync.engine.garden import GardenCall as GardenCall
-    from memsync.engine.garden import GardenReport as GardenReport
-    from memsync.engine.garden import run_garden as run_garden
-    from memsync.engine.history import diff as diff
-    from memsync.engine.history import log as log
-    from memsync.engine.identity import ignore as ignore
-    from memsync.engine.identity import link as link
-    from memsync.engine.identity import unignore as unignore
-    from memsync.engine.identity import unlink as unlink
-    from memsync.engine.install import install as install
-    from memsync.engine.install import uninstall as uninstall
-    from memsync.engine.migrate import get_remote as get_remote
-    from memsync.engine.migrate import migrate as migrate
-    from memsync.engine.migrate import set_remote as set_remote
-    from memsync.engine.search import Hit as Hit
-    from memsync.engine.search import SearchReport as SearchReport
-    from memsync.engine.search import search as search
-    from memsync.engine.status import status as status
-    from memsync.engine.sync import pull as pull
-    from memsync.engine.sync import push as push
-    from memsync.engine.sync import sync as sync
-    from memsync.engine.undo import allow as allow
-    from memsync.engine.undo import restore as restore
-    from memsync.engine.undo import undo as undo
     from memsync.errors import BusyError as BusyError
     from memsync.errors import MemsyncError as MemsyncError
     from memsync.reports import Change as Change
@@ -62,18 +62,25 @@ _MODULES = {
         "Change Check DoctorReport FileDiff InstallReport LogEntry Problem Project Report StatusReport SyncReport "
         "UninstallReport"
     ),
-    "engine.migrate": "get_remote migrate set_remote",
-    "engine.sync": "pull push sync",
-    "engine.status": "status",
-    "engine.doctor": "doctor",
-    "engine.history": "diff log",
-    "engine.undo": "allow restore undo",
-    "engine.forget": "forget",
-    "engine.identity": "ignore link unignore unlink",
-    "engine.install": "install uninstall",
-    "engine.brain_commands": "BrainReport PromoteReport name_project promote refresh_brain",
-    "engine.search": "Hit SearchReport search",
-    "engine.garden": "GardenCall GardenReport run_garden",
+    "commands.brain.name": "name_project",
+    "commands.brain.promote": "PromoteReport promote",
+    "commands.brain.refresh": "BrainReport refresh_brain",
+    "commands.garden": "GardenCall GardenReport run_garden",
+    "commands.health.doctor": "doctor",
+    "commands.health.status": "status",
+    "commands.history.allow": "allow",
+    "commands.history.forget": "forget",
+    "commands.history.log": "diff log",
+    "commands.history.restore": "restore",
+    "commands.history.undo": "undo",
+    "commands.install.install": "install",
+    "commands.install.uninstall": "uninstall",
+    "commands.migrate": "migrate",
+    "commands.projects.ignore": "ignore unignore",
+    "commands.projects.link": "link unlink",
+    "commands.remote": "get_remote set_remote",
+    "commands.search": "Hit SearchReport search",
+    "commands.sync": "pull push sync",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -1,13 +1,17 @@
 """Failures of a whole operation. One file's or one project's failure is a `Problem` in a report."""
 
+from typing import Literal
+
 from memsync.reports import Problem
 
 
 class MemsyncError(Exception):
     """Nothing could be done; `problem` says why, and what to do next."""
 
+    _stops: Literal["", "remote", "brain"] = ""
+
     def __init__(self, kind: str, subject: str, cause: str, remedy: str = "") -> None:
-        self.problem = Problem(kind, subject, cause, remedy)
+        self.problem = Problem(kind, subject, cause, remedy, self._stops)
         super().__init__(str(self.problem))
 
 
@@ -24,6 +28,14 @@ class DamagedError(MemsyncError):
 
 class RemoteError(MemsyncError):
     """The remote could not be used. A round reports this and goes on without it."""
+
+    _stops = "remote"
+
+
+class BrainError(MemsyncError):
+    """The Brain could not be used. A round reports this and goes on without it."""
+
+    _stops = "brain"
 
 
 class RemoteMovedError(RemoteError):

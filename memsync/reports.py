@@ -1,6 +1,6 @@
 """What the library returns. The `--json` output is these, field for field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Action = Literal["added", "changed", "deleted"]
@@ -16,6 +16,8 @@ class Problem:
     subject: str
     cause: str
     remedy: str = ""
+    # What it stopped as a whole, if it did.
+    stops: Literal["", "remote", "brain"] = field(default="", compare=False)
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.cause}. {self.remedy}".rstrip()
@@ -68,7 +70,7 @@ class SyncReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class StatusReport(Report):
-    """`safe` says whether everything on this device has reached the remote."""
+    """`safe` says whether all memory on this device has reached the remote, but for what was chosen to stay."""
 
     safe: bool
     remote: str | None
@@ -80,6 +82,8 @@ class StatusReport(Report):
     overlaps: tuple[str, ...]
     # The directories that are kept off the store and have memory, which `safe` does not speak for.
     local_only: tuple[str, ...] = ()
+    # The folders of memory that memsync does not sync at all. While there is one, nothing is `safe`.
+    uncovered: tuple[str, ...] = ()
     uninstalled: bool = False
     hooks: bool = False
     scheduler: str | None = None

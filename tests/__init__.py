@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.lab", "tests.client")
+pytest.register_assert_rewrite("tests.support.lab", "tests.support.client")

@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.lab import SYSTEM_ENV, Lab, let_files_age
+from tests.support.lab import SYSTEM_ENV, Lab, let_files_age
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -24,6 +24,12 @@ def sealed(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(home)
     yield
     assert not list(home.iterdir()), "something used the process's home or directory, not the one it was given"
+
+
+@pytest.fixture(autouse=True)
+def unflushed(monkeypatch):
+    """No test cuts the power, so none need wait for the disk. One checks that the flushes are asked for."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ in_wine() {
 }
 # Wine cannot wait for a Linux program, so the Linux device takes its commands from a folder.
 mkdir "$scratch/requests"
-env -i .venv/bin/python tests/linux_device.py "$scratch/requests" &
+env -i .venv/bin/python tests/support/linux_device.py "$scratch/requests" &
 device=$!
 # Either may have ended already, which must not become this script's exit code.
 trap 'set +e; kill $device; in_wine wineserver -k; rm -rf "$scratch"' EXIT

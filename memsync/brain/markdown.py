@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
-_FENCE = re.compile(r"(?:[ \t>]|[-*+][ \t]|\d{1,9}[.)][ \t])*+(`{3,}+(?=[^`]*$)|~{3,}+)")
-_ITEM = re.compile(r"[ \t>]*+(?:[-*+]|\d{1,9}[.)])[ \t]")
-_OWN_BLOCK = re.compile(r"[ \t>]*+(?:#{1,6}[ \t]|\|)")
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
 _LINES = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
-_TICKS = re.compile(r"`+")
+_MAY_HOLD_CODE = re.compile(r"`|~~~|    |\t")
 # Not with a bar, which would end a table's cell, nor starting with "=" or "$", which the Dataview plugin would run.
 _SIMPLE_SPAN = re.compile(r"(?<!`)(`[^`|=$ ][^`|]*+`)(?!`)")
 _MARKUP = re.compile(r"[\\`*\[\]<>|#$^~%&]|(?<![^\W_])_|_(?![^\W_])|=(?==)")
@@ -44,60 +47,45 @@ def encode(text: str) -> str:
 
 def change_prose(text: str, change: Callable[[str], str]) -> str:
     """Apply a change to everything but code blocks and code spans."""
-    pieces = []
-    for block, is_code in _blocks(text):
-        position = 0
-        for start, end in [(0, len(block))] if is_code else _code_spans(block):
-            pieces += [change(block[position:start]), block[start:end]]
-            position = end
-        pieces.append(change(block[position:]))
-    return "".join(pieces)
+    pieces, position = [], 0
+    for start, end in _code(text) if _MAY_HOLD_CODE.search(text) else ():
+        pieces += [change(text[position:start]), text[start:end]]
+        position = end
+    return "".join([*pieces, change(text[position:])])
 
 
-def _blocks(text: str) -> Iterator[tuple[str, bool]]:
-    """The text in pieces that no code span can cross, and whether each is code."""
-    paragraph: list[str] = []
-    fence, quoted, margin = "", False, 0  # The margin is where the text of the last list item starts.
-    for line in _LINES.findall(text):
-        if fence and (not quoted or line.lstrip().startswith(">")):
-            mark = line.lstrip(" \t>").rstrip()
-            if mark.startswith(fence) and not mark.strip(fence[0]):
-                fence = ""
-            yield line, True
+def _code(text: str) -> Iterator[tuple[int, int]]:
+    """Where each code block and code span starts and ends, in order."""
+    blocks, spans = _parsers()
+    starts, done = list(accumulate(map(len, _LINES.findall(text)), initial=0)), 0
+    for token in blocks.parse(text):
+        # The cells of a table's row all have the row's lines.
+        if token.map is None or token.type not in ("fence", "code_block", "inline") or token.map[0] < done:
             continue
-        fence, blank = "", not line.strip()
-        if not (paragraph or blank) and not line.expandtabs(4)[: margin + 4].strip(" "):
-            yield line, True
-            continue
-        opening, item, alone = _FENCE.match(line), _ITEM.match(line), _OWN_BLOCK.match(line)
-        if item or not (blank or line[0] in " \t" or paragraph):
-            margin = len(item[0].expandtabs(4)) if item else 0
-        if paragraph and (opening or item or alone or blank):
-            yield "".join(paragraph), False
-            paragraph = []
-        if opening:
-            fence, quoted = opening[1], ">" in opening[0]
-        if opening or alone or blank:
-            yield line, bool(opening)
-        else:
-            paragraph.append(line)
-    yield "".join(paragraph), False
+        start, end = (starts[min(line, len(starts) - 1)] for line in token.map)
+        done = token.map[1]
+        if token.type != "inline":
+            yield start, end
+        elif "`" in text[start:end]:
+            found: list[tuple[int, int]] = []
+            spans.inline.parse(text[start:end], spans, {"spans": found}, [])
+            yield from ((start + first, start + last) for first, last in found)
 
 
-def _code_spans(block: str) -> Iterator[tuple[int, int]]:
-    """A run of backticks opens a span if a later run is just as long."""
-    runs = [match.span() for match in _TICKS.finditer(block)]
-    ends: dict[int, list[int]] = {}  # By length, last first.
-    for start, end in reversed(runs):
-        ends.setdefault(end - start, []).append(end)
-    position = 0
-    for start, end in runs:
-        if start < position:
-            continue
-        start += block[start - 1 : start] == "\\"
-        later = ends.get(end - start, [])
-        while later and later[-1] <= end:
-            later.pop()
-        if later:
-            position = later[-1]
-            yield start, position
+@cache
+def _parsers() -> "tuple[MarkdownIt, MarkdownIt]":
+    """One for blocks, and one that notes where code spans are, which markdown-it's tokens do not say."""
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline, backtick
+
+    def code_span(state: StateInline, silent: bool) -> bool:
+        start, tokens = state.pos, len(state.tokens)
+        is_matched = backtick(state, silent)
+        if len(state.tokens) > tokens:
+            state.env["spans"].append((start, state.pos))
+        return is_matched
+
+    blocks = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
+    spans = MarkdownIt("zero").enable(["escape", "backticks"])
+    spans.inline.ruler.at("backticks", code_span)
+    return blocks, spans

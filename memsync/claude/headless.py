@@ -5,13 +5,12 @@ import math
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from memsync import programs
 from memsync.claude.settings import read_settings
-from memsync.errors import describe
 from memsync.notes.secrets import blank_secrets
 
 TIMEOUT_SECONDS = 300
@@ -26,7 +25,6 @@ _ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES
 _LOGGED_OUT = re.compile(r"(?i)not logged in|/login|invalid api key|failed to authenticate")
 _AGAIN = "The next `memsync garden` tries again."
 _SHOWN = 200
-_CANNOT_RUN = (126, 127)  # From `env` or a shell: a wrapper's program, such as `node`, is not on the PATH.
 
 # "setup": no call can work until the person acts. "outage": the service is busy or out of reach.
 # "budget": the call cost more than it was allowed. "request": what was sent may be the cause.
@@ -85,23 +83,14 @@ def ask(question: Question, environ: Mapping[str, str], directory: str) -> Reply
     command += ["--max-budget-usd", f"{question.budget_usd:.6f}".rstrip("0").rstrip(".")]
     # With CLAUDECODE set, some releases refuse to start inside another conversation's shell.
     environment = {name: value for name, value in environ.items() if name != "CLAUDECODE"} | _ENVIRONMENT
-    try:
-        done = subprocess.run(
-            command,
-            input=question.prompt.encode(errors="replace"),
-            capture_output=True,
-            cwd=directory,
-            env=environment,
-            timeout=TIMEOUT_SECONDS,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-    except subprocess.TimeoutExpired:
+    prompt = question.prompt.encode(errors="replace")
+    answer = programs.run(command, environment, prompt, TIMEOUT_SECONDS, cwd=directory)
+    if answer.code == programs.TIMED_OUT:
         return Reply(Failure("request", f"the model gave no answer in {TIMEOUT_SECONDS} s"))
-    except OSError as error:
-        return _not_started(program, describe(error))
-    if done.returncode in _CANNOT_RUN and _result_in(done.stdout) is None:
-        return _not_started(program, _shown(done.stderr.decode(errors="replace")))
-    return read_reply(done.stdout, done.stderr)
+    # Also from `env` or a shell, when a wrapper's program, such as `node`, is not on the PATH.
+    if answer.code in (programs.NOT_STARTED, programs.NOT_FOUND) and _result_in(answer.output) is None:
+        return _not_started(program, _shown(answer.errors))
+    return read_reply(answer.output, answer.errors.encode())
 
 
 def _not_started(program: str, reason: str) -> Reply:

@@ -39,7 +39,7 @@ class _Key(click.types.StringParamType):
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
         from click.shell_completion import CompletionItem
 
-        from memsync.engine.status import known_keys
+        from memsync.commands.health.status import known_keys
 
         try:
             keys = known_keys(this_machine())

@@ -33,10 +33,11 @@ def hook(verb: str, arguments: list[str]) -> int:
         root = os.environ.get("MEMSYNC_HOME") or os.path.expanduser(os.path.join("~", ".memsync"))
         if not os.path.exists(os.path.join(root, "config.toml")):
             return 0
+        conversation = ["--conversation", str(event.get("session_id"))[:100]]
         if verb == "start":
-            _start(os.path.abspath(str(event.get("cwd") or os.getcwd())), deadline)
+            _start(["--directory", os.path.abspath(str(event.get("cwd") or os.getcwd())), *conversation], deadline)
         else:
-            _detach(["turn" if event.get("hook_event_name") == "Stop" else "end"], subprocess.DEVNULL)
+            _detach(["turn" if event.get("hook_event_name") == "Stop" else "end", *conversation], subprocess.DEVNULL)
     return 0
 
 
@@ -79,8 +80,8 @@ def _detach(arguments: list[str], output: int) -> "subprocess.Popen[bytes]":
     )
 
 
-def _start(directory: str, deadline: float) -> None:
-    process = _detach(["start", "--directory", directory], subprocess.PIPE)
+def _start(options: list[str], deadline: float) -> None:
+    process = _detach(["start", *options], subprocess.PIPE)
     assert process.stdout is not None
     descriptor, chunks = process.stdout.fileno(), list[bytes]()
     if sys.platform == "win32":  # Closing a pipe there waits for the thread that reads it, so that one is never closed.
@@ -88,7 +89,7 @@ def _start(directory: str, deadline: float) -> None:
     reader = _in_background(lambda: _read(descriptor, chunks))
     from memsync.cli.environment import this_machine
     from memsync.cli.output import clean
-    from memsync.engine.trouble import untold
+    from memsync.device.trouble import untold
 
     reader.join(max(0, deadline - time.monotonic()))
     reply: dict[str, object] = {}

@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from memsync.engine.findings import plural
+from memsync.cli.environment import this_machine
+from memsync.config import Layout
 from memsync.errors import BusyError, MemsyncError
 from memsync.reports import Change, Problem, Project, Report, SyncReport
+from memsync.wording import plural
 
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
 _INTERRUPTED = 130
@@ -101,6 +103,14 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         say("  ".join(cells).rstrip(), None if number else "bold")
 
 
+def _name(project: Project) -> str:
+    """A project by its path here, and by its key too where that says something else."""
+    if project.directory is None:
+        return project.key
+    path = Layout(this_machine()).shorten(project.directory)
+    return path if path == project.key else f"{path} ({project.key})"
+
+
 def show_projects(projects: Sequence[Project], *, planned: bool = False) -> None:
     """Print a table of projects. `planned` says that no round has acted on them yet."""
     states = (
@@ -109,7 +119,7 @@ def show_projects(projects: Sequence[Project], *, planned: bool = False) -> None
         else _STATES
     )
     if projects:
-        show_table(("Project", "Notes", "State"), ((p.key, str(p.notes), states[p.state]) for p in projects))
+        show_table(("Project", "Notes", "State"), ((_name(p), str(p.notes), states[p.state]) for p in projects))
         say()
 
 

@@ -8,9 +8,10 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from memsync.cli.environment import this_machine
 from memsync.cli.hook import take_options
 from memsync.cli.output import DONE, PARTIAL, USAGE, finish, guarded, say
+from memsync.commands import unattended as rounds
 from memsync.config import Layout, Machine
-from memsync.engine import unattended as rounds
-from memsync.engine.record import log
+from memsync.device.log import log
+from memsync.device.trouble import JobResult
 from memsync.reports import Problem
 
 
@@ -19,6 +20,8 @@ def unattended(task: str, arguments: list[str]) -> int:
     options = take_options(arguments)
     os.environ["MEMSYNC_UNATTENDED"] = "1"
     machine = this_machine()
+    if "--conversation" in options:
+        rounds.note_hook(machine, options["--conversation"])
     match task:
         case "sync":
             return finish(rounds.scheduled_round(machine))
@@ -52,5 +55,5 @@ def _garden(machine: Machine) -> int:
     failed = code not in (DONE, PARTIAL)
     cause = lines[-1].removeprefix("memsync: ").rstrip(".") if lines else f"it ended with exit code {code}"
     problem = Problem("garden", "the scheduled garden", cause, "`memsync garden` tries again now.")
-    rounds.record_job(machine, "garden", [problem] if failed else [], failed=failed)
+    rounds.record_job(machine, "garden", JobResult((problem,) if failed else (), failed=failed))
     return code

@@ -4,12 +4,13 @@ import errno
 import os
 import stat
 import sys
-import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TypeVar
+
+from memsync.retrying import retrying
 
 TEMPORARY_SUFFIX = ".memsync-tmp"
 MAX_SETTINGS_BYTES = 5 << 20
@@ -23,12 +24,8 @@ _unflushed: ContextVar[set[str] | None] = ContextVar("unflushed", default=None)
 
 def patiently(action: Callable[[], T]) -> T:
     """Do something, trying again briefly on Windows, where a file that another program has open is refused."""
-    for delay in _BUSY_DELAYS if sys.platform == "win32" else ():
-        try:
-            return action()
-        except PermissionError:
-            time.sleep(delay)
-    return action()
+    pauses = _BUSY_DELAYS if sys.platform == "win32" else ()
+    return retrying(action, lambda error: isinstance(error, PermissionError), pauses)
 
 
 def read(path: str) -> bytes | None:

@@ -24,6 +24,10 @@ _ATTEMPTS = 20
 _SECOND_NS = 1_000_000_000
 
 
+def undated(blob: Blob) -> None:
+    """Knows no note's time."""
+
+
 class Reconciled(NamedTuple):
     """`behind` gives the reason for each path whose change could not be made, and is still owed."""
 
@@ -38,7 +42,7 @@ def reconcile(
     *,
     now: float,
     cache: Cache | None = None,
-    dated: Dated = lambda blob: None,
+    dated: Dated = undated,
     merge: Merge = merge_folder,
     deep: bool = True,
 ) -> Reconciled:
@@ -77,7 +81,7 @@ def _is_refused(folder: str, path: str) -> bool:
     return sys.platform == "win32" and windows_refuses(f"{os.path.basename(folder)}/{path}")
 
 
-def plant(folders: Mapping[str, Files], now: float, dated: Dated = lambda blob: None) -> set[str]:
+def plant(folders: Mapping[str, Files], now: float, dated: Dated = undated) -> set[str]:
     """`reconcile` for many folders that do not exist yet: each is built aside, and appears whole.
 
     Returns the folders that were made. Any other, for whatever reason, is left to `reconcile`.

@@ -13,7 +13,7 @@ _SUSPECT, _HOPELESS = 4, 12
 
 
 class Watermark(NamedTuple):
-    """What has been seen of one transcript. A default's type is its field's type."""
+    """What has been seen of one transcript."""
 
     project: str = ""
     offset: int = 0
@@ -23,14 +23,6 @@ class Watermark(NamedTuple):
     seen: str = ""  # A short hash of each message sent. A forked conversation starts with copies of them.
     blame: int = 0
     rests_until: int = 0
-
-
-def parse_watermark(record: object) -> Watermark:
-    """A stored watermark. A damaged one is at the start, which costs a call and loses nothing."""
-    stored = record if isinstance(record, dict) else {}
-    mark = Watermark(**{name: stored[name] for name in Watermark._fields if name in stored})
-    sound = all(type(value) is type(default) for value, default in zip(mark, Watermark(), strict=True))
-    return mark if sound and mark.offset >= 0 else Watermark()
 
 
 def blamed(mark: Watermark, blame: Blame, *, alone: bool, now: float) -> Watermark:

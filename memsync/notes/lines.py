@@ -12,7 +12,7 @@ BOM = "\ufeff"
 LIST_ITEM = re.compile(r"[ \t]*+(?:[-*+•]|\d{1,9}[.)])[ \t]++")
 HEADING = re.compile(r" {0,3}#{1,6}(?:[ \t]|$)")
 
-_FENCE = re.compile(r"[ \t]*+(?:(`{3,}+)([^`]*+)|(~{3,}+)(.*+))")
+_FENCE = re.compile(r"[ \t]*+(?P<item>(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)*+)(?:(`{3,}+)([^`]*+)|(~{3,}+)(.*+))")
 _WORD = re.compile(r"[^\W_]|[^\x00-\x7f]")
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -79,10 +79,10 @@ def fenced(lines: Sequence[str]) -> list[bool]:
     states, opening = [False], ""
     for line in lines:
         if ("```" in line or "~~~" in line) and (match := _FENCE.fullmatch(line)):
-            marks, label = match[1] or match[3], match[2] or match[4] or ""
+            marks, label = match[2] or match[4], match[3] or match[5] or ""
             if not opening:
                 opening = marks
-            elif marks.startswith(opening) and not label.strip():
+            elif marks.startswith(opening) and not (label.strip() or match["item"]):
                 opening = ""
         states.append(opening != "")
     return states

@@ -34,14 +34,20 @@ _SAID = _QUOTES + _REMARK + _QUOTES + _SIGNS
 _GIVEN = rb"(?:%s|%s(?<=[ `\"'(]))" % (_SAID, _QUOTES)
 _NAMES = (
     r"secret|token|credentials?|creds|bearer|(?<![a-z])(?:pat|keys?)|(?-i:[a-z]Key)|(?:api|access|app|account)key"
-    r"|authorization\W{1,4}basic|[_-]auth|[?&]sig|(?:key|secret)_base|secret_id|sessionid|wandb login|schlüssel"
+    r"|authorization\W{1,4}[a-z-]{3,20}|[_-]auth|[?&](?:sig|code)"
+    r"|(?:otp|2fa|mfa) seed|(?:key|secret)_base|secret_id|sessionid|wandb login|schlüssel"
     r"|密钥|令牌|キー|トークン|키|토큰|(?:окен|люч|clave|clé|chave)(?: \S+)?"
 ).encode()
-_NAME_HINT = rb"key|token|secret|cred|bearer|auth|sig=|pat\b|session|login|cl[a\xc3]|chave|ssel|[\xd0-\xed]"
+_NAME_HINT = rb"key|token|secret|cred|bearer|auth|sig=|code=|seed|pat\b|session|login|cl[a\xc3]|chave|ssel|[\xd0-\xed]"
 # A name that is given its value outright, and one that is a few words before it.
 _SUFFIX = rb"(?:[ _-]?(?:value|[0-9]|prod|live|staging)|\W{1,3}\w{1,32}@\w{1,16}![\w-]{1,32})?"
 _SECRET_NAME = rb"(?i)(?:%s)%s%s(?:base64:|\s*)\Z" % (_NAMES, _SUFFIX, _GIVEN)
 _NEARBY_NAME = rb"(?i)(?:%s)\b(?:[^\s.;]*+[.;]?[^\s.;]*+\s++){1,8}[`\"'*(]*\Z" % _NAMES
+_NAMED_AFTERWARDS = (
+    rb"(?i)=*[`\"'*]* (?:as|is|for) (?:the|its|our|my|their) "
+    rb"(?:(?!pub|cache|prim|idem|row|file|host|commit|fix)[\w.-]+ ){0,3}"
+    rb"(?:key|token|secret)\b(?![ -](?:id|fix|rot|ref|bug|exp))"
+)
 _NOT_SECRET_NAME = (
     rb"(?i)(?:pub(?:lic|lishable)?|anon|site|cache|idempotency|partition|sort|primary|foreign|host|gpg|pgp|page|next"
     rb"|continuation|resume|sync|csrf|xsrf|verification|(?<![a-z])(?:file|apt|row|object|s3|redis|lock|kms|dedupe?"
@@ -78,18 +84,20 @@ _PASSWORD_NAMES = (
 _PASSWORD_VALUE = rb"([!#-&(-+\--:<-\[\]-_a-~]{7,128}+)(?![!#-&(-+\--:<-\[\]-_a-~])"
 # With its name further off, a password must be plainly a word and a number.
 _PLAIN = (
-    rb"[`\"'*(]*+((?:[A-Za-z]{4,24}(?:[-_.][A-Za-z]{3,24}){0,3}[-_.!@#$]?[0-9]{3,8}|[A-Za-z]{5,24}[!@#$]?[0-9]{2})"
+    rb"[`\"'*(]*+((?:[A-Za-z]{4,24}(?:[-_.][A-Za-z]{3,24}){0,3}[-_.!@#$]?[0-9]{3,8}"
+    rb"|[A-Za-z]{5,24}(?:[-_.][A-Za-z]{3,24}){0,3}[-_.!@#$]?[0-9]{2})"
     rb"[A-Za-z]{0,12}[!#$%&?@^]{0,2})(?![\w/@-]|\.\w)"
 )
 _ABOUT_A_LOGIN = (b"password", b"passphrase", b" / ", b" with ")
 _PASSWORD_IN_A_SENTENCE = (
     rb"(?i)pass(?:word|phrase)\b[^.\n]{0,60}?(?: (?:now|to|is|was|still|try|use)|[:,=]) " + _PLAIN,
-    rb"(?i)\b(?:(?:log|sign)(?:s|ged|ed)?[ -]?in|auth|cred|admin|root|user|account|ssh|rdp|ftp)[^\n]{0,70}? / "
-    + _PLAIN,
-    rb"(?i)\b(?:(?:log|sign)(?:s|ged|ed)?[ -]?in|ssh|connect)[^\n]{0,60}? as \S{2,64}+ with " + _PLAIN,
+    rb"(?i)\b(?:admin\w*|root|(?:(?:log|sign)(?:s|ged|ed)?[ -]?in|auth|cred|admin|user|account|ssh|rdp|ftp)[^\n]{0,60}?"
+    rb"(?<![\w.@-])(?-i:[a-z])[\w.@+-]*+)[`*]* / " + _PLAIN,
+    rb"(?i)\b(?:(?:log|sign)(?:s|ged|ed)?[ -]?in|ssh|connect)[^\n]{0,60}? (?:as|with) \S{2,64}+ (?:with|and) " + _PLAIN,
     rb"(?i)(?<![\w/.-])" + _PLAIN + rb"[`\"'*]* (?:as|is|for) (?:the|its|their|my) (?:\w+ ){0,2}password",
 )
 _APP_PASSWORD = rb"(?i)app[ -](?:specific )?password%s((?-i:[a-z]{4}(?:[ -][a-z]{4}){3}))(?![\w-]| [a-z])" % _GIVEN
+_TABLE = rb"(?m)^(\|[^\n]{1,400}+)\n[-|: ]{5,400}+\r?\n((?:\|[^\n]*+\n?)++)"
 _URL_LOGIN = rb"://([^\s:/@]{0,128}+):(?![0-9]{1,5}[,;)?#|])([^\s/\"`]{1,256})@([\w.\[$<{-]{1,256})"
 _ADDRESS = rb"@[a-z0-9-]+\.[a-z]{2,}"
 _TEMPLATE = rb"^[$\[(*]|^%(?![0-9A-Fa-f]{2})|[<{]|^[A-Z_]+$"
@@ -137,7 +145,7 @@ def blank_secrets(text: str) -> str:
 def _find(data: bytes) -> list[_Found]:
     """Every secret once: of those that overlap, the first gives the kind and the last the end."""
     candidates = [*_private_keys(data), *_long_values(data), *_url_passwords(data), *_named_passwords(data)]
-    candidates += _described_passwords(data)
+    candidates += [*_described_passwords(data), *_columns(data)]
     distinct: list[_Found] = []
     for found in sorted(candidates, key=lambda found: found.start):
         if not distinct or found.start >= distinct[-1].end:
@@ -185,6 +193,8 @@ def _long_values(data: bytes) -> Iterator[_Found]:
                 yield _Found(start, start + len(value), "a key or token", value)  # A key's id, and then its secret.
             elif named := _named_key(data, start, end):
                 yield named
+            elif _compiled(_NAMED_AFTERWARDS).match(data, end) and _could_be_a_key(value := data[start:end], b""):
+                yield _Found(start, end, "a key or token", value)
         start = mask.find(_LONG_RUN, end)
 
 
@@ -291,7 +301,7 @@ def _described_passwords(data: bytes) -> Iterator[_Found]:
         matches = [
             m for form in _PASSWORD_IN_A_SENTENCE for m in _compiled(form).finditer(data, start, done + _LOOK_BACK)
         ]
-        for match in (*matches, *_password_column(data, position)):
+        for match in matches:
             if _is_password(match[1], b""):
                 yield _Found(match.start(1), match.end(1), "a password", match[1])
         match_of_words = _compiled(_APP_PASSWORD).search(data, start, done)
@@ -299,14 +309,21 @@ def _described_passwords(data: bytes) -> Iterator[_Found]:
             yield _Found(match_of_words.start(1), match_of_words.end(1), "a password", words)
 
 
-def _password_column(data: bytes, position: int) -> Iterator[re.Match[bytes]]:
-    heading = _compiled(rb"(?i)password[ *]*\|[^\n]{0,200}\n[-|: ]{5,400}\r?\n").match(data, position)
-    if heading and (column := _line_before(data, position).count(b"|")):
-        cell = _compiled(rb"(?:[^|\n]{0,200}\|){%d}[ `]*+([^\s|`]{7,128})[ `]*\|" % column)
-        start = heading.end()
-        while start and data.startswith(b"|", start):
-            yield from filter(None, [cell.match(data, start)])
-            start = data.find(b"\n", start) + 1
+def _columns(data: bytes) -> Iterator[_Found]:
+    """The secrets in a table whose heading names them."""
+    for table in _compiled(_TABLE).finditer(data) if b"|-" in data or b"| -" in data or b"|:" in data else ():
+        headings = table[1].split(b"|")
+        for row in _compiled(rb"[^\n]+").finditer(data, *table.span(2)):
+            cells = _compiled(rb"[ `]*+([^|`\s]*+)[^|]*+\|").finditer(data, *row.span())
+            for heading, cell in zip(headings, cells, strict=False):
+                if _is_in_its_column(cell[1], heading.strip(b" *`")):
+                    yield _Found(*cell.span(1), "a password or key", cell[1])
+
+
+def _is_in_its_column(value: bytes, heading: bytes) -> bool:
+    if heading.lower().endswith((b"password", b"pass", b"pw")):
+        return len(value) >= 7 and _is_password(value, b"")
+    return _could_be_a_key(value, value) and _is_named(value, heading[-_NEAR:] + b": ")
 
 
 def _is_password(value: bytes, before: bytes) -> bool:

@@ -5,7 +5,8 @@ import shlex
 from contextlib import suppress
 
 from memsync.disk import atomic
-from memsync.schedule.jobs import NOT_FOUND, Host, Job, Run, SchedulerError, Step, calendar, listed
+from memsync.programs import NOT_FOUND
+from memsync.schedule.jobs import Host, Job, Run, SchedulerError, Step, calendar, listed
 
 # All that cron gives a job, besides HOME.
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}

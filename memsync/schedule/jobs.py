@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from memsync.programs import Answer
+
 DAY_MINUTES = 24 * 60
 TIME_LIMIT_MINUTES = 60
-NOT_FOUND = 127  # The exit code of a program that is not there.
 
 
 class Job(NamedTuple):
@@ -35,14 +36,6 @@ class Run(NamedTuple):
 
 
 Step = Write | Run
-
-
-class Answer(NamedTuple):
-    """How a program ended."""
-
-    code: int
-    output: bytes
-    errors: str
 
 
 class Host(NamedTuple):

@@ -5,11 +5,23 @@ from typing import NamedTuple
 
 from memsync.disk.names import MAX_DEPTH
 from memsync.keys.meta import Meta, dump_record, merge_records, parse_record
-from memsync.notes.blob import Blob, Files, differing, overlay
-from memsync.notes.folder import merge_folder, sweep_base
+from memsync.notes.blob import Blob, Files, differing, is_note, overlay
+from memsync.notes.folder import common_part, merge_folder, sweep_base
 from memsync.notes.index import reconcile_index
 from memsync.store.layout import MARKER, epoch_of, read_links
-from memsync.store.trees import META, ROOT, TREE_MODE, Contents, Entry, Place, Snapshot, Trees, holds_notes, join
+from memsync.store.trees import (
+    GLOBAL,
+    META,
+    ROOT,
+    TREE_MODE,
+    Contents,
+    Entry,
+    Place,
+    Snapshot,
+    Trees,
+    holds_notes,
+    join,
+)
 
 _Odd = Mapping[Place, Entry]
 
@@ -83,13 +95,25 @@ def _merge_folders(
             continue
         old, left, right = (trees.contents(side, folder) for side in (base, ours, theirs))
         if holds_notes(folder):
-            files, clashes = merge_folder(old.files, left.files, right.files)
+            copied = _copied_notes(trees, base, left.files, right.files) if folder == GLOBAL else {}
+            files, clashes = merge_folder({**copied, **old.files}, left.files, right.files)
             files = reconcile_index(files, [left.files, right.files, old.files])
             overlaps += [join(folder, path) for path in clashes]
         else:
             files = _merge_own_files(folder, old.files, left.files, right.files)
         merged[folder] = Contents(files, _merge_odd(trees, old.odd, left.odd, right.odd))
     return MergedSnapshot(trees.with_contents(Snapshot(taken, ours.rest), merged), overlaps)
+
+
+def _copied_notes(trees: Trees, base: Snapshot, ours: Files, theirs: Files) -> dict[str, Blob]:
+    """A base for each global note that both sides have promoted from one project's note."""
+    old = trees.files(base, GLOBAL)
+    names = [name for name in differing(ours, theirs) if name in ours and name in theirs and name not in old]
+    bases: dict[str, list[Blob]] = {name: [] for name in names if is_note(name)}
+    for folder in filter(holds_notes, base.folders) if bases else ():
+        for name in bases.keys() & (files := trees.files(base, folder)).keys():
+            bases[name].append(common_part(files[name], ours[name], theirs[name]))
+    return {name: max(parts, key=lambda blob: (len(blob.data), blob.id)) for name, parts in bases.items() if parts}
 
 
 def _merge_own_files(folder: str, base: Files, ours: Files, theirs: Files) -> dict[str, Blob]:

@@ -1,7 +1,6 @@
 """A repository's objects. New ones stay in memory until `flush`, which a dry run never calls."""
 
 import os
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -78,19 +77,11 @@ class Objects:
                 with suppress(FileNotFoundError):
                     self._packs[stem] = before.get(stem) or packs.Pack.at(stem)
 
-    def _search_patiently(self, id: str) -> _Found | None:
-        """Windows denies access to a file for a moment while another device renames or removes it."""
-        for pause in (0.01, 0.05, 0.2) if os.name == "nt" else ():
-            with suppress(PermissionError):
-                return self._search(id)
-            time.sleep(pause)
-        return self._search(id)
-
     def _checked(self, id: str) -> _Found | None:
         if id in self._new:
             return *self._new[id], None
         try:
-            found = self._search_patiently(id)
+            found = atomic.patiently(lambda: self._search(id))  # Another device may be renaming its file.
         except packs.TORN as error:
             raise DamagedError(self.folder, f"object {id[:10]} cannot be read") from error
         except OSError as error:

@@ -1,16 +1,18 @@
 """The store as a whole: its git directory, its branch and what plain git is doing in it."""
 
 import os
+from collections.abc import Iterator
 from functools import cached_property
 
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
+from memsync.disk.disk import Disk
 from memsync.disk.names import LITTER
-from memsync.disk.state import State
 from memsync.errors import BusyError, DamagedError
 from memsync.keys.meta import Meta, Record
+from memsync.notes.blob import Files
 from memsync.store import gitindex, health, refs
-from memsync.store.commits import Commits
+from memsync.store.commits import Commit, Commits
 from memsync.store.layout import ATTRIBUTES, ATTRIBUTES_NAME, read_marker, read_records
 from memsync.store.objects import BLOB, Objects
 from memsync.store.trees import META, Snapshot
@@ -43,18 +45,41 @@ _FIXED_FILES = {
 class Store:
     """The git repository of all memory."""
 
-    def __init__(self, path: str, cache: Cache, *, writable: bool) -> None:
+    def __init__(self, path: str, cache: Cache, disk: Disk) -> None:
         self.path, self.git_dir = path, os.path.join(path, ".git")
-        self.cache, self._writable = cache, writable
+        self.cache, self._disk = cache, disk
+        self.reopen()
+
+    def reopen(self) -> None:
+        """Forget all that was read."""
         self.objects = Objects(self.git_dir)
-        self.commits = Commits(self.objects, cache)
+        self.commits = Commits(self.objects, self.cache)
         self.trees = self.commits.trees
         self._metas: dict[str | None, Meta] = {}
+        vars(self).pop("head", None)
 
     @cached_property
-    def state(self) -> State:
-        """What only makes sense beside these refs, and must be lost with them or not at all."""
-        return State(os.path.join(self.git_dir, "memsync.json"), writable=self._writable)
+    def head(self) -> str | None:
+        """The commit that the branch names, if there is any history yet."""
+        return self.ref(BRANCH)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """What is committed."""
+        return self.commits.snapshot(self.head)
+
+    @property
+    def meta(self) -> Meta:
+        """The committed `meta/`."""
+        return self.meta_of(self.snapshot)
+
+    def files(self, folder: str) -> Files:
+        """The committed files of a folder."""
+        return self.trees.files(self.snapshot, folder)
+
+    def history(self) -> Iterator[Commit]:
+        """Every commit, newest first."""
+        return self.commits.walk(self.head) if self.head else iter(())
 
     def create(self) -> None:
         """Lay out an empty repository, or write again those of its fixed files that are missing or cut short."""
@@ -95,8 +120,20 @@ class Store:
         """The commit that a ref names."""
         return refs.read_ref(self.git_dir, name)
 
-    def move(self, name: str, old: str | None, new: str) -> None:
-        """Move a ref to a commit, once its objects are safe."""
+    def flush(self) -> None:
+        """Write the new objects."""
+        self._disk.do(self.objects.flush)
+
+    def move_head(self, target: str) -> None:
+        """Move the branch, and leave the folders as they are."""
+        self._disk.do(self._move, BRANCH, self.head, target)
+        self.head = target
+
+    def keep(self, name: str, commit: str) -> None:
+        """Keep a commit under a ref of its own."""
+        self._disk.do(self._move, name, self.ref(name), commit)
+
+    def _move(self, name: str, old: str | None, new: str) -> None:
         self.objects.flush()
         if old != new and not refs.move_ref(self.git_dir, name, old, new):
             raise self._overtaken()
@@ -104,7 +141,7 @@ class Store:
     def _overtaken(self) -> BusyError:
         return BusyError("busy", self.path, "git committed there meanwhile", "Run `memsync sync` again.")
 
-    def meta(self, snapshot: Snapshot) -> Meta:
+    def meta_of(self, snapshot: Snapshot) -> Meta:
         """A snapshot's `meta/`."""
         tree = snapshot.folders.get(META)
         if tree not in self._metas:

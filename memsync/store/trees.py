@@ -60,6 +60,11 @@ def split(path: str) -> tuple[str, str]:
     return "/".join(parts[:depth]), "/".join(parts[depth:])
 
 
+def is_below(path: str, top: str) -> bool:
+    """Whether one path inside the store is another, or lies below it."""
+    return not top or path == top or path.startswith(f"{top}/")
+
+
 class Trees:
     """Reads and writes snapshots. Only the trees that changed are ever touched."""
 

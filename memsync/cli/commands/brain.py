@@ -8,7 +8,7 @@ import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
 from memsync.config import Layout
-from memsync.engine.findings import plural
+from memsync.wording import plural
 
 _SHOWN_HITS = 50
 
@@ -27,7 +27,7 @@ def brain(directory: str | None, take_over: bool) -> int:
       memsync brain                   check every file now
     """
     report = memsync.refresh_brain(this_machine(), directory, take_over=take_over)
-    if not any(problem.subject.startswith("Brain ") for problem in report.problems):
+    if not any(problem.stops == "brain" for problem in report.problems):
         say(f"The Brain is in {report.brain}, and every sync refreshes it. Start at BRAIN.md.")
     return finish(report)
 

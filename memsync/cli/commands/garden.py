@@ -7,11 +7,11 @@ import click
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json, show_changes, show_problems
-from memsync.engine.findings import plural
 from memsync.reports import Problem
+from memsync.wording import plural
 
 if TYPE_CHECKING:
-    from memsync.engine.garden import GardenReport
+    from memsync.commands.garden import GardenReport
 
 
 def _show(report: "GardenReport") -> None:

@@ -5,8 +5,8 @@ import click
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, finish, say, show_projects
-from memsync.engine.findings import plural
 from memsync.schedule.jobs import DAY_MINUTES
+from memsync.wording import plural
 
 
 @click.command()

@@ -7,7 +7,7 @@ import click
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json, show_changes, show_projects
-from memsync.engine.findings import plural
+from memsync.wording import plural
 
 _SHOWN_CHANGES = 10
 _STYLES = {"ok": "good", "warning": "warning", "failed": "bad", "unknown": "dim"}
@@ -27,6 +27,7 @@ def _verdict(report: memsync.StatusReport) -> str:
     waiting = [plural(len(report.uncommitted), "changed file")] * bool(report.uncommitted)
     waiting += [plural(report.unsent_commits, "unsent commit")] * bool(report.unsent_commits)
     waiting += [plural(len(report.problems), "problem")] * bool(report.problems)
+    waiting += [f"memory in {', '.join(report.uncovered)}, which memsync does not sync"] * bool(report.uncovered)
     next_step = "Run `memsync sync`." if report.uncommitted or report.unsent_commits else "See below."
     return f"Not everything here has reached the remote: {', '.join(waiting)}. {next_step}"
 

@@ -9,7 +9,7 @@ import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, FAILED, say, show_round, show_table
 from memsync.keys.origins import redact
-from memsync.store.remote import absolute_url
+from memsync.store.remote.interface import absolute_url
 
 DIRECTORY = click.Path(exists=True, file_okay=False)
 
@@ -33,19 +33,20 @@ def _progress(shown: bool) -> Iterator[Callable[[str, int, int], None] | None]:
 
 
 def _is_new(machine: memsync.Machine, url: str) -> bool:
-    return machine.interactive and redact(absolute_url(url)) != memsync.get_remote(machine)
+    return redact(absolute_url(url)) != memsync.get_remote(machine)
 
 
-def _agreed(machine: memsync.Machine, projects: Sequence[memsync.Project], url: str) -> bool:
-    """Ask before this device first sends its projects to a remote."""
+def _agreed(machine: memsync.Machine, projects: Sequence[memsync.Project], url: str, *, ask: bool) -> bool:
+    """Say what a remote will get of ignored projects, and ask before this device first sends anything there."""
     leaving = [project for project in projects if project.folder and project.state != "detached"]
     ignored = [project.key for project in projects if project.state == "detached"]
     in_history = ignored if memsync.get_remote(machine) else []
-    if not (leaving or in_history):
-        return True
-    show_table(("Project", "Notes"), ((project.key, str(project.notes)) for project in leaving))
+    if ask and leaving:
+        show_table(("Project", "Notes"), ((project.key, str(project.notes)) for project in leaving))
     if in_history:
-        say(f"\nHistory goes too, with whatever the old remote was sent of {', '.join(in_history)}.", "warning")
+        say(f"History goes too, with whatever the old remote was sent of {', '.join(in_history)}.", "warning")
+    if not (ask and (leaving or in_history)):
+        return True
     say("\nKeep a project here with `memsync ignore DIR`. The repository should be private.")
     if click.confirm(f"Send these to {redact(url)}?"):
         return True
@@ -70,9 +71,10 @@ def migrate(remote: str | None, only: tuple[str, ...], take_over: bool, dry_run:
       memsync migrate --remote git@example.com:me/memory.git
     """
     machine = this_machine()
-    if remote and not (yes or dry_run) and _is_new(machine, remote):
+    ask = machine.interactive and not yes
+    if remote and not dry_run and _is_new(machine, remote) and (ask or memsync.get_remote(machine)):
         plan = memsync.migrate(machine, remote=remote, only=only, take_over=take_over, dry_run=True, offline=True)
-        if not _agreed(machine, plan.projects, remote):
+        if not _agreed(machine, plan.projects, remote, ask=ask):
             return FAILED
     with _progress(machine.interactive) as progress:
         report = memsync.migrate(
@@ -128,7 +130,7 @@ def remote(url: str | None) -> int:
     if url is None:
         say(memsync.get_remote(machine) or "There is no remote. Set one with `memsync remote URL`.")
         return DONE
-    if _is_new(machine, url) and not _agreed(machine, memsync.status(machine).projects, url):
+    if _is_new(machine, url) and not _agreed(machine, memsync.status(machine).projects, url, ask=machine.interactive):
         return FAILED
     say(f"The remote is {memsync.set_remote(machine, url)}. Next: `memsync sync`.")
     return DONE

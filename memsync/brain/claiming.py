@@ -1,0 +1,88 @@
+"""Becoming the device that writes a Brain: working out its bases from what is there."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from memsync.brain.mirror import TOP_FILES, backed_up_commit, names_in
+from memsync.brain.place import Brain
+from memsync.disk import atomic, state
+from memsync.disk.state import NOTHING, ObjectId
+from memsync.notes.blob import Blob
+from memsync.pairs.base import BaseFile
+from memsync.pairs.plan import Base
+from memsync.store.repository import Store
+from memsync.store.trees import GLOBAL, PROJECTS, ROOT
+
+
+class Ledger(NamedTuple):
+    """How the first release recorded a mirrored folder: for each path, the versions that may be there."""
+
+    folder: str = ROOT
+    files: Mapping[str, tuple[ObjectId, ...]] = NOTHING
+
+
+def claim(brain: Brain, store: Store) -> None:
+    """Killed at any point, the marker and the state disagree, and the next run comes here again."""
+    device = brain.device
+    was_anothers = brain.marker.device not in ("", device.id)
+    claimed = brain.mark()
+    mirrors = map(brain.mirror_pair, {*brain.state.value.mirrored, *names_in(device, store, store.snapshot).values()})
+    for pair in (brain.global_pair, brain.front_pair, *mirrors):
+        BaseFile(device, pair).forget()
+    for path in _ledgers(brain):
+        device.disk.remove(path)
+    commit = backed_up_commit(brain)
+    mirrored = _inherit(brain, store, commit) if commit or was_anothers else ()
+    brain.state.update(claim=claimed, device=device.id, mirrored=mirrored, held=())
+
+
+def _inherit(brain: Brain, store: Store, commit: str | None) -> tuple[str, ...]:
+    """Work out which files are memsync's. Returns the names that are mirrored.
+
+    The mirror is a function of the commit that `last-backup.txt` names. Where that commit is not to be had, the
+    present one says which paths are memsync's: such a file is saved before it is replaced, and no other is touched.
+    """
+    from memsync.brain.front import is_generated
+
+    device = brain.device
+    is_exact = commit and store.objects.find(commit)
+    snapshot = store.commits.snapshot(commit if is_exact else store.head)
+    names = names_in(device, store, snapshot)
+    for folder, name in names.items():
+        pair = brain.mirror_pair(name, folder)
+        BaseFile(device, pair).save(Base(pair.view.show(store.trees.files(snapshot, folder))))
+    top = device.disk.scan(brain.path, deep=False).files
+    ours = {name: top[name] for name in TOP_FILES if name in top and is_generated(top[name].data)}
+    device.back_up("brain", ours)  # There is no telling whether these were edited.
+    BaseFile(device, brain.front_pair).save(Base(ours))
+    if is_exact:
+        there, shared = device.disk.scan(brain.locate(GLOBAL)).files, store.trees.files(snapshot, GLOBAL)
+        BaseFile(device, brain.global_pair).save(Base({p: blob for p, blob in shared.items() if there.get(p) == blob}))
+    return tuple(sorted(names.values()))
+
+
+def _ledgers(brain: Brain) -> list[str]:
+    folder = os.path.join(brain.device.layout.local, "brain")
+    return [os.path.join(folder, name) for name in atomic.names_in(folder) if name.startswith("folder-")]
+
+
+def upgrade(brain: Brain) -> None:
+    """Turn what the first release recorded of the Brain into bases."""
+    device = brain.device
+    for path in _ledgers(brain):
+        ledger = state.parse(device.disk.read(path), Ledger)
+        if ledger.files:
+            name = ledger.folder.removeprefix(f"{PROJECTS}/")
+            pair = brain.mirror_pair(name) if name else brain.front_pair
+            BaseFile(device, pair).save(Base({file: Blob(ids[0], b"") for file, ids in ledger.files.items() if ids}))
+            brain.state.update(mirrored=tuple(sorted({*brain.state.value.mirrored, name} - {ROOT})))
+        device.disk.remove(path)
+    if held := brain.state.value.held:
+        base = BaseFile(device, brain.global_pair)
+        base.save(
+            base.load(device.disk.scan(brain.locate(GLOBAL)).files, lambda: device.scan(GLOBAL).files)._replace(
+                held=held
+            )
+        )
+        brain.state.update(held=())

@@ -1,0 +1,215 @@
+"""The Brain's `projects/` and front page: a one-way mirror of what is committed."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from memsync.brain.place import Brain
+from memsync.brain.views import ADAPTATION, ObsidianView
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.history.messages import open_overlaps
+from memsync.notes.blob import Blob, Files
+from memsync.pairs.apply import Outcome
+from memsync.pairs.base import BaseFile
+from memsync.pairs.keeping import give_out
+from memsync.pairs.pair import Kind, Pair, Side
+from memsync.reports import Problem
+from memsync.store.lineage import replaced_commits
+from memsync.store.repository import Store
+from memsync.store.trees import GLOBAL, META, PROJECTS, ROOT, Snapshot, join, split
+
+if TYPE_CHECKING:
+    from memsync.brain.front import Attention
+
+# Looking at every file of a large Brain would double a round's cost, so projects take turns.
+CHECKED_PER_ROUND = 500
+_FRONT_PAGE, _LAST_BACKUP = TOP_FILES = ("BRAIN.md", "last-backup.txt")
+
+
+class _Shown(NamedTuple):
+    """What the cache knows of a project's mirror."""
+
+    tree: str | None  # None while some of it could not be written.
+    files: int
+    summary: tuple[Any, ...]
+
+
+def names_in(device: Device, store: Store, snapshot: Snapshot) -> dict[str, str]:
+    """The name of each project that has files, by its folder in the store."""
+    folders = sorted(folder for folder in snapshot.folders if folder not in (GLOBAL, META))
+
+    def compute() -> dict[str, str]:
+        from memsync.brain.names import project_names
+
+        return project_names(store.meta_of(snapshot), folders)
+
+    return device.cache.memo("brain", "names", (snapshot.folders.get(META), folders), compute)
+
+
+def look_at_everything(device: Device) -> None:
+    """Make the next refresh check every project."""
+    device.cache.put("brain", "projects", None)
+
+
+def backed_up_commit(brain: Brain) -> str | None:
+    """The commit that `last-backup.txt` names, if memsync wrote it."""
+    text = atomic.read(brain.locate(_LAST_BACKUP)) or b""
+    found = re.search(rb"(?m)^Written by memsync on: .*\nCommit: ([0-9a-f]{40})\r?$", text)
+    return found[1].decode() if found else None
+
+
+class Mirror:
+    """One refresh."""
+
+    def __init__(self, brain: Brain, store: Store) -> None:
+        self._brain, self._device, self._store = brain, brain.device, store
+        self._names = names_in(brain.device, store, store.snapshot)
+        self._version = (ADAPTATION, brain.state.value.claim)
+        cached = brain.device.cache.get("brain", "projects")
+        known = cached[1] if cached and cached[0] == self._version else {}
+        self._shown = {name: _Shown(*known[name]) for name in self._names.values() if name in known}
+        self._problems: list[Problem] = []
+
+    def refresh(self) -> list[Problem]:
+        """Write what changed, and nothing else. Returns what could not be written."""
+        self._remove_old_folders()
+        present = set(atomic.names_in(self._brain.locate(PROJECTS)))
+        checked, unchanged = 0, {}
+        for folder, name in self._names.items():
+            shown = self._shown.get(name)
+            if name in present and shown and shown.tree == self._store.snapshot.folders[folder]:
+                unchanged[name] = folder
+            else:
+                checked += self._project(folder, name)
+        self._check_in_turn(unchanged, CHECKED_PER_ROUND - checked)
+        cached = {name: tuple(shown) for name, shown in self._shown.items()}
+        self._device.cache.put("brain", "projects", (self._version, cached))
+        self._front()
+        return self._problems
+
+    @cached_property
+    def _kind(self) -> Kind:
+        """A mirror that shows a commit which the store has lost may be the only copy of some notes."""
+        commit = backed_up_commit(self._brain)
+        is_kept = (
+            commit is None or self._store.objects.find(commit) or commit in replaced_commits(self._store.history())
+        )
+        return Kind(is_last_copy=not is_kept)
+
+    def _remove_old_folders(self) -> None:
+        """First, since a project's new name may be its old one in another case."""
+        state, kept = self._brain.state, set(self._names.values())
+        for name in sorted(set(state.value.mirrored) - kept):
+            pair = self._brain.mirror_pair(name)
+            if self._give(pair._replace(kind=self._kind), join(PROJECTS, name), {}, None):
+                BaseFile(self._device, pair).forget()
+                with suppress(OSError):
+                    self._device.disk.do(os.rmdir, pair.outside)
+            else:
+                kept.add(name)
+        state.update(mirrored=tuple(sorted(kept)))
+
+    def _check_in_turn(self, folders: dict[str, str], files: int) -> None:
+        """Look at about this many files, for those that were edited, deleted or evicted. `folders` is by name."""
+        cache = self._device.cache
+        last = cache.get("brain-turn", "last") or ""
+        for name in sorted(folders, key=lambda name: (name <= last, name)):
+            if files <= 0:
+                break
+            files -= self._project(folders[name], name)
+            last = name
+        cache.put("brain-turn", "last", last)
+
+    def _project(self, folder: str, name: str) -> int:
+        """Bring one project's mirror into step. Returns how many files that looked at."""
+        tree, shown = self._store.snapshot.folders[folder], self._shown.get(name)
+        pair = self._brain.mirror_pair(name, folder)._replace(kind=self._kind)
+        is_whole = self._give(pair, join(PROJECTS, name), folder, (ADAPTATION, tree))
+        if shown is None or shown.tree != tree:
+            shown = _Shown(tree, len(self._store.files(folder)), self._summary(folder))
+        self._shown[name] = shown._replace(tree=tree if is_whole else None)
+        return shown.files
+
+    def _summary(self, folder: str) -> tuple[Any, ...]:
+        from memsync.brain.front import summarise
+
+        pages = ObsidianView(self._device, folder).pages(self._store.files(folder))
+        return tuple(summarise(pages, is_global=folder == GLOBAL))
+
+    def _give(self, pair: Pair, path: str, source: str | Files, version: object) -> bool:
+        """Give out a committed folder of the store, or some files. Returns whether all of it is there."""
+
+        def inside() -> Side:
+            return Side(self._store.files(source) if isinstance(source, str) else source)
+
+        if path != ROOT and os.path.islink(pair.outside):
+            outcome = Outcome({"": "it is a symbolic link"})
+        else:
+            outcome = give_out(self._device, pair, inside, version)
+        self._say_what_was_saved(path, outcome.saved, pair.kind)
+        self._problems += self._not_refreshed(path, outcome.left)
+        return not outcome.left
+
+    def _say_what_was_saved(self, folder: str, saved: Mapping[str, str], kind: Kind) -> None:
+        for path, backup in saved.items():
+            if kind.is_last_copy:
+                cause = f"the store has lost the history that this showed; what was replaced is in {backup}"
+                notice = Problem("backed-up", self._brain.shown(folder), cause)
+            else:
+                cause = f"it was edited by hand, and is replaced; your version is in {backup}"
+                remedy = "Only global/ syncs back from the Brain. Edit a project's notes in the store."
+                notice = Problem("replaced", self._brain.shown(join(folder, path)), cause, remedy)
+            self._device.findings.notice(notice)
+
+    def _not_refreshed(self, folder: str, reasons: Mapping[str, str]) -> list[Problem]:
+        """One problem for each cause, since a cloud drive evicts whole folders."""
+        paths: dict[str, list[str]] = {}
+        for path, reason in reasons.items():
+            paths.setdefault(reason, []).append(path)
+        problems = []
+        for reason, (first, *others) in paths.items():
+            cause = f"not refreshed{f', like {len(others)} more in its folder' if others else ''}: {reason}"
+            remedy = "It was left as it is. Put that right or move it away, then run `memsync brain`."
+            problems.append(Problem("skipped", self._brain.shown(join(folder, first)), cause, remedy))
+        return problems
+
+    def _front(self) -> None:
+        device, store = self._device, self._store
+        overlaps = open_overlaps(store)
+        found = dict.fromkeys((*device.findings.problems, *self._problems))
+        problems = [(problem.subject, f"{problem.cause}. {problem.remedy}") for problem in found]
+        there = {name: Blob.of(atomic.read(self._brain.locate(name)) or b"") for name in TOP_FILES}
+        version = (self._version, store.head, problems, overlaps)
+        if device.cache.get("brain", "front") == (version, [blob.id for blob in there.values()]):
+            return
+        from memsync.brain import front
+
+        tree = store.snapshot.folders.get(GLOBAL)
+        shared = front.Summary(*device.cache.memo("brain", "global", tree, lambda: self._summary(GLOBAL)))
+        projects = {name: front.Summary(*shown.summary) for name, shown in self._shown.items()}
+        keys = {name: store.meta.key_of(folder) or "" for folder, name in self._names.items()}
+        page = front.front_page(projects, keys, shared, self._attention(problems, overlaps))
+        backup = front.last_backup(device.now(), device.machine.name, store.head or "", projects, shared)
+        is_current = front.without_time(there[_LAST_BACKUP].data) == front.without_time(backup)
+        files = {_FRONT_PAGE: Blob.of(page), _LAST_BACKUP: there[_LAST_BACKUP] if is_current else Blob.of(backup)}
+        is_whole = self._give(self._brain.front_pair, ROOT, files, None)
+        device.cache.put("brain", "front", (version, [blob.id for blob in files.values()]) if is_whole else None)
+
+    def _attention(self, problems: list[tuple[str, str]], overlaps: list[str]) -> "list[Attention]":
+        from memsync.brain.front import Attention
+
+        items = []
+        if problems:
+            from memsync.notes.secrets import blank_secrets
+
+            items = [Attention(blank_secrets(subject), blank_secrets(text)) for subject, text in problems]
+        for overlap in overlaps:
+            folder, path = split(overlap)
+            shown = join(GLOBAL if folder == GLOBAL else join(PROJECTS, self._names[folder]), path)
+            text = f"both sides rewrote the same text, and both versions were kept. Edit {self._device.shown(overlap)}"
+            items.append(Attention(shown.removeprefix(f"{PROJECTS}/"), f"{text} to settle it.", shown))
+        return items

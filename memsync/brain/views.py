@@ -1,0 +1,95 @@
+"""How the store's folders look in a vault, where cloud drives and plugins write too."""
+
+import marshal
+import os
+import re
+import zlib
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from memsync.device.device import Device
+from memsync.notes.blob import Blob, Files
+from memsync.notes.header import field, split_note
+from memsync.pairs.pair import View
+from memsync.store.trees import join
+
+if TYPE_CHECKING:
+    from memsync.brain.pages import Page
+
+ADAPTATION = 2  # Raise it when notes are adapted differently, so that nothing cached is used.
+_SHELVES = 64
+# What Syncthing, Dropbox, Nextcloud, Obsidian Sync, Seafile, pCloud, Proton, Synology and Resilio put in a name.
+_SAYS_CONFLICT = (
+    r"(?i)\.sync-conflict-\d{8}|_conflict-\d{8}"
+    r"|[(\[][^()]*(?:conflicted|edit conflict|sfconflict|konflikt|conflit|conflicto)[^()]*[)\]]"
+    r"|_\d{4}_\w*conflict\.|\.conflict\d*\."
+)
+# iCloud and Google Drive add a number, and OneDrive the machine's name. A person may too, so the text must agree.
+_MAY_BE_A_COPY = r"(.+?)(?: \d{1,2}| ?\(\d{1,2}\)|-[A-Z][\w\u2019' -]*)(\.\w+)"
+
+
+class VaultView(View):
+    """Files as they are. A drive's conflict copy is no note, and what a plugin stamps on a header is no edit."""
+
+    def is_unedited(self, shown: Blob, found: Blob) -> bool:
+        is_described_alike = field(shown.data, "description") in (None, field(found.data, "description"))
+        return is_described_alike and _body(shown) == _body(found)
+
+    def strays(self, base: Files, outside: Files) -> dict[str, str]:
+        copies = (path for path in outside.keys() - base.keys() if _is_conflict_copy(path, outside))
+        return dict.fromkeys(copies, "it is a cloud drive's conflict copy")
+
+
+def _body(note: Blob) -> list[bytes]:
+    text = note.data
+    for _ in range(2):  # A plugin may put its header above the note's.
+        text = split_note(text.lstrip())[1]
+    return text.strip().splitlines()
+
+
+def _is_conflict_copy(path: str, files: Files) -> bool:
+    if re.search(_SAYS_CONFLICT, path):
+        return True
+    match = re.fullmatch(_MAY_BE_A_COPY, path)
+    original = files.get(match[1] + match[2]) if match else None
+    if original is None:
+        return False
+    if name := field(original.data, "name"):
+        return name == field(files[path].data, "name")
+    lines, theirs = ({line for line in blob.data.splitlines() if line.strip()} for blob in (files[path], original))
+    return len(lines & theirs) * 2 >= len(lines) > 0
+
+
+class ObsidianView(VaultView):
+    """One folder's notes, with flat properties and links that Obsidian can follow."""
+
+    def __init__(self, device: Device, folder: str) -> None:
+        self._device, self._folder = device, folder
+
+    def show(self, inside: Files) -> Files:
+        return self._adapt(inside)[1]
+
+    def pages(self, inside: Files) -> "dict[str, Page]":
+        """What the front page needs to know of each file."""
+        return self._adapt(inside)[0]
+
+    @property
+    def _shelf(self) -> str:
+        """The cache's section for the folder's pages. There are many, so that a round loads few pages."""
+        return f"brain-{ADAPTATION}-{zlib.crc32(self._folder.encode()) % _SHELVES}"
+
+    def _age(self, path: str) -> float:
+        with suppress(OSError):
+            return os.stat(self._device.layout.in_store(join(self._folder, path))).st_mtime
+        return self._device.now()
+
+    def _adapt(self, inside: Files) -> "tuple[dict[str, Page], dict[str, Blob]]":
+        from memsync.brain.pages import Page, plan_pages
+
+        packed = self._device.cache.get(self._shelf, self._folder)
+        known = {path: Page._make(page) for path, page in marshal.loads(packed).items()} if packed else {}
+        pages, files = plan_pages(inside, known, self._age)
+        if pages != known:
+            packed = marshal.dumps({path: tuple(page) for path, page in pages.items()})
+            self._device.cache.put(self._shelf, self._folder, packed)
+        return pages, files

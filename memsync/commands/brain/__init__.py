@@ -1,0 +1,1 @@
+"""`brain`, `name` and `promote`."""

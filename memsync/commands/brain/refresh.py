@@ -1,0 +1,73 @@
+"""`brain`."""
+
+import os
+from dataclasses import dataclass
+
+from memsync.brain.claiming import claim
+from memsync.brain.front import TABLE, TABLE_NAME
+from memsync.brain.mirror import look_at_everything
+from memsync.brain.pairing import BrainPairing
+from memsync.brain.place import Brain
+from memsync.config import Machine, StrPath
+from memsync.device.device import Device
+from memsync.device.opening import opened
+from memsync.disk import atomic
+from memsync.errors import MemsyncError
+from memsync.reports import SyncReport
+from memsync.round.steps import Options, Round
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrainReport(SyncReport):
+    """A round's report, and where the Brain is."""
+
+    brain: str
+
+
+def refresh_brain(machine: Machine, directory: StrPath | None = None, *, take_over: bool = False) -> BrainReport:
+    """Sync, and check every file of the Brain. `directory` sets its place, and creates it if need be.
+
+    `take_over` makes this device the writer of a Brain that another device has been writing.
+    """
+    with opened(machine) as (device, store):
+        place = _place(device, directory)
+        # Only a place that is named is created: the one in the settings may be on a drive that is not mounted.
+        claiming = directory is not None or (take_over and os.path.isdir(device.layout.expand(place)))
+        if claiming:
+            Brain(device, place).check_claim(take_over=take_over)
+
+        def act(round: Round) -> None:
+            """After the fetch, which may bring the commit that another device's mirror shows."""
+            brain = Brain(device, place)
+            try:
+                if claiming and not brain.is_claimed:
+                    brain.check_claim(take_over=take_over)
+                    claim(brain, store)
+                if claiming:
+                    device.configure(brain=place)
+                if brain.is_claimed:
+                    BrainPairing(device, store).put_back()
+                    _create_table(brain)
+            except OSError as error:
+                raise brain.failure(error) from error
+            look_at_everything(device)
+            BrainPairing(device, store).take_in()
+
+        return BrainReport(**vars(Round(device, store, Options(), act).run()), brain=device.layout.expand(place))
+
+
+def _place(device: Device, directory: StrPath | None) -> str:
+    if directory is None and device.config.brain:
+        return device.config.brain
+    if not (given := os.fspath(directory or "")).strip():
+        remedy = "Choose its folder, usually in your Obsidian vault: `memsync brain DIR`."
+        raise MemsyncError("usage", "Brain", "no place is given for it", remedy)
+    # A quoted `~` reaches us as it was typed.
+    path = device.layout.expand(given) if given.replace(os.sep, "/")[:2] in ("~", "~/") else given
+    return device.layout.shorten(os.path.realpath(path))
+
+
+def _create_table(brain: Brain) -> None:
+    """Only if it is not there: Obsidian saves the person's columns and sorting in it."""
+    if not any(os.path.lexists(brain.locate(name)) for name in (TABLE_NAME, f".{TABLE_NAME}.icloud")):
+        atomic.write(brain.locate(TABLE_NAME), TABLE)

@@ -1,0 +1,93 @@
+"""What memsync does not cover on a device: memory that it does not sync, and hooks that do not run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from memsync.checkouts.repository import is_tracked
+from memsync.claude.transcripts import is_a_persons, start_time, transcripts_in
+from memsync.device.activity import activity_folder, hook_mark
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.projects.places import Place
+from memsync.projects.survey import Survey
+from memsync.reports import Problem
+from memsync.schedule.footprint import Footprint
+from memsync.wording import quote
+
+# Where people keep a second config directory, below the home.
+_CONFIG_DIRS = (".claude*", ".config/claude*", ".claude*/*", "claude*")
+_BY_HAND = "Copy it by hand if you want to keep it."
+_START_SLACK = 60.0
+
+
+def uncovered(device: Device, survey: Survey) -> list[Problem]:
+    """The folders that hold memory which no round reads."""
+    layout, known = device.layout, set(map(os.path.realpath, device.claude_dirs))
+    known_projects = {os.path.realpath(os.path.join(folder, "projects")) for folder in known}
+    candidates = [str(path) for pattern in _CONFIG_DIRS for path in Path(layout.home).glob(pattern)]
+    others = sorted(
+        path for path in candidates if os.path.realpath(os.path.join(path, "projects")) not in known_projects
+    )
+    found = []
+    for folder in others:
+        if any(map(_has_notes, Path(folder).glob("projects/*/memory"))):
+            shown = layout.shorten(folder)
+            cause = "this Claude Code config directory has memory, and memsync has never run under it"
+            found.append(Problem("uncovered", shown, cause, f"Run `CLAUDE_CONFIG_DIR={quote(shown)} memsync migrate`."))
+    agents = [Path(folder, "agent-memory") for folder in (*device.claude_dirs, *others)]
+    agents += [folder for place in survey.places if place.exists and not place.excluded for folder in _agents_of(place)]
+    for shown in dict.fromkeys(layout.shorten(str(folder)) for folder in agents if _has_notes(folder)):
+        found.append(Problem("uncovered", shown, "subagents keep memory there, which does not sync", _BY_HAND))
+    return found
+
+
+def _agents_of(place: Place) -> Iterator[Path]:
+    yield Path(place.directory, ".claude", "agent-memory-local")
+    shared = Path(place.directory, ".claude", "agent-memory")
+    paths = (note.relative_to(place.directory).as_posix() for note in shared.glob("*/*.md"))
+    if not all(is_tracked(place.directory, path) for path in paths):  # Or else the project's own git has it.
+        yield shared
+
+
+def _has_notes(folder: Path) -> bool:
+    with suppress(OSError):
+        return any(path.stat().st_size for path in folder.rglob("*.md"))
+    return False
+
+
+def silent_hooks(device: Device, footprint: Footprint) -> list[Problem]:
+    """The hooks that `install` added and that are gone, or that the latest conversation did not run."""
+    layout, installed, found = device.layout, footprint.state.value, []
+    marks = [os.path.join(activity_folder(layout), name) for name in atomic.names_in(activity_folder(layout))]
+    for claude_dir in device.claude_dirs:
+        shown = layout.shorten(os.path.join(claude_dir, "settings.json"))
+        since = installed.hooked.get(layout.shorten(claude_dir))
+        if since is None and shown in installed.originals and marks:  # The first release did not record it.
+            since = max(map(os.path.getmtime, marks)) + _START_SLACK
+        if since is None:
+            continue
+        if not footprint.has_hooks(claude_dir):
+            cause = "memsync's hooks are gone from it or it is not valid, so conversations start no sync"
+            found.append(Problem("hooks", shown, cause, "Run `memsync install`."))
+        elif _ran_without_hooks(claude_dir, hook_mark(layout, claude_dir), since):
+            cause = "it has memsync's hooks, but the latest conversation did not run them"
+            remedy = "Claude Code drops the whole file for one wrong value: `claude doctor` names it."
+            found.append(Problem("hooks", shown, cause, remedy))
+    return found
+
+
+def _ran_without_hooks(claude_dir: str, mark: str, since: float) -> bool:
+    last_run = max(since, os.path.getmtime(mark)) if os.path.exists(mark) else since
+    projects = os.path.join(claude_dir, "projects")
+    transcripts = (
+        found for name in atomic.names_in(projects) for found in transcripts_in(os.path.join(projects, name))
+    )
+    # A conversation's start hook runs just before its first record is written.
+    just_started = f"{(atomic.read(mark) or b'').decode(errors='replace')}.jsonl"
+    return any(
+        start_time(transcript) > last_run and is_a_persons(transcript.path)
+        for transcript in transcripts
+        if transcript.mtime > last_run and os.path.basename(transcript.path) != just_started
+    )

@@ -1,0 +1,196 @@
+"""`doctor`: small graded checks, each with its remedy. It writes nothing."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from memsync.checkouts.packages import npm_ships
+from memsync.claude.settings import LOCAL_SETTINGS
+from memsync.commands.health import coverage, setup_checks
+from memsync.commands.health.setup_checks import graded
+from memsync.commands.health.status import long_indexes
+from memsync.config import Machine
+from memsync.device import trouble
+from memsync.device.device import Device
+from memsync.device.opening import opened
+from memsync.disk import atomic
+from memsync.errors import MemsyncError, describe
+from memsync.notes.blob import INDEX
+from memsync.notes.index import dangling_links
+from memsync.projects.evidence import dropped_settings
+from memsync.projects.survey import Survey
+from memsync.reports import Check, DoctorReport, Problem, SyncReport
+from memsync.round.steps import Options, Round
+from memsync.schedule.footprint import Footprint
+from memsync.store.repository import Store
+from memsync.store.trees import holds_notes
+from memsync.wording import plural, quote
+
+_POINTER_KINDS = ("settings", "foreign-pointer", "tracked", "old-client", "shared-native", "project", "enclosed")
+_CLOUD_NAMES = (
+    *("dropbox", "onedrive", "google drive", "googledrive", "my drive", "nextcloud", "owncloud", "pclouddrive"),
+    *("mobile documents", "cloudstorage", "icloud drive", "iclouddrive"),
+)
+_CLOUD_MARKERS = (".dropbox.cache", ".stfolder")
+_SHOWN_LINKS = 10
+
+
+def doctor(machine: Machine) -> DoctorReport:
+    """Check Claude Code, the pointers, the hooks, the schedule, the remote and the store."""
+    checks: list[Check] = []
+    try:
+        with opened(machine, dry_run=True) as (device, store):
+            _examine(device, store, checks)
+    except MemsyncError as error:
+        checks.append(graded("setup", "failed", error.problem))
+
+    def with_grade(grade: str) -> tuple[Problem, ...]:
+        return tuple(Problem(c.name, c.name, c.detail, c.remedy) for c in checks if c.grade == grade)
+
+    return DoctorReport(problems=with_grade("failed"), notices=with_grade("warning"), checks=tuple(checks))
+
+
+def _examine(device: Device, store: Store, checks: list[Check]) -> None:
+    def check(name: str, find: Callable[[], Iterable[Check]], if_none: str = "") -> None:
+        try:
+            checks.extend(list(find()) or [Check(name, "ok", if_none)])
+        except OSError as error:
+            checks.append(Check(name, "unknown", f"{error.filename}: {describe(error)}"))
+        except MemsyncError as error:
+            checks.append(graded(name, "failed", error.problem))
+
+    device.note_claude_dir()
+    footprint, claude_dirs = Footprint(device.machine), device.claude_dirs
+    if device.config.uninstalled:
+        checks.append(Check("setup", "warning", "memsync is uninstalled", "Run `memsync migrate` to start again."))
+    check("client", lambda: setup_checks.client(device.machine))
+    check("settings", lambda: setup_checks.user_settings(footprint, claude_dirs), "Claude Code's are valid")
+    check("auto-memory", lambda: setup_checks.auto_memory(footprint, claude_dirs), "it is on")
+    check("hooks", lambda: _hooks(device, footprint), "they are in place")
+    check("block", lambda: setup_checks.block(footprint, claude_dirs, device.config), "global memory loads")
+    check("schedule", lambda: setup_checks.schedule(footprint))
+    check("location", lambda: _location(device), "the store is in no cloud drive that memsync knows")
+    check("store", lambda: _store(device, store))
+    preview = Round(device, store, Options(every_project=True))
+    try:
+        plan = preview.run()
+    except MemsyncError as error:
+        if (failure := graded("store", "failed", error.problem)) not in checks:
+            checks.append(failure)
+        for name in ("remote", "pointers", "notes", "indexes", "links", "containers", "packages", "coverage"):
+            checks.append(Check(name, "unknown", "the store cannot be used"))
+        return
+    check("remote", lambda: _remote(device, plan))
+    pointed = plural(sum(bool(place.points_at) for place in preview.projects.survey.places), "project")
+    check(
+        "pointers", lambda: _pointers(device, preview.projects.survey, plan), f"{pointed} in the store, each pointed at"
+    )
+    rest = [p for p in plan.problems if p.stops != "remote" and p.kind not in _POINTER_KINDS]
+    check("notes", lambda: (graded("notes", "failed", problem) for problem in rest), "nothing is held")
+    check("indexes", lambda: (graded("indexes", "warning", p) for p in long_indexes(device, store)), "each loads whole")
+    check("links", lambda: _links(device, store), "no index links to a missing note")
+    survey = preview.projects.survey
+    check("packages", lambda: _packages(survey), "no npm package would ship a pointer")
+    not_synced = partial(coverage.uncovered, device, survey)
+    check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is left out")
+    check(
+        "containers", lambda: _containers(device, preview.projects.survey), "no dev container is cut off from the store"
+    )
+
+
+def _hooks(device: Device, footprint: Footprint) -> list[Check]:
+    silent = [graded("hooks", "warning", problem) for problem in coverage.silent_hooks(device, footprint)]
+    found = list(setup_checks.hooks(footprint, device.claude_dirs))
+    return [*silent, *found]
+
+
+def _location(device: Device) -> Iterator[Check]:
+    layout = device.layout
+    for folder in Path(layout.store).parents:
+        marked = any(os.path.exists(folder / marker) for marker in _CLOUD_MARKERS)
+        if marked or folder.name.lower().startswith(_CLOUD_NAMES):
+            detail = f"{device.shown('')} is in {layout.shorten(str(folder))}, which a cloud drive syncs and can damage"
+            remedy = "Run `memsync uninstall`, move the folder out, then `memsync migrate` and `memsync install`."
+            yield Check("location", "failed", detail, remedy)
+            return
+
+
+def _store(device: Device, store: Store) -> Iterator[Check]:
+    if head := store.head:
+        store.verify(head)
+        yield Check("store", "ok", f"all the history in {device.shown('')} can be read")
+    else:
+        yield Check("store", "failed", f"{device.shown('')} has no history", "Run `memsync sync`, which rebuilds it.")
+
+
+def _remote(device: Device, plan: SyncReport) -> Iterator[Check]:
+    if not plan.remote:
+        yield Check("remote", "warning", "there is none, so memory is only here", "Run `memsync remote URL`.")
+        return
+    # Only a push shows that the remote refuses one.
+    earlier = trouble.last_result(device.layout).remote_problems
+    problems = [problem for problem in plan.problems if problem.stops == "remote"]
+    yield from (graded("remote", "failed", problem) for problem in problems)
+    if not problems:
+        yield Check("remote", "ok", f"{plan.remote} answers")
+        for problem in (problem for problem in earlier if problem.kind not in trouble.PASSING):
+            yield Check("remote", "warning", f"in the last round that tried, {problem.cause}", problem.remedy)
+    if late := trouble.overdue(device.layout, device.now()):
+        yield graded("remote", "warning", late)
+
+
+def _pointers(device: Device, survey: Survey, plan: SyncReport) -> Iterator[Check]:
+    layout = device.layout
+    problems = [problem for problem in plan.problems if problem.kind in _POINTER_KINDS]
+    yield from (graded("pointers", "failed", problem) for problem in problems)
+    for place in survey.places:
+        if place.excluded or place.blocked or not place.points_at:
+            continue
+        folder, target, file = layout.in_store(place.points_at), place.seen.pointer.target, place.seen.pointer.file
+        if not target or os.path.realpath(target) != os.path.realpath(folder):
+            detail = f"{layout.shorten(file)} does not point to {layout.shorten(folder)}"
+            yield Check("pointers", "warning", detail, "Run `memsync sync`.")
+        elif os.path.normcase(target) != os.path.normcase(os.path.realpath(target)):
+            detail = f"{layout.shorten(file)} points through a symlink, so Claude must ask before it saves a note"
+            remedy = f"Set autoMemoryDirectory there to {layout.shorten(os.path.realpath(target))}."
+            yield Check("pointers", "warning", detail, remedy)
+        if dropped := dropped_settings(layout, survey.natives, place):
+            yield graded("pointers", "warning", dropped)
+        files = (os.path.join(place.directory, ".claude", "settings.json"), file)
+        yield from setup_checks.turned_off(layout, files, "warning")
+
+
+def _links(device: Device, store: Store) -> Iterator[Check]:
+    for folder in sorted(filter(holds_notes, store.snapshot.folders)):
+        on_disk = device.layout.in_store(folder)  # A note that is held is there all the same.
+        dangling = dangling_links(store.files(folder))
+        if missing := [path for path in dangling if not os.path.exists(os.path.join(on_disk, path))]:
+            more = f" and {len(missing) - _SHOWN_LINKS} more" if missing[_SHOWN_LINKS:] else ""
+            detail = f"{device.shown(f'{folder}/{INDEX}')} links to missing {', '.join(missing[:_SHOWN_LINKS])}{more}"
+            remedy = f"Remove the lines, or look for the notes with `memsync log {quote(device.shown(folder))}`."
+            yield Check("links", "warning", detail, remedy)
+
+
+def _containers(device: Device, survey: Survey) -> Iterator[Check]:
+    """A dev container has the project's pointer, and a home of its own in which that leads nowhere."""
+    layout = device.layout
+    for place in (place for place in survey.places if place.points_at and not place.excluded):
+        top = Path(place.directory)
+        files = [*top.glob(".devcontainer.json"), *top.glob(".devcontainer/devcontainer.json")]
+        files += top.glob(".devcontainer/*/devcontainer.json")
+        name = os.fsencode(os.path.basename(layout.root))
+        if files and not any(name in (atomic.read(str(file)) or b"") for file in files):
+            detail = f"in the dev container of {place.id} the pointer does not reach the store, so notes stay there"
+            remedy = f"Mount {device.shown('')} at the same place below the container's home."
+            yield Check("containers", "warning", detail, remedy)
+
+
+def _packages(survey: Survey) -> Iterator[Check]:
+    """npm reads neither `.git/info/exclude` nor the user's own excludes."""
+    for place in survey.places:
+        if place.points_at and npm_ships(place.directory, LOCAL_SETTINGS):
+            detail = f"`npm pack` and `npm publish` in {place.id} would ship {LOCAL_SETTINGS}, with the pointer"
+            yield Check(
+                "packages", "warning", detail, "Add `.claude` to its .npmignore or, if it has none, .gitignore."
+            )

@@ -1,0 +1,154 @@
+"""`doctor`'s checks of Claude Code and of what `install` added. Most yield only what is wrong."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from memsync import programs
+from memsync.claude.block import with_block
+from memsync.claude.hooks import with_rules
+from memsync.claude.settings import MINIMUM_VERSION, parse_version, read_settings
+from memsync.config import Config, Layout, Machine
+from memsync.device import trouble
+from memsync.device.index_copy import index_copy_path, wanted_index_copy
+from memsync.disk import atomic
+from memsync.reports import Check, Grade, Problem
+from memsync.schedule import applying, cron
+from memsync.schedule.footprint import Footprint
+from memsync.schedule.jobs import SchedulerError
+from memsync.wording import plural
+
+_INSTALL = "Run `memsync install`."
+_DISABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
+_TRUE = ("1", "true", "yes", "on")
+
+
+def graded(name: str, grade: Grade, problem: Problem) -> Check:
+    """A problem as a check's finding."""
+    return Check(name, grade, f"{problem.subject}: {problem.cause}", problem.remedy)
+
+
+def _settings(path: str) -> dict[str, Any]:
+    """What Claude Code takes from a settings file: nothing, if it is not valid."""
+    try:
+        return read_settings(path)
+    except ValueError:
+        return {}
+
+
+def _settings_files(claude_dirs: Iterable[str]) -> list[str]:
+    return [os.path.join(claude_dir, "settings.json") for claude_dir in claude_dirs]
+
+
+def client(machine: Machine) -> Iterator[Check]:
+    """Claude Code's version."""
+    answer = programs.run(("claude", "--version"), machine.environ)
+    version, needed = parse_version(answer.output.decode(errors="replace")), ".".join(map(str, MINIMUM_VERSION))
+    if version is None:
+        yield Check(
+            "client", "unknown", answer.errors or "`claude --version` gave none", f"It must be {needed} or later."
+        )
+    elif version < MINIMUM_VERSION:
+        detail = f"Claude Code {'.'.join(map(str, version))} does not follow every pointer; {needed} does"
+        yield Check("client", "failed", detail, "Run `claude update`.")
+    else:
+        yield Check("client", "ok", f"Claude Code {'.'.join(map(str, version))}")
+
+
+def user_settings(footprint: Footprint, claude_dirs: Iterable[str]) -> Iterator[Check]:
+    """The user's settings files that Claude Code would drop."""
+    for path in _settings_files(claude_dirs):
+        try:
+            read_settings(path)
+        except ValueError as error:
+            remedy = "Correct it, then run `memsync install`."
+            yield Check("settings", "failed", f"{footprint.layout.shorten(path)}: {error}", remedy)
+
+
+def turned_off(layout: Layout, files: Iterable[str], grade: Grade) -> Iterator[Check]:
+    """The settings files that turn auto-memory off."""
+    for path in files:
+        settings = _settings(path)
+        by_variable = str(settings.get("env", {}).get(_DISABLE)).lower() in _TRUE
+        if by_variable or settings.get("autoMemoryEnabled") is False:
+            remedy = f"Remove `{_DISABLE if by_variable else 'autoMemoryEnabled'}` there."
+            yield Check("auto-memory", grade, f"{layout.shorten(path)} turns auto-memory off", remedy)
+
+
+def auto_memory(footprint: Footprint, claude_dirs: Iterable[str]) -> Iterator[Check]:
+    """Whatever turns auto-memory off for every project."""
+    if footprint.machine.environ.get(_DISABLE, "").lower() in _TRUE:
+        yield Check("auto-memory", "failed", f"{_DISABLE} turns auto-memory off", "Unset it.")
+    yield from turned_off(footprint.layout, _settings_files(claude_dirs), "failed")
+
+
+def _launcher(footprint: Footprint, name: str) -> Iterator[Check]:
+    if not footprint.windows:
+        answer = programs.run(("/bin/sh", footprint.launcher, "--version"), cron.ENVIRONMENT)
+        if answer.code:
+            detail = f"{footprint.layout.shorten(footprint.launcher)} cannot start memsync ({answer.errors})"
+            yield Check(name, "failed", detail, _INSTALL)
+
+
+def hooks(footprint: Footprint, claude_dirs: list[str]) -> Iterator[Check]:
+    """The hooks that are missing, switched off or unable to run."""
+    for claude_dir, path in zip(claude_dirs, _settings_files(claude_dirs), strict=True):
+        shown = footprint.layout.shorten(path)
+        if not footprint.has_hooks(claude_dir):
+            yield Check("hooks", "warning", f"{shown} does not have them all", _INSTALL)
+        elif _settings(path).get("disableAllHooks"):
+            yield Check("hooks", "warning", f"{shown} turns all hooks off", "Remove `disableAllHooks` there.")
+    if any(map(footprint.has_hooks, claude_dirs)):
+        yield from _launcher(footprint, "hooks")
+
+
+def block(footprint: Footprint, claude_dirs: Iterable[str], config: Config) -> Iterator[Check]:
+    """Whatever keeps global memory from loading, or from being written."""
+    layout = footprint.layout
+    additions: list[tuple[str, str, Callable[[bytes | None], bytes]]] = [
+        ("CLAUDE.md", "the current block", lambda old: with_block(old, footprint.block, footprint.label)),
+        ("settings.json", "the allow rules for global notes", lambda old: with_rules(old, footprint.rules)),
+    ]
+    for claude_dir in claude_dirs:
+        for name, what, add in additions:
+            data, shown = atomic.read_limited(path := os.path.join(claude_dir, name)), layout.shorten(path)
+            try:
+                if add(data) != data:
+                    yield Check("block", "warning", f"{shown} lacks {what}", _INSTALL)
+            except ValueError as error:
+                yield Check("block", "failed", f"{shown}: {error}", "Correct it, then run `memsync install`.")
+    if atomic.read(index_copy_path(layout)) != wanted_index_copy(layout, config):
+        yield Check("block", "warning", "its copy of the global index is out of date", "Run `memsync sync`.")
+
+
+def schedule(footprint: Footprint) -> Iterator[Check]:
+    """Whether the scheduler has the jobs, and how their last runs went."""
+    layout, state = footprint.layout, footprint.state
+    scheduler = next((s for s in applying.schedulers(footprint) if s.name == state.value.scheduler), None)
+    if scheduler is None:
+        yield Check("schedule", "warning", "there is none", _INSTALL)
+        return
+    if not scheduler.is_available():
+        yield Check("schedule", "unknown", f"{scheduler.name} cannot be reached from this shell")
+        return
+    found = list(_launcher(footprint, "schedule"))
+    try:
+        for name in map(footprint.job_name, applying.TASKS if state.value.garden else ["sync"]):
+            if not scheduler.is_active(name):
+                found.append(Check("schedule", "failed", f"{scheduler.name} is not running the job {name}", _INSTALL))
+    except SchedulerError as error:
+        found.append(Check("schedule", "unknown", str(error)))
+    if isinstance(scheduler, cron.Cron) and cron.daemon_is_stopped():
+        found.append(graded("schedule", "warning", applying.CRON_STOPPED))
+    for problem in applying.job_problems(footprint, scheduler.name):
+        found.append(graded("schedule", "warning" if problem.kind in trouble.PASSING else "failed", problem))
+    for problem in trouble.job_result(layout, "garden").problems:
+        found.append(graded("schedule", "failed", problem))
+    ran = trouble.job_result(layout, "sync").time
+    last = f"last ran {time.strftime('%Y-%m-%d %H:%M', time.localtime(ran))}" if ran else "no run is on record"
+    every = state.value.every or 0
+    detail = f"{scheduler.name}, every {plural(every, 'minute')}; {last}"
+    if ran and footprint.machine.clock() - ran > trouble.DAY + every * 60:
+        found.append(Check("schedule", "warning", detail, "Unless the machine was off since, run `memsync install`."))
+    yield from found or [Check("schedule", "ok", detail)]

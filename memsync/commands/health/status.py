@@ -1,0 +1,136 @@
+"""`status`: a dry run that leaves the remote alone, and what the last real round left."""
+
+import os
+from contextlib import suppress
+
+from memsync.claude.paths import flatten
+from memsync.commands.health import coverage
+from memsync.config import Machine
+from memsync.device import trouble
+from memsync.device.device import Device
+from memsync.device.opening import opened
+from memsync.disk import atomic
+from memsync.errors import BusyError, DamagedError, RemoteError
+from memsync.history.messages import open_overlaps
+from memsync.history.tips import last_tip, unsent_commits
+from memsync.keys.names import fold
+from memsync.keys.origins import redact
+from memsync.notes.blob import INDEX
+from memsync.notes.index import overflow
+from memsync.projects.evidence import dropped_settings
+from memsync.projects.survey import Survey
+from memsync.reports import Problem, StatusReport, SyncReport
+from memsync.round.steps import Options, Round
+from memsync.schedule import cron
+from memsync.schedule.applying import CRON_STOPPED
+from memsync.schedule.footprint import Footprint
+from memsync.store.remote.drive import DriveRemote
+from memsync.store.remote.interface import is_path
+from memsync.store.repository import Store
+from memsync.store.trees import holds_notes
+from memsync.wording import quote
+
+# Trouble with the Brain or with writing a file, and projects with no pointer, whose native folders are swept.
+_HOLD_NOTHING_BACK = ("brain", "settings", "tracked", "old-client", "enclosed", "skipped")
+
+
+def status(machine: Machine) -> StatusReport:
+    """Whether everything here has reached the remote, and what has not. It writes nothing, and asks no server."""
+    with opened(machine, dry_run=True) as (device, store):
+        last, footprint = trouble.last_result(device.layout), Footprint(machine)
+        unsent, overlaps, notices, local_only, not_synced = 0, [], [], [], []
+        try:
+            unsent, overlaps = unsent_commits(device, store), open_overlaps(store)
+            preview = Round(device, store, Options(fetch=False, every_project=True))
+            plan, survey = preview.run(), preview.projects.survey
+            local_only, not_synced = _local_only(survey), coverage.uncovered(device, survey)
+            notices = [*not_synced, *_link_hints(store, survey, plan), *long_indexes(device, store)]
+            notices += filter(None, (dropped_settings(device.layout, survey.natives, p) for p in survey.places))
+        except (BusyError, DamagedError) as error:
+            plan = SyncReport(problems=(error.problem,))
+        remembered = [*last.remote_problems, *_lost_drive(device, store)]
+        remembered += [problem for problem in last.problems if problem.kind == "skipped"]
+        silent, is_cron_stopped = coverage.silent_hooks(device, footprint), _is_cron_stopped(footprint)
+        notices += [*silent, *([CRON_STOPPED] if is_cron_stopped else [])]
+        notices += [problem for problem in trouble.failures(device.layout) if problem.kind != "busy"]
+        notices += trouble.recent_notices(last, device.now())
+        notices += filter(None, [trouble.overdue(device.layout, device.now())])
+        remote = redact(device.config.remote) or None
+        is_held = any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)
+        is_lost = any(problem.kind in trouble.REMOTE_LOST for problem in remembered)
+        is_waiting = unsent or plan.committed or is_held
+        return StatusReport(
+            problems=tuple(dict.fromkeys((*plan.problems, *remembered))),
+            notices=tuple(notices),
+            safe=bool(remote) and not (is_waiting or is_lost or not_synced or device.config.uninstalled),
+            remote=remote,
+            device=machine.name,
+            last_sync=last.good,
+            unsent_commits=unsent,
+            uncommitted=plan.committed,
+            projects=plan.projects,
+            overlaps=tuple(overlaps),
+            local_only=tuple(local_only),
+            uncovered=tuple(problem.subject for problem in not_synced),
+            uninstalled=device.config.uninstalled,
+            hooks=all(map(footprint.has_hooks, device.claude_dirs)) and not silent,
+            scheduler=None if is_cron_stopped else footprint.state.value.scheduler,
+            every=None if is_cron_stopped else footprint.state.value.every,
+        )
+
+
+def _is_cron_stopped(footprint: Footprint) -> bool:
+    return footprint.state.value.scheduler == cron.Cron.name and cron.daemon_is_stopped()
+
+
+def _lost_drive(device: Device, store: Store) -> list[Problem]:
+    """A remote on a drive can be looked at for nothing, and may have been deleted since the last round."""
+    url, tip = device.config.remote, last_tip(device)
+    if not (url and tip and tip.head and is_path(url)):
+        return []
+    try:
+        if DriveRemote(url, lambda: False).look(store.objects).head is None:
+            return [RemoteError("no-repository", f"remote {url}", "it has been emptied", "Run `memsync sync`.").problem]
+    except RemoteError as error:
+        return [error.problem] if error.problem.kind in trouble.REMOTE_LOST else []
+    return []
+
+
+def known_keys(machine: Machine) -> list[str]:
+    """The key of every project in the store."""
+    with opened(machine, dry_run=True) as (_, store):
+        return sorted(store.meta.keys.values())
+
+
+def long_indexes(device: Device, store: Store) -> list[Problem]:
+    """The indexes that Claude Code cannot load whole, and that no round can shorten."""
+    remedy = "Move some of its text into notes."
+    causes = {folder: overflow(store.files(folder)) for folder in filter(holds_notes, store.snapshot.folders)}
+    return [Problem("index", device.shown(f"{f}/{INDEX}"), cause, remedy) for f, cause in causes.items() if cause]
+
+
+def _local_only(survey: Survey) -> list[str]:
+    found = []
+    for place in survey.places:
+        with suppress(OSError):
+            if place.excluded and place.tainted and atomic.names_in(place.tainted):
+                found.append(place.id.removeprefix("?"))
+    return found
+
+
+def _link_hints(store: Store, survey: Survey, plan: SyncReport) -> list[Problem]:
+    """For each orphan, the one directory that has its origin or, failing that, its name."""
+    meta, hints = store.meta, []
+    places = [place for place in survey.places if place.exists and not place.excluded]
+    for orphan in plan.projects:
+        if orphan.state != "orphan":
+            continue
+        group = [place for place in places if place.key and meta.folder(place.key) == orphan.folder]
+        same_origin = [place for place in places if place.seen.origin in meta.origins(orphan.key)]
+        endings = {place: fold(os.path.basename(place.directory)) for place in places}
+        same_name = [p for p, name in endings.items() if fold(orphan.key).endswith((f"/{name}", f"-{name}"))]
+        same_folder = [place for place in places if flatten(place.id) == flatten(orphan.key)]
+        if not group and len(found := same_origin or same_folder or same_name) == 1:
+            remedy = f"If so, run `memsync link {quote(found[0].id)} {quote(orphan.key)}`."
+            hints.append(Problem("orphan", orphan.key, f"its directory is gone, and may now be {found[0].id}", remedy))
+    return hints

@@ -1,0 +1,1 @@
+"""Reading history, and adding to it or replacing it by hand."""

@@ -1,0 +1,29 @@
+"""`allow`."""
+
+from dataclasses import replace
+
+from memsync.commands.paths import store_path
+from memsync.config import Machine, StrPath
+from memsync.device.opening import opened
+from memsync.errors import MemsyncError
+from memsync.history.commit import Consent
+from memsync.reports import SyncReport
+from memsync.round.steps import Options, Round, run_round
+from memsync.store.trees import holds_notes, is_below, join, split
+
+
+def allow(machine: Machine, path: StrPath) -> SyncReport:
+    """Commit a note, or the notes in a folder, although they hold secret-like text. The next round sends them."""
+    with opened(machine, dry_run=True) as (device, store):
+        top = store_path(device, store, path)
+        folder, name = split(top)
+        if not holds_notes(folder):
+            raise MemsyncError("usage", device.shown(top), "it is not a note or a project", "Name the held note.")
+        Round(device, store, Options(fetch=False)).run()
+        scan, shown = device.scan(folder), device.shown(top)
+        paths = [join(folder, found) for found in scan.files if is_below(found, name)]
+        if not paths:
+            cause = scan.hidden(name) or "there is no such note"
+            raise MemsyncError("usage", shown, cause, "`memsync status` lists what is held, and why.")
+    report = run_round(machine, Options(fetch=False, consent=Consent(secrets=paths)))
+    return replace(report, problems=tuple(p for p in report.problems if p.kind == "busy" or is_below(p.subject, shown)))

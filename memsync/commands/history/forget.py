@@ -1,0 +1,45 @@
+"""`forget`: replacing all history, on every device, with the present notes."""
+
+from memsync.config import Machine
+from memsync.history.checkout import advance
+from memsync.history.epochs import new_root
+from memsync.history.outgoing import make_sendable
+from memsync.projects.withdraw import reverted
+from memsync.reports import Problem, SyncReport
+from memsync.round.steps import Options, Round, run_round
+from memsync.store.trees import EMPTY
+
+_AGAIN = "Run `memsync forget` again when the remote works. It must allow a forced push."
+
+
+def forget(machine: Machine) -> SyncReport:
+    """Sync, then start history again from the present notes. It is the only push that replaces the remote's."""
+    return run_round(machine, Options(), _forget)
+
+
+def _forget(round: Round) -> None:
+    device, store, exchange = round.device, round.store, round.exchange
+    if not device.config.remote:
+        root = _root(round, shared=bool(device.sync.value.synced))
+        device.sync.update(purge=True)
+        advance(device, store, root)
+    elif not (exchange.is_open and exchange.replace_history(_root(round, shared=True))):
+        device.findings.problem(Problem("not-forgotten", device.shown(""), "nothing was forgotten", _AGAIN))
+        return
+    cause = (
+        "history now starts here. The old text may remain in "
+        f"{device.layout.shorten(device.layout.backups)} and the native folders of each device, "
+        "in the server's unreachable objects, and on devices that have not synced yet"
+    )
+    if any(problem.kind in ("secret", "held", "deletions") for problem in device.findings.problems):
+        cause += ". What is held keeps its last committed version"
+    device.findings.notice(Problem("forgotten", device.shown(""), cause, "If it was a secret, revoke it."))
+
+
+def _root(round: Round, *, shared: bool) -> str:
+    device, store = round.device, round.store
+    make_sendable(device, store)
+    assert store.head is not None
+    emptied = [key for folder, key in round.projects.survey.detached.items() if folder not in store.snapshot.folders]
+    snapshot = reverted(store, {member for key in emptied for member in store.meta.group(key)}, EMPTY)
+    return new_root(device, store, store.head, snapshot, shared=shared)

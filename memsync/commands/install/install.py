@@ -1,0 +1,133 @@
+"""`install`."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+
+from memsync.claude import block, hooks
+from memsync.claude.paths import sanitize
+from memsync.config import Machine
+from memsync.device.findings import Findings
+from memsync.device.index_copy import refresh_index_copy
+from memsync.device.opening import opened
+from memsync.disk import atomic
+from memsync.errors import MemsyncError, describe
+from memsync.reports import InstallReport, Problem
+from memsync.schedule import applying
+from memsync.schedule.footprint import Footprint
+from memsync.schedule.jobs import DAY_MINUTES
+from memsync.schedule.launcher import launcher
+
+DEFAULT_EVERY = 15
+Edit = Callable[[bytes | None], bytes | None]
+
+
+def edit_or_report(footprint: Footprint, findings: Findings, path: str, edit: Edit, command: str) -> bool:
+    """Change one of the user's files, or leave it as it is and say why. Returns whether that worked."""
+    try:
+        footprint.disk.edit(path, edit)
+    except (OSError, ValueError) as error:
+        cause = f"{describe(error) if isinstance(error, OSError) else error}, so it was left as it is"
+        remedy = f"Correct it, then run `memsync {command}`."
+        findings.problem(Problem("settings", footprint.layout.shorten(path), cause, remedy))
+        return False
+    return True
+
+
+def _add(footprint: Footprint, findings: Findings, path: str, edit: Edit) -> bool:
+    """Edit a file, saving it in `backups/` before the first time."""
+    layout = footprint.layout
+
+    def keeping_original(old: bytes | None) -> bytes | None:
+        new, originals = edit(old), footprint.state.value.originals
+        if new != old and layout.shorten(path) not in originals:
+            backup = ""
+            if old is not None:
+                backup = atomic.unused_name(os.path.join(layout.backups, "settings", sanitize(path).lstrip("-")))
+                atomic.write(backup, old, 0o600)
+            footprint.state.update(originals={**originals, layout.shorten(path): os.path.basename(backup)})
+        return new
+
+    return edit_or_report(footprint, findings, path, keeping_original, "install")
+
+
+def _write_launcher(footprint: Footprint) -> None:
+    machine, layout = footprint.machine, footprint.layout
+    environ = {
+        **machine.environ,
+        "CLAUDE_CONFIG_DIR": os.path.abspath(machine.claude_dir) if machine.claude_dir else "",
+    }
+    script = launcher(sys.executable, os.path.abspath(machine.home), environ)
+    atomic.write(footprint.launcher, os.fsencode(script), 0o700)
+    atomic.remove(os.path.join(layout.local, "cannot-start"))
+
+
+def _check(footprint: Footprint, every: int, *, schedule: bool, garden: bool | None) -> None:
+    if not 1 <= every <= DAY_MINUTES:
+        raise MemsyncError("usage", f"every {every}", "it is out of range", f"Give 1 to {DAY_MINUTES} minutes.")
+    if garden and not schedule:
+        raise MemsyncError("usage", "the garden", "it needs the schedule", "Leave out --no-schedule.")
+    if any(character < " " for character in footprint.layout.root):
+        cause = "no scheduler can take a path with a control character in it"
+        raise MemsyncError("usage", repr(footprint.layout.root), cause, "Choose another MEMSYNC_HOME.")
+
+
+def install(
+    machine: Machine,
+    *,
+    every: int | None = None,
+    schedule: bool = True,
+    add_hooks: bool = True,
+    garden: bool | None = None,
+) -> InstallReport:
+    """Add the schedule, Claude Code's hooks and the `CLAUDE.md` block. It is safe to repeat.
+
+    `every` and `garden` stay as they were unless given. What is switched off is skipped, not removed.
+    """
+    hooked, blocks, scheduler = [], [], None
+    with opened(machine) as (device, _):
+        footprint, findings = Footprint(machine, device.disk), device.findings
+        minutes = (footprint.state.value.every or DEFAULT_EVERY) if every is None else every
+        _check(footprint, minutes, schedule=schedule, garden=garden)
+        if device.config.uninstalled:
+            where = device.layout.shorten(device.layout.root)
+            raise MemsyncError("not-migrated", where, "memsync was uninstalled", "Run `memsync migrate` first.")
+        device.note_claude_dir()
+        refresh_index_copy(device.layout, device.config)
+        if not footprint.windows:
+            _write_launcher(footprint)
+
+        def edit_settings(old: bytes | None) -> bytes:
+            return hooks.with_rules(hooks.with_hooks(old, footprint.hooks) if add_hooks else old, footprint.rules)
+
+        for claude_dir in device.claude_dirs:
+            settings, rules = (os.path.join(claude_dir, name) for name in ("settings.json", "CLAUDE.md"))
+            if _add(footprint, findings, settings, edit_settings) and add_hooks:
+                hooked.append(device.layout.shorten(settings))
+                footprint.state.update(
+                    hooked={**footprint.state.value.hooked, device.layout.shorten(claude_dir): time.time()}
+                )
+            if _add(footprint, findings, rules, lambda old: block.with_block(old, footprint.block, footprint.label)):
+                blocks.append(device.layout.shorten(rules))
+        garden = footprint.state.value.garden if garden is None else garden
+        if schedule and garden and not shutil.which("claude", path=machine.environ.get("PATH", "")):
+            cause = "there is no `claude` on the PATH, so it was not scheduled"
+            remedy = "Run `memsync install --garden` from a shell in which `claude` works."
+            findings.problem(Problem("garden", "the garden", cause, remedy))
+            garden = False
+        if schedule:
+            device.state.update(refused_credentials={})  # The trial round must really try the remote.
+            scheduler = applying.add_jobs(footprint, findings, minutes, garden)
+    proved = bool(scheduler and applying.prove(footprint, findings, scheduler))  # Its round needs the lock.
+    return InstallReport(
+        problems=findings.problems,
+        notices=findings.notices,
+        hooks=tuple(hooked),
+        blocks=tuple(blocks),
+        scheduler=scheduler.name if scheduler else None,
+        every=minutes if scheduler else None,
+        garden=bool(scheduler and garden),
+        proved=proved,
+    )

@@ -1,0 +1,113 @@
+"""`uninstall`."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from memsync.claude import block, hooks
+from memsync.commands.install.install import edit_or_report
+from memsync.config import Machine
+from memsync.device.activity import current_claude_dir
+from memsync.device.device import Device
+from memsync.device.findings import Findings
+from memsync.device.trouble import job_result_path
+from memsync.disk import atomic
+from memsync.errors import BusyError
+from memsync.reports import Problem, Project, UninstallReport
+from memsync.round.steps import Options, run_round
+from memsync.schedule import applying
+from memsync.schedule.footprint import Footprint
+
+
+def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
+    """Put each project's memory back in its native folder, and remove what `install` added. The store stays."""
+    device = Device(machine, dry_run=dry_run)
+    layout, config, findings, footprint = device.layout, device.config, device.findings, Footprint(machine, device.disk)
+    # Detaching comes first: if it cannot be done, the projects that still use the store go on syncing.
+    projects = _detach(device) if config.migrated else ()
+    for project in (project for project in projects if project.directory is None):
+        cause = "its directory is gone. If it was moved, it still points at the store"
+        remedy = "In that case, start Claude Code there once, then run `memsync uninstall` again."
+        findings.notice(Problem("orphan", project.key, cause, remedy))
+    if config.only and projects:
+        cause = "any other memsync on this machine may now adopt these projects, and send them to its remote"
+        remedy = "If there is one, run `memsync ignore DIR` in it."
+        findings.notice(Problem("unclaimed", ", ".join(config.only), cause, remedy))
+    earlier = len(findings.problems)
+    claude_dirs = {os.path.realpath(path): path for path in (current_claude_dir(machine), *device.claude_dirs)}
+    removed = applying.remove_jobs(footprint, findings, applying.schedulers(footprint))
+    removed += _remove_from(footprint, findings, claude_dirs.values())
+    with suppress(OSError):
+        for path in (footprint.launcher, *(job_result_path(layout, task) for task in applying.TASKS)):
+            device.disk.remove(path)
+        if len(findings.problems) == earlier:
+            footprint.state.reset()
+    return UninstallReport(
+        problems=findings.problems,
+        notices=findings.notices,
+        dry_run=dry_run,
+        removed=tuple(removed),
+        projects=projects,
+        store=layout.shorten(layout.store) if os.path.isdir(layout.store) else None,
+    )
+
+
+def _detach(device: Device) -> tuple[Project, ...]:
+    """A last ordinary round, then one that detaches every project."""
+    if not device.config.uninstalled:
+        device.disk.do(_send_what_is_left, device.machine, device.findings)
+    report = run_round(
+        device.machine,
+        Options(fetch=False),
+        before=lambda device, _: device.configure(uninstalled=True),
+        dry_run=device.disk.is_dry,
+    )
+    for problem in report.problems:
+        if problem.kind == "busy":
+            raise BusyError(problem.kind, problem.subject, problem.cause, problem.remedy)
+        device.findings.problem(problem)
+    return report.projects
+
+
+def _send_what_is_left(machine: Machine, findings: Findings) -> None:
+    for problem in run_round(machine, Options()).problems:
+        if problem.stops == "remote":
+            cause = f"{problem.cause}, so the latest notes are on this machine only"
+            findings.problem(replace(problem, cause=cause, remedy="To send them, run `memsync sync` later."))
+
+
+def _original(footprint: Footprint, path: str) -> bytes | None:
+    name = footprint.state.value.originals.get(footprint.layout.shorten(path))
+    return atomic.read(os.path.join(footprint.layout.backups, "settings", name)) if name else None
+
+
+def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: Iterable[str]) -> list[str]:
+    """Take what `install` added out of Claude Code's files. Returns what there was."""
+    removed = []
+
+    def from_settings(old: bytes, original: bytes | None) -> bytes | None:
+        return hooks.without_ours(old, footprint.hooks, footprint.rules, original) if old else old
+
+    def from_rules(old: bytes, original: bytes | None) -> bytes | None:
+        new = block.without_block(old, footprint.label)
+        return None if old and not new and original is None else new
+
+    def remove(path: str, what: str, without: Callable[[bytes, bytes | None], bytes | None], empty: bytes) -> None:
+        changed = False
+
+        def edit(old: bytes | None) -> bytes | None:
+            nonlocal changed
+            new = None if old is None else without(old, _original(footprint, path))
+            changed = new != old
+            if not changed:
+                return old
+            return empty if new is None and os.path.islink(path) else new
+
+        if edit_or_report(footprint, findings, path, edit, "uninstall") and changed:
+            removed.append(f"{what} in {footprint.layout.shorten(path)}")
+
+    for claude_dir in claude_dirs:
+        remove(os.path.join(claude_dir, "settings.json"), "the hooks and allow rules", from_settings, b"{}\n")
+        remove(os.path.join(claude_dir, "CLAUDE.md"), "the block", from_rules, b"")
+    return removed

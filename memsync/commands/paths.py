@@ -1,0 +1,76 @@
+"""What a person means by a PATH or a KEY."""
+
+import os
+import unicodedata
+
+from memsync.config import StrPath, is_within
+from memsync.device.device import Device
+from memsync.errors import MemsyncError
+from memsync.keys.names import fold
+from memsync.projects.survey import Survey
+from memsync.store.repository import Store
+from memsync.store.trees import join, split
+
+
+def store_path(device: Device, store: Store, path: StrPath) -> str:
+    """The path inside the store of a file or folder there, of a project's directory, or of a native note.
+
+    It need not exist. A path as reports print it, relative to the store, works from any directory.
+    """
+    given = os.fspath(path)
+    if given.partition("/")[0] == "~" and not os.path.lexists(given):  # A key or a report's path, in quotes.
+        given = device.layout.expand(given)
+    parent, name = os.path.split(os.path.abspath(given))
+    for real in (os.path.join(os.path.realpath(parent), name), os.path.realpath(given)):
+        if is_within(real, device.layout.store):
+            return _below(real, device.layout.store)
+    relative = unicodedata.normalize("NFC", given.replace(os.sep, "/").rstrip("/"))
+    if not os.path.lexists(given) and split(relative)[0] in store.snapshot.folders and ".." not in relative:
+        return relative
+    survey = Survey(device, store)
+    for native, owners in survey.owners.items():
+        if is_within(real, os.path.realpath(native)) and owners[0].key:
+            return join(store.meta.folder(owners[0].key), _below(real, os.path.realpath(native)))
+    if key := survey.place(survey.natives.project_of(real) or real).key:
+        return store.meta.folder(key)
+    # A note's bare name, typed in its project's directory.
+    if not os.path.lexists(given) and (project := survey.natives.project_of(os.getcwd())):
+        key = survey.place(project).key
+        if key and relative.endswith(".md") and not os.path.isabs(given) and ".." not in relative:
+            return join(store.meta.folder(key), relative)
+    if fold(key := device.layout.shorten(real)) in store.meta.keys:
+        return store.meta.folder(key)
+    remedy = "Name a project's directory, or a file or folder in the store; `memsync search WORD` prints notes' paths."
+    raise MemsyncError("usage", given, "it is neither in the store nor a project's directory", remedy)
+
+
+def _below(path: str, folder: str) -> str:
+    return unicodedata.normalize("NFC", path[len(folder) + 1 :].replace(os.sep, "/"))
+
+
+def known_key(device: Device, store: Store, text: str) -> str:
+    """A key of the store, as it is spelled there. The shell may have expanded its `~`."""
+    keys = store.meta.keys
+    typed = [text.rstrip("/") or text]
+    if os.path.isabs(text):
+        typed += [device.layout.shorten(path) for path in (os.path.normpath(text), os.path.realpath(text))]
+    for key in typed:
+        if fold(key) in keys:
+            return keys[fold(key)]
+    if os.path.isdir(directory := device.layout.expand(text)):  # A checkout that has another device's key.
+        survey = Survey(device, store)
+        if found := survey.place(survey.natives.project_of(os.path.abspath(directory)) or directory).key:
+            return store.meta.spelling(found)
+    from difflib import get_close_matches
+
+    wanted = fold(typed[-1])
+    near = [key for key in sorted(keys) if wanted in key][:3] or get_close_matches(wanted, keys, 3, 0.5)
+    remedy = f"The nearest are: {', '.join(keys[key] for key in near)}. " if near else ""
+    raise MemsyncError("usage", typed[-1], "no project has this key", f"{remedy}`memsync status` lists them all.")
+
+
+def existing_directory(path: StrPath) -> str:
+    """The real path of a directory that a person named."""
+    if not os.path.isdir(path):
+        raise MemsyncError("usage", os.fspath(path), "there is no such directory", "Check the path.")
+    return os.path.realpath(path)

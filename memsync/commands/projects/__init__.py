@@ -1,0 +1,1 @@
+"""Correcting which directory is which project, and choosing what syncs."""

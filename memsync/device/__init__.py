@@ -1,0 +1,1 @@
+"""One machine's installation: its folders, settings, lock and state."""

@@ -1,0 +1,44 @@
+"""What a run has to say, gathered as it goes."""
+
+from collections.abc import Iterable
+
+from memsync.notes.blob import Blob
+from memsync.reports import Change, Problem
+
+
+def change(path: str, old: Blob | None, new: Blob | None) -> Change:
+    """One file's change, for a report."""
+    return Change(path, "added" if old is None else "deleted" if new is None else "changed")
+
+
+class Findings:
+    """A step may run more than once in a round, so what it last said of a topic replaces what it said before."""
+
+    def __init__(self) -> None:
+        self._problems: dict[object, list[Problem]] = {}
+        self._notices: dict[Problem, None] = {}
+        self.committed: dict[str, Change] = {}
+        self.received: dict[str, Change] = {}
+        self.overlaps: set[str] = set()
+
+    def problem(self, problem: Problem) -> None:
+        """Something was left undone."""
+        self._problems[problem] = [problem]
+
+    def problems_of(self, topic: object, problems: Iterable[Problem]) -> None:
+        """All that is now left undone about one topic."""
+        self._problems[topic] = list(problems)
+
+    def notice(self, notice: Problem) -> None:
+        """Something was done that is worth knowing."""
+        self._notices[notice] = None
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Each problem once."""
+        return tuple(dict.fromkeys(problem for problems in self._problems.values() for problem in problems))
+
+    @property
+    def notices(self) -> tuple[Problem, ...]:
+        """Each notice once."""
+        return tuple(self._notices)

@@ -1,0 +1,68 @@
+"""Opening a device and its store, under the lock."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+from memsync.config import Layout, Machine
+from memsync.device.device import Device
+from memsync.device.settings import load_config, make_root
+from memsync.disk import atomic
+from memsync.errors import BusyError, MemsyncError, describe
+from memsync.store.repository import Store
+
+LOCK_WAIT = 10.0
+
+
+@contextmanager
+def opened(
+    machine: Machine, *, dry_run: bool = False, migrated: bool = True, wait: float = LOCK_WAIT
+) -> Iterator[tuple[Device, Store]]:
+    """A device and its store. A dry run takes no lock. `migrated` demands that `migrate` has run."""
+    layout = Layout(machine)
+    try:
+        if migrated and not (os.path.exists(layout.config) and load_config(layout).migrated):
+            cause = "memsync is not set up here"
+            raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, "Run `memsync migrate`.")
+        with nullcontext(False) if dry_run else _lock(layout, wait) as crashed:
+            device = Device(machine, dry_run=dry_run, crashed=crashed)
+            store = Store(layout.store, device.cache, device.disk)
+            try:
+                yield device, store
+                device.disk.do(device.cache.save)
+            finally:
+                with suppress(OSError):
+                    store.objects.close()
+    except OSError as error:
+        subject = os.fsdecode(error.filename) if isinstance(error.filename, str | bytes) else layout.root
+        if subject.endswith(atomic.TEMPORARY_SUFFIX):
+            subject = os.path.dirname(subject)
+        remedy = "Nothing was lost. Put that right, then run the command again."
+        raise MemsyncError("disk", layout.shorten(subject), describe(error), remedy) from error
+
+
+@contextmanager
+def _lock(layout: Layout, wait: float) -> Iterator[bool]:
+    """Hold the device's lock. Gives whether the last run that held it died."""
+    from filelock import FileLock, Timeout
+
+    make_root(layout)
+    atomic.make_folder(layout.local)
+    lock, running = FileLock(os.path.join(layout.local, "lock")), os.path.join(layout.local, "running")
+    try:
+        lock.acquire(timeout=wait, poll_interval=0.02)
+    except Timeout:
+        raise BusyError("busy", layout.root, "another memsync is running", "Try again in a moment.") from None
+    try:
+        crashed = os.path.exists(running)
+        with open(running, "wb"):
+            pass
+        try:
+            yield crashed
+        except MemsyncError:
+            if not crashed:  # Or else what the dead run left may still be there.
+                atomic.remove(running)
+            raise
+        atomic.remove(running)
+    finally:
+        lock.release()

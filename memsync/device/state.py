@@ -1,0 +1,96 @@
+"""What a device remembers between runs. The names of the fields are part of the format."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from memsync.disk.state import NOTHING, ObjectId
+from memsync.reports import Problem
+
+# By folder of the store and path, a blob id, or None for no file.
+Owed = Mapping[str, Mapping[str, ObjectId | None]]
+
+
+class DeviceId(NamedTuple):
+    """`local/device.json`. The id holds only for the path and inode of `local/` that it was made in."""
+
+    id: str = ""
+    place: tuple[str, int] = ("", 0)
+
+
+class Refusal(NamedTuple):
+    """How often, and when last, a remote has refused some credentials."""
+
+    time: float
+    count: int  # type: ignore[assignment]
+    problem: Problem
+
+
+class LocalState(NamedTuple):
+    """`local/state.json`."""
+
+    has_met_remote: bool = False
+    # The paths that the deletion guard holds, by folder.
+    held_deletions: Mapping[str, tuple[str, ...]] = NOTHING
+    # The overlaps that a merge on disk has made, until a commit names them.
+    overlaps: tuple[str, ...] = ()
+    refused_credentials: Mapping[str, Refusal] = NOTHING
+    # The last round's `HEAD`, and how many times the store has since been found to lack it.
+    head: ObjectId | None = None
+    rewinds: int = 0
+
+
+class Remembered(NamedTuple):
+    """What a device remembers of a directory that is or was a project."""
+
+    key: str | None = None
+    pointed: str | None = None  # The folder of the store last written to its pointer.
+    detached: bool = False
+    imports: tuple[str, ...] = ()  # Another tool's folders, being taken over.
+    checkout: bool = False  # Whether the settings file has been kept out of its git.
+    obeyed: str | None = None  # The doubtful part of its settings with which the pointer was seen to work.
+
+
+class Places(NamedTuple):
+    """`local/projects.json`."""
+
+    places: Mapping[str, Remembered] = NOTHING
+
+
+class PendingCheckout(NamedTuple):
+    """`local/checkout.json`: the checkout under way."""
+
+    start: ObjectId | None = None
+    target: ObjectId | None = None
+    owed: Owed = NOTHING
+
+
+class SyncState(NamedTuple):
+    """`.git/memsync.json`: what only makes sense beside the refs, and must be lost with them or not at all."""
+
+    # A digest of the remote's address, with its branch and head when last seen.
+    tip: tuple[str, str, ObjectId | None] | None = None
+    # The newest commit of `HEAD` that is known to have left this device.
+    synced: ObjectId | None = None
+    # The files that could not be checked out, each with the blob that it really started from.
+    owed: Owed = NOTHING
+    # History was started again from the notes on disk, and has not met the remote yet.
+    recovered: bool = False
+    # A `forget` has ended commits whose objects are still here.
+    purge: bool = False
+    # The unsent commits must go as one: the last push was refused, or an ignored project was withdrawn from them.
+    refused: bool = False
+    withdrawn: bool = False
+    # The places that must send nothing more, in case `local/` is lost.
+    private: Mapping[str, Remembered] = NOTHING
+
+
+class Installed(NamedTuple):
+    """`local/install.json`: what `install` was last asked for."""
+
+    scheduler: str | None = None
+    every: int | None = None
+    garden: bool = False
+    # For each file that it edited, the name of the original in `backups/settings/`; "" if there was none.
+    originals: Mapping[str, str] = NOTHING
+    # For each config directory, when its hooks were added.
+    hooked: Mapping[str, float] = NOTHING

@@ -1,0 +1,1 @@
+"""Committing, merging and checking out; epochs and recovery."""

@@ -1,0 +1,186 @@
+"""Moving `HEAD`, and the store's folders with it.
+
+The disk's base is `HEAD`, except for the paths in an *owed* table, which gives the blob that each such file
+really started from. A file that could not be written stays owed, and so is never read back as an edit.
+"""
+
+import os
+from collections.abc import Mapping
+from functools import cache, partial
+
+from memsync.device.device import Device
+from memsync.device.state import Owed, PendingCheckout
+from memsync.disk.names import is_accepted, is_skipped
+from memsync.disk.reconcile import Dated, Merge
+from memsync.notes.blob import Blob, Files, differing, overlay
+from memsync.notes.folder import MergedFolder, index_keeping_base, merge_again, merge_folder
+from memsync.pairs.base import BaseFile
+from memsync.pairs.pair import Inward, Kind, Pair
+from memsync.pairs.plan import Base
+from memsync.reports import Problem
+from memsync.store.layout import MARKER
+from memsync.store.objects import BLOB
+from memsync.store.repository import Store
+from memsync.store.trees import META, ROOT, TREE_MODE, Snapshot, holds_notes, join
+
+_DATED_COMMITS = 500
+_PLANTED_AT_ONCE = 250  # Folders. Their notes are all in memory.
+
+
+def disk_base(store: Store, owed: Owed, folder: str) -> dict[str, Blob]:
+    """What a folder of the store would hold if nobody had edited it."""
+    ids = owed.get(folder, {})
+    return overlay(store.files(folder), {path: store.trees.blob(id) if id else None for path, id in ids.items()})
+
+
+def vacated_pair(device: Device, vacated: str, owner: str) -> Pair:
+    """A folder that a link has emptied. Pointers still name it, so it is swept and retired like a native folder."""
+    outside, inside = (device.layout.in_store(folder) for folder in (vacated, owner))
+    return Pair("", outside, inside, Inward.ADDITIONS, kind=Kind(copies_unsynced=True))
+
+
+def advance(
+    device: Device, store: Store, target: str, staged: Mapping[str, Mapping[str, Blob | None]] | None = None
+) -> None:
+    """Check out a commit and move `HEAD` to it. `staged` is what the commit took from the disk."""
+    owed = dict(device.sync.value.owed)
+    for folder, changes in (staged or {}).items():
+        owed[folder] = {**owed.get(folder, {}), **_stored(store, changes)}
+    _check_out(device, store, target, owed)
+
+
+def _stored(store: Store, files: Mapping[str, Blob | None]) -> dict[str, str | None]:
+    return {path: store.objects.add(BLOB, blob.data, blob.id) if blob else None for path, blob in files.items()}
+
+
+def finish_checkout(device: Device, store: Store) -> None:
+    """Finish the checkout of a run that was killed, and try again what is owed."""
+    pending = device.state_file("checkout", PendingCheckout)
+    start, target, owed = pending.value
+    if target and start == store.head and store.objects.find(target):
+        _check_out(device, store, target, owed, merge_again)
+        return
+    pending.reset()
+    if store.head and device.sync.value.owed:
+        advance(device, store, store.head)
+
+
+def _check_out(device: Device, store: Store, target: str, owed: Owed, merge: Merge = merge_folder) -> None:
+    goal = store.commits.snapshot(target)
+    candidates = sorted({*store.snapshot.changed_folders(goal), *owed})
+    folders = [folder for folder in candidates if disk_base(store, owed, folder) != store.trees.files(goal, folder)]
+    pending = device.state_file("checkout", PendingCheckout)
+    if folders and target != store.head:
+        store.flush()
+        pending.update(start=store.head, target=target, owed=owed)
+    dates = cache(partial(_dates, store, target))
+
+    def dated(blob: Blob) -> float | None:
+        return dates().get(blob.id)
+
+    vacated = store.meta_of(goal).vacated() if any(folder not in goal.folders for folder in folders) else {}
+    planted = _plant(device, store, goal, folders, dated)
+    still_owed, problems, revived = {}, [], []
+    for done, folder in enumerate(folders):
+        device.progress("Checking out", done, len(folders))
+        if folder in planted:
+            continue
+        base, files = disk_base(store, owed, folder), store.trees.files(goal, folder)
+        swept = BaseFile(device, vacated_pair(device, folder, vacated.get(folder, folder)))
+        if folder in vacated and not files:
+            swept.save(Base(base))
+            device.findings.problems_of(("held", folder), [])
+            continue
+        if not base and swept.exists():  # It was vacated, and is in use again before it was retired.
+            base = dict(swept.load(device.scan(folder).files).files)
+            revived.append(swept)
+        behind = _change(device, folder, base, files, merge, dated)
+        if behind:
+            still_owed[folder] = _stored(store, {path: base.get(path) for path in behind})
+        remedy = "The other devices keep it, and every `memsync sync` tries again."
+        for path, reason in behind.items():
+            problems.append(Problem("skipped", device.shown(join(folder, path)), f"not checked out: {reason}", remedy))
+    device.findings.problems_of("checkout", problems)
+    _report_odd(device, store, goal)
+    if still_owed:
+        store.flush()
+    device.sync.update(owed=still_owed)
+    if target != store.head:
+        store.move_head(target)
+    pending.reset()
+    for swept in revived:
+        swept.forget()
+
+
+def _change(device: Device, folder: str, base: Files, files: Files, merge: Merge, dated: Dated) -> dict[str, str]:
+    if not holds_notes(folder):
+        return _change_own_files(device, folder, base, files)
+    if folder in device.state.value.held_deletions:  # What arrives may lift the hold, and must not leave a wiped index.
+        base = index_keeping_base(base, device.scan(folder).files)
+    return device.change(folder, base, files, merge=merge, dated=dated)
+
+
+def _plant(device: Device, store: Store, goal: Snapshot, folders: list[str], dated: Dated) -> set[str]:
+    """Make the folders that are new here all at once, which is much quicker. Returns those that were made."""
+    new = [folder for folder in folders if holds_notes(folder) and folder not in store.snapshot.folders]
+    planted: set[str] = set()
+    for start in range(0, len(new), _PLANTED_AT_ONCE):
+        paths = {device.layout.in_store(folder): folder for folder in new[start : start + _PLANTED_AT_ONCE]}
+        wanted = {path: store.trees.files(goal, folder) for path, folder in paths.items()}
+        planted.update(paths[path] for path in device.disk.plant(wanted, dated))
+    device.touched.update(planted)
+    return planted
+
+
+def repair_own_files(device: Device, store: Store, *, marker_is_intact: bool) -> None:
+    """Put back what is missing or damaged on disk of `memsync.json` and `meta/`, from which a lost `.git` restarts."""
+    if not marker_is_intact and (marker := store.files(ROOT).get(MARKER)):
+        _change_own_files(device, ROOT, {}, {MARKER: marker})
+    scan = device.scan(META)
+    settled = (scan.stamp, store.snapshot.folders.get(META))
+    if not scan.stamp or device.cache.get("settled", META) != settled:
+        damaged = {path: blob for path, blob in store.files(META).items() if scan.files.get(path) != blob}
+        _change_own_files(device, META, {}, damaged)
+        device.cache.put("settled", META, None if damaged else settled)
+
+
+def _change_own_files(device: Device, folder: str, base: Files, target: Files) -> dict[str, str]:
+    path, merge = device.layout.in_store(folder), partial(_replace_own_files, device)
+    return device.disk.reconcile(path, base, target, merge=merge, deep=folder != ROOT).behind
+
+
+def _replace_own_files(device: Device, base: Files, disk: Files, target: Files) -> MergedFolder:
+    """JSON cannot be merged by line, so an edit made by hand is saved and replaced."""
+    paths = differing(base, target)
+    edited = {p: disk[p] for p in paths if p in disk and disk[p] not in (base.get(p), target.get(p))}
+    if edited:
+        saved = device.back_up("store", edited)
+        cause = f"it was damaged, or edited and not committed; that version is in {saved}"
+        device.findings.notice(Problem("replaced", ", ".join(edited), cause))
+    return MergedFolder(overlay(disk, {path: target.get(path) for path in paths}), [])
+
+
+def _report_odd(device: Device, store: Store, goal: Snapshot) -> None:
+    """Say once, as it arrives, what is in the tree and will never be checked out."""
+    trees = store.trees
+    for folder in store.snapshot.changed_folders(goal):
+        old = trees.contents(store.snapshot, folder).odd
+        for place, entry in trees.contents(goal, folder).odd.items():
+            is_litter = is_skipped(place[-1]) and place[-1].lower() not in (".", "..", ".git")
+            is_own_folder = folder == ROOT and entry[0] == TREE_MODE and is_accepted(place[-1])
+            harmless = is_litter or is_own_folder
+            if old.get(place) != entry and not harmless:
+                subject = os.path.join(device.shown(folder), *place)
+                cause = "not checked out: it is a link, or its name is unsafe"
+                device.findings.problem(Problem("unsafe", subject, cause, "Remove it from the remote with git."))
+
+
+def _dates(store: Store, target: str) -> dict[str, float]:
+    """When each arriving blob was first committed, as far back as is cheap to look."""
+    commits, dates = store.commits, dict[str, float]()
+    arriving = commits.since(target, [store.head])[-_DATED_COMMITS:]
+    for position, commit in enumerate(arriving):
+        parents = [commits[parent].tree for parent in commit.parents if position]
+        for _, id in commits.trees.changed_files(commit.tree, parents):
+            dates.setdefault(id, commit.time)
+    return dates

@@ -1,0 +1,101 @@
+"""Epochs: how one device's `forget` replaces history on all of them."""
+
+from memsync.device.device import Device
+from memsync.history.messages import create_commit, message, open_overlaps
+from memsync.notes.blob import INDEX_FILES, Blob, Files
+from memsync.notes.renames import find_renames
+from memsync.pairs.base import seal_bases
+from memsync.reports import Problem
+from memsync.store import lineage
+from memsync.store.commits import Commits
+from memsync.store.layout import epoch_of, with_marker
+from memsync.store.lineage import Meeting
+from memsync.store.merge import merge_snapshots, relocate
+from memsync.store.repository import Store
+from memsync.store.trees import Snapshot, Trees, holds_notes
+
+
+def new_root(device: Device, store: Store, head: str, snapshot: Snapshot, *, shared: bool) -> str:
+    """A commit of a snapshot with no past. A history that no other device has needs no new epoch."""
+    marker = store.marker(snapshot) or {}
+    snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + shared})
+    trailers = lineage.ending_trailers(store.commits, head, snapshot)
+    text = message(device, store, "forget all history", snapshot, open_overlaps(store), trailers)
+    return create_commit(device, store, snapshot, [], text)
+
+
+def across_epochs(device: Device, store: Store, head: str, theirs: str, meeting: Meeting) -> str:
+    """The commit that unites two histories without what either has ended, but with the work done on top of that."""
+    commits = store.commits
+    base = _base(commits, meeting.bases) if meeting.bases else lineage.remembered_base(commits, head, theirs)
+    ours, incoming = commits.snapshot(head), commits.snapshot(theirs)
+    our_epoch, their_epoch = (epoch_of(store.marker(side)) for side in (ours, incoming))
+    if meeting.ours_ended:
+        base, ours, incoming = _without_forgotten(store.trees, base, ours, incoming, store.meta_of(incoming).vacated())
+    if meeting.theirs_ended:
+        base, incoming, ours = _without_forgotten(store.trees, base, incoming, ours, store.meta_of(ours).vacated())
+    merged, overlaps = merge_snapshots(store.trees, base, ours, incoming)
+    # The first release follows a replaced history only if the epoch rises.
+    epoch = max(our_epoch, their_epoch + meeting.theirs_ended)
+    merged = with_marker(store.trees, merged, {**(store.marker(merged) or {}), "epoch": epoch})
+    if len(meeting.parents) == 1 and merged == commits.snapshot(meeting.parents[0]):
+        return meeting.parents[0]
+    device.findings.overlaps.update(overlaps)
+    trailers = [f"{lineage.REPLACES}: {id}" for id in meeting.unnamed]
+    return create_commit(
+        device, store, merged, meeting.parents, message(device, store, "merge", merged, overlaps, trailers)
+    )
+
+
+def _base(commits: Commits, bases: list[str]) -> Snapshot:
+    """Several newest common commits, as one snapshot."""
+    first, *others = bases
+    base = commits.snapshot(first)
+    for other in others:
+        ancestor = commits.snapshot(commits.merge_base(first, other))
+        base = merge_snapshots(commits.trees, ancestor, base, commits.snapshot(other)).snapshot
+    return base
+
+
+def _without_forgotten(
+    trees: Trees, base: Snapshot, ended: Snapshot, kept: Snapshot, vacated: dict[str, str]
+) -> tuple[Snapshot, Snapshot, Snapshot]:
+    base, ended = (relocate(trees, side, vacated).snapshot for side in (base, ended))
+    for folder in filter(holds_notes, base.changed_folders(ended)):
+        sides = (base, ended, kept)
+        versions = _keeping_forgotten(*(trees.files(side, folder) for side in sides))
+        base, ended, kept = (trees.with_files(s, {folder: files}) for s, files in zip(sides, versions, strict=True))
+    return base, ended, kept
+
+
+def _keeping_forgotten(base: Files, ours: Files, kept: Files) -> tuple[Files, Files, Files]:
+    """The three sides of a folder's merge, such that no file which the new history lacks comes back whole.
+
+    An edit or a rename beats a delete. So the base knows of our rename, and our edit meets an empty file.
+    """
+    gone = {path: blob for path, blob in base.items() if path not in kept and path not in INDEX_FILES}
+    edited = [path for path in gone if path in ours and ours[path] != base[path] and b"\0" not in ours[path].data]
+    arrived = {path: blob for path, blob in kept.items() if path not in base and path not in ours}
+    moves = find_renames([(path, base[path]) for path in edited], arrived)
+    emptied = dict.fromkeys(set(edited) - moves.keys(), Blob.of(b""))
+    blobs = set(gone.values()) - set(kept.values())
+    base = {**{path: blob for path, blob in ours.items() if blob in blobs}, **base}
+    base, ours = ({moves.get(path, path): blob for path, blob in side.items()} for side in (base, ours))
+    return base, ours, {**kept, **emptied}
+
+
+def back_up_difference(device: Device, store: Store, leaving: Snapshot, staying: Snapshot, why: str) -> None:
+    """Save the files of one snapshot that another does not have as they are."""
+    files = {path: old for path, old, _ in store.trees.changes(leaving, staying) if old}
+    if files:
+        cause = f"{why}, so the notes that differed were saved in {device.back_up('before-forget', files)}"
+        device.findings.notice(Problem("backed-up", device.shown(""), cause))
+
+
+def drop_old_history(device: Device, store: Store, head: str) -> None:
+    """Remove the text of ended commits from the objects and the bases."""
+    seal_bases(device)
+    owed = [id for ids in device.sync.value.owed.values() for id in ids.values() if id]
+    device.disk.do(store.drop_history, head, owed)
+    device.disk.do(device.cache.clear)
+    device.sync.update(purge=False)

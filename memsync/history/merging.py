@@ -1,0 +1,132 @@
+"""Merging a fetched head, and checking the result out."""
+
+from collections.abc import Callable, Mapping
+
+from memsync.device.device import Device
+from memsync.device.findings import change
+from memsync.errors import MemsyncError, RemoteError
+from memsync.history import epochs
+from memsync.history.checkout import advance
+from memsync.history.commit import deletion_notice
+from memsync.history.messages import create_commit, message
+from memsync.history.outgoing import make_sendable
+from memsync.history.recovery import best_match, held_matches
+from memsync.keys.origins import redact
+from memsync.notes.blob import Files, is_note
+from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
+from memsync.reports import Problem
+from memsync.store import lineage
+from memsync.store.layout import MARKER, check_format, epoch_of, is_new_repository, read_marker
+from memsync.store.merge import merge_snapshots, without_removals
+from memsync.store.repository import Store
+from memsync.store.trees import EMPTY, META, Snapshot, holds_notes
+from memsync.wording import plural
+
+# Given a merge's base and the other side, gives other keys to our unsent projects whose keys that side has taken.
+StepAside = Callable[[Snapshot, Snapshot], None]
+
+
+class Merging:
+    """One fetched head on its way into `HEAD`."""
+
+    def __init__(self, device: Device, store: Store, theirs: str, step_aside: StepAside) -> None:
+        self._device, self._store, self._theirs, self._step_aside = device, store, theirs, step_aside
+        self._commits, self._incoming = store.commits, store.commits.snapshot(theirs)
+        self._subject = f"remote {redact(device.config.remote)}"
+
+    @property
+    def _head(self) -> str:
+        assert self._store.head is not None
+        return self._store.head
+
+    def run(self) -> bool:
+        """Returns whether `HEAD` now has the other head. One that a `forget` of ours has ended is to be replaced."""
+        commits, theirs = self._commits, self._theirs
+        has_forgotten = lineage.has_forgotten_since_parting(commits, self._head, theirs)
+        meeting = lineage.meet(commits, self._head, theirs) if has_forgotten else None
+        ancestor = commits.merge_base(self._head, theirs)
+        is_related = bool(meeting.bases if meeting else ancestor)
+        self._check_is_memory(is_related)
+        if self._device.sync.value.recovered and not is_related:
+            self._rejoin()
+        elif meeting and (meeting.ours_ended or meeting.theirs_ended or not is_related):
+            self._cross_epochs(meeting)
+        else:
+            self._receive(self._merge(commits.snapshot(ancestor)))
+        return not (meeting and meeting.theirs_ended)
+
+    def _check_is_memory(self, is_related: bool) -> None:
+        marker = read_marker(self._store.trees, self._incoming)
+        if marker is None and not is_new_repository(self._incoming) and not is_related:
+            remedy = "Nothing was sent. Make an empty repository, then run `memsync remote URL`."
+            raise RemoteError("not-a-store", self._subject, "it holds something other than memory", remedy)
+        try:
+            check_format(marker or {}, self._subject)
+        except MemsyncError as error:
+            problem = error.problem
+            raise RemoteError(problem.kind, problem.subject, problem.cause, problem.remedy) from None
+
+    def _rejoin(self) -> None:
+        """Merge for a store that has lost its history, and so knows its own remote only by the devices in it."""
+        device, store, theirs = self._device, self._store, self._theirs
+        devices = store.meta.devices.keys()
+        is_own = not devices or not devices.isdisjoint(store.meta_of(self._incoming).devices)
+        if is_own and epoch_of(store.marker(self._incoming)) > epoch_of(store.marker(store.snapshot)):
+            # What it changed since cannot be told from what was forgotten.
+            why = "its notes are from before a `memsync forget`"
+            epochs.back_up_difference(device, store, store.snapshot, self._incoming, why)
+            device.sync.update(purge=True)
+            self._receive(theirs)
+        else:
+            self._make_room(EMPTY)
+            self._receive(self._merge(best_match(store, theirs)), held_matches(device, store, theirs))
+
+    def _cross_epochs(self, meeting: lineage.Meeting) -> None:
+        device, store = self._device, self._store
+        self._make_room(self._commits.snapshot(next(iter(meeting.bases), None)))
+        if meeting.ours_ended:
+            make_sendable(device, store)  # The commit that follows passes for checked.
+        meeting = lineage.meet(self._commits, self._head, self._theirs)  # Either step may have moved `HEAD`.
+        target = epochs.across_epochs(device, store, self._head, self._theirs, meeting)
+        if meeting.ours_ended or meeting.theirs_ended:
+            device.sync.update(purge=True)
+        self._receive(target)
+
+    def _make_room(self, base: Snapshot) -> None:
+        if all(META in base.changed_folders(side) for side in (self._store.snapshot, self._incoming)):
+            self._step_aside(base, self._incoming)
+
+    def _merge(self, base: Snapshot) -> str:
+        device, store = self._device, self._store
+        is_store = store.marker(self._incoming) is not None
+        if is_store and self._commits.contains(self._theirs, self._head):
+            return self._theirs
+        if not is_store and store.marker(base) is not None:
+            base = without_removals(store.trees, base, self._incoming)
+            cause = f"a commit there had removed {MARKER}, so what it deleted was put back"
+            device.findings.notice(Problem("emptied", self._subject, cause))
+        if not device.sync.value.recovered:
+            self._make_room(base)
+        merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, self._incoming)
+        device.findings.overlaps.update(overlaps)
+        text = message(device, store, "merge", merged, overlaps)
+        return create_commit(device, store, merged, [self._head, self._theirs], text)
+
+    def _receive(self, target: str, bases: Mapping[str, Files] | None = None) -> None:
+        device, store, trees = self._device, self._store, self._store.trees
+        before, after, last = store.snapshot, self._commits.snapshot(target), self._head
+        changes = {path: change(path, old, new) for path, old, new in trees.changes(before, after)}
+        advance(device, store, target, bases)
+        device.findings.received.update(changes)
+        for folder in filter(holds_notes, before.changed_folders(after)):
+            if folder in device.state.value.held_deletions:  # Another device may have made the same deletions.
+                device.touched.add(folder)
+            if folder not in store.meta.vacated():
+                self._say_what_vanished(folder, trees.files(before, folder), trees.files(after, folder), last)
+
+    def _say_what_vanished(self, folder: str, old: Files, new: Files, last: str) -> None:
+        device, notes = self._device, sum(map(is_note, vanished_files(old, new)))
+        if notes >= MANY_NOTES or is_mass_deletion(old, new):
+            notice = deletion_notice(device, folder, f"another device deleted {plural(notes, 'note')}", last)
+            is_forgotten = device.sync.value.purge
+            device.findings.notice(Problem(notice.kind, notice.subject, notice.cause) if is_forgotten else notice)

@@ -1,0 +1,125 @@
+"""Starting a store's history: for the first time, or again after its `.git` was damaged or lost."""
+
+import os
+from collections.abc import Mapping
+from itertools import islice
+
+from memsync.device.device import Device
+from memsync.device.state import PendingCheckout, SyncState
+from memsync.disk import atomic
+from memsync.errors import DamagedError
+from memsync.history.checkout import advance, finish_checkout, repair_own_files
+from memsync.history.commit import store_folders
+from memsync.history.messages import create_commit, message
+from memsync.keys.meta import Record, parse_record
+from memsync.notes.blob import Blob, Files
+from memsync.notes.folder import common_part
+from memsync.reports import Problem
+from memsync.store.layout import MARKER, check_format, read_records, with_marker, with_records
+from memsync.store.lineage import RESTARTS
+from memsync.store.repository import Store
+from memsync.store.trees import EMPTY, GLOBAL, META, Snapshot, holds_notes
+
+_SEARCHED_COMMITS = 2000
+
+
+def resume(device: Device, store: Store) -> None:
+    """Make the store ready for a round, finishing whatever a killed run left."""
+    disk, where = device.disk, device.shown("")
+    on_disk = parse_record(atomic.read(device.layout.in_store(MARKER)) or b"") or {}
+    check_format(on_disk, where)
+    disk.do(store.create)
+    if os.path.exists(os.path.join(store.git_dir, "HEAD")):
+        store.check_idle()
+    disk.do(store.wait_for_git, crashed=device.crashed)
+    disk.do(store.check_objects)
+    if device.state.value.has_met_remote and not device.sync.value.tip and store.head:
+        raise DamagedError(store.git_dir, "the record of what has been checked out is lost")
+    _notice_rewind(device, store)
+    finish_checkout(device, store)
+    if store.head is None:
+        _start_history(device, store, on_disk)
+    check_format(store.marker(store.snapshot) or {}, where)
+    disk.do(atomic.make_folder, device.layout.in_store(GLOBAL))
+    repair_own_files(device, store, marker_is_intact=on_disk == store.marker(store.snapshot))
+
+
+def _notice_rewind(device: Device, store: Store) -> None:
+    """A store that was lost, or restored from a backup, lacks notes that the bases say it was given."""
+    state = device.state.value
+    if store.head is None or (state.head not in (None, store.head) and not store.objects.find(state.head or "")):
+        device.state.update(rewinds=state.rewinds + 1, head=None)
+
+
+def _start_history(device: Device, store: Store, marker: Record) -> None:
+    device.state.update(has_met_remote=False)
+    records = read_records(device.scan(META).files)
+    has_notes = any(device.scan(folder).paths for folder in store_folders(device, store))
+    # Notes with none of our files beside them are new: a pointer has outlived the store.
+    recovered = bool(device.config.remote and (marker or records) and has_notes)
+    device.sync.update(recovered=recovered, synced=None, tip=None)
+    snapshot = with_records(store.trees, with_marker(store.trees, EMPTY, marker), records)
+    trailers = [f"{RESTARTS}: from the notes on disk"] if recovered else []
+    text = message(device, store, "start the store", snapshot, (), trailers)
+    advance(device, store, create_commit(device, store, snapshot, [], text))
+
+
+def set_aside(device: Device, store: Store, damage: DamagedError) -> None:
+    """Move a damaged `.git` to `backups/`. The notes on disk stay, and `resume` starts from them."""
+    store.objects.close()
+    device.cache.clear()
+    device.state_file("checkout", PendingCheckout).reset()
+    atomic.move_folder(store.git_dir, saved := device.backup_path("damaged-git"))
+    store.reopen()
+    device.sync.value = SyncState()
+    cause = f"{damage.problem.cause}, so its history was moved to {device.layout.shorten(saved)} and rebuilt"
+    device.findings.notice(Problem("repaired", device.shown(""), cause, "Your notes were not touched."))
+
+
+def best_match(store: Store, theirs: str) -> Snapshot:
+    """A merge base for notes that lost their history: of each, the version in `theirs` that it best matches.
+
+    It holds only lines that the disk has too, so what the disk lacks is never read as removed.
+    """
+    ours = {folder: store.files(folder) for folder in _differing(store, theirs)}
+    return store.trees.with_files(EMPTY, _matches(store, theirs, ours))
+
+
+def held_matches(device: Device, store: Store, theirs: str) -> dict[str, dict[str, Blob]]:
+    """The same for the checkout of files that are held: a secret that was allowed in the lost history is new again."""
+    held = {}
+    for folder in _differing(store, theirs):
+        disk, committed = device.scan(folder).files, store.files(folder)
+        if files := {path: blob for path, blob in disk.items() if path not in committed}:
+            held[folder] = files
+    return _matches(store, theirs, held)
+
+
+def _differing(store: Store, theirs: str) -> list[str]:
+    return list(filter(holds_notes, store.snapshot.changed_folders(store.commits.snapshot(theirs))))
+
+
+def _matches(store: Store, theirs: str, ours: Mapping[str, Files]) -> dict[str, dict[str, Blob]]:
+    commits, trees, folders = store.commits, store.trees, list(ours)
+    versions: dict[tuple[str, str], dict[Blob, None]] = {}
+    seen = set()
+    for commit in islice(commits.walk(theirs), _SEARCHED_COMMITS) if folders else ():
+        snapshot = commits.snapshot(commit.id)
+        for folder in folders:
+            if (folder, snapshot.folders.get(folder)) not in seen:
+                seen.add((folder, snapshot.folders.get(folder)))
+                for path, blob in trees.files(snapshot, folder).items():
+                    if path in ours[folder]:
+                        versions.setdefault((folder, path), {})[blob] = None
+    base = {folder: dict[str, Blob]() for folder in folders}
+    for (folder, path), candidates in versions.items():
+        base[folder][path] = _best_base(ours[folder][path], list(candidates))
+    return base
+
+
+def _best_base(ours: Blob, candidates: list[Blob]) -> Blob:
+    if ours in candidates:
+        return ours
+    lines = set(ours.data.splitlines())
+    nearest = min(reversed(candidates), key=lambda blob: len(lines.symmetric_difference(blob.data.splitlines())))
+    return common_part(nearest, ours)

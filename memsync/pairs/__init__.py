@@ -1,0 +1,1 @@
+"""The one way to keep a folder outside the store in step with one inside it."""

@@ -1,0 +1,76 @@
+"""The only writer of a pair's folders. It records each plan first, so that a run which is killed can be resumed."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.disk.reconcile import Reconciled
+from memsync.disk.state import NOTHING
+from memsync.notes.blob import Files, overlay
+from memsync.notes.folder import MergedFolder, merge_again, merge_folder
+from memsync.pairs.base import BaseFile
+from memsync.pairs.pair import Outward
+from memsync.pairs.plan import Direction, Plan
+
+
+class Outcome(NamedTuple):
+    """What became of a plan."""
+
+    # Each path that was not carried across, with the reason. "" is the whole folder.
+    left: Mapping[str, str] = NOTHING
+    # The paths whose deletion is held.
+    held: tuple[str, ...] = ()
+    # Each file that was saved before it was replaced, with the place in `backups/`.
+    saved: Mapping[str, str] = NOTHING
+
+
+def apply(device: Device, plans: Sequence[Plan], *, again: bool = False) -> list[Outcome]:
+    """Carry out some plans. `again` says that a killed run may have begun them.
+
+    Folders that do not exist yet are made together, which is much quicker than one by one.
+    """
+    journalled = [(plan, BaseFile(device, plan.pair)) for plan in plans]
+    with atomic.batch(len(plans)):  # A torn proposal reads as none.
+        for plan, base in journalled:
+            base.propose(plan.new, plan.direction)
+    inward = [plan for plan in plans if plan.direction is Direction.IN and not plan.before]
+    planted = device.disk.plant({plan.folder: plan.after for plan in inward if not os.path.lexists(plan.folder)})
+    for folder in planted:
+        device.note_change(folder, Reconciled([], {}))
+    last_for = {plan.folder: plan for plan in inward}
+    # Planted folders are on the disk already, so their bases need not reach it in order.
+    with atomic.batch(len(plans) if len(planted) == len(plans) else 0):
+        return [
+            _change(device, plan, base, again, is_done=plan.folder in planted and last_for[plan.folder] is plan)
+            for plan, base in journalled
+        ]
+
+
+def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done: bool) -> Outcome:
+    saved: dict[str, str] = {}
+
+    def save(files: Files) -> None:
+        if files:
+            saved.update(dict.fromkeys(files, device.back_up(plan.pair.id, files)))
+
+    def replace(before: Files, found: Files, after: Files) -> MergedFolder:
+        """Also called for a file that is edited while it is being replaced."""
+        paths = before.keys() | after.keys()
+        save({path: found[path] for path in paths if found.get(path) not in (None, before.get(path), after.get(path))})
+        return MergedFolder(overlay(found, {path: after.get(path) for path in paths}), [])
+
+    save(plan.edited)
+    merge = replace if plan.pair.outward is Outward.REPLACE else merge_again if again else merge_folder
+    behind: dict[str, str] = {}
+    was_there = os.path.lexists(plan.pair.outside)
+    if plan.before != plan.after and not is_done:
+        outcome = device.disk.reconcile(plan.folder, plan.before, plan.after, merge=merge, deep=plan.pair.kind.deep)
+        behind = device.note_change(plan.folder, outcome)
+    if behind or not was_there:  # The proposal could not name a folder that was still to be made.
+        # An edit that was saved counts as ours, or every round would save it again.
+        unchanged = {path: plan.edited.get(path) or plan.old.files.get(path) for path in behind}
+        base.propose(plan.new._replace(files=overlay(plan.new.files, unchanged)), plan.direction)
+    base.confirm()
+    return Outcome({**plan.left, **behind}, plan.new.held, saved)

@@ -1,0 +1,148 @@
+"""Keeping pairs in step: scan, plan, apply."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.disk.names import TOO_LARGE
+from memsync.disk.scan import ODD_NAME, SYMLINK, Scan
+from memsync.errors import describe
+from memsync.pairs.apply import Outcome, apply
+from memsync.pairs.base import BaseFile
+from memsync.pairs.pair import Pair, Side
+from memsync.pairs.plan import Base, Direction, Plan, plan, unfinished
+
+_AT_ONCE = 250  # Pairs. Their notes are all in memory.
+
+
+def side_of(scan: Scan) -> Side:
+    """A scanned folder as one side of a pair."""
+    return Side(scan.files, scan.unread)
+
+
+def take_in(device: Device, pairs: Sequence[Pair], *, allow_deletes: bool = False) -> list[Outcome]:
+    """Merge what changed outside into each pair's inside."""
+    outcomes: list[Outcome] = []
+    for start in range(0, len(pairs), _AT_ONCE):
+        device.progress("Copying", start, len(pairs))
+        steps = [_Step(device, pair, Direction.IN) for pair in pairs[start : start + _AT_ONCE]]
+        outcomes += _take_steps(device, steps, allow_deletes)
+    return outcomes
+
+
+def give_out(device: Device, pair: Pair, inside: Callable[[], Side], version: object = None) -> Outcome:
+    """Bring a pair's outside up to what `inside` gives. That is not asked for while its `version` stays the same."""
+    return _take_steps(device, [_Step(device, pair, Direction.OUT, inside, version)])[0]
+
+
+def _take_steps(device: Device, steps: list["_Step"], allow_deletes: bool = False) -> list[Outcome]:
+    plans = {step: found for step in steps if (found := step.plan(allow_deletes))}
+    try:
+        outcomes = apply(device, list(plans.values()))
+    except OSError as error:
+        outcomes = [Outcome({"": describe(error)})] * len(plans)
+    for step, outcome in zip(plans, outcomes, strict=True):
+        step.outcome = outcome
+    return [step.finish() for step in steps]
+
+
+class _Step:
+    """One pair, in one direction. While neither folder nor the base changes, it costs one scan of the outside."""
+
+    def __init__(
+        self,
+        device: Device,
+        pair: Pair,
+        direction: Direction,
+        inside: Callable[[], Side] | None = None,
+        version: object = (),
+    ) -> None:
+        self._device, self._pair, self._direction, self._version = device, pair, direction, version
+        self._inside = cache(inside or (lambda: side_of(device.disk.scan(pair.inside))))
+        self._base, self._scan = BaseFile(device, pair), device.disk.scan(pair.outside, deep=pair.kind.deep)
+        self._key = f"{direction.value} {os.path.basename(self._base.path)}"
+        self._is_settled = (stamp := self._stamp()) is not None and device.cache.get("pairs", self._key) == stamp
+        self.outcome = Outcome()
+
+    def _stamp(self) -> object:
+        stamps = (self._scan.stamp, self._base.stamp(), self._version)
+        return None if None in stamps else stamps
+
+    def plan(self, allow_deletes: bool) -> Plan | None:
+        """What there is to do, once what a killed run began is finished."""
+        if self._is_settled:
+            return None
+        try:
+            base, outside = self._resume(), side_of(self._scan)
+            # Taking in needs the inside only to translate a view, so the usual view never asks for it.
+            inside = self._inside() if self._direction is Direction.OUT or self._pair.view.translates else Side({})
+            found = plan(self._pair, self._direction, base, outside, inside, allow_deletes=allow_deletes)
+        except OSError as error:
+            self.outcome = Outcome({"": describe(error)})
+            return None
+        self.outcome = Outcome(found.left, found.new.held)
+        return found if found.before != found.after or found.new != base or self._base.is_stale else None
+
+    def _resume(self) -> Base:
+        def load() -> Base:
+            return self._base.load(self._scan.files, lambda: self._pair.view.show(self._inside().files))
+
+        if proposed := self._base.proposed(self._scan.files, lambda: self._pair.view.show(self._inside().files)):
+            direction, target = proposed
+            apply(
+                self._device,
+                [unfinished(self._pair, direction, load(), target, side_of(self._scan), self._inside())],
+                again=True,
+            )
+            self._scan = self._device.disk.scan(self._pair.outside, deep=self._pair.kind.deep)
+        return load()
+
+    def finish(self) -> Outcome:
+        """The outcome, with what could not be read."""
+        if self._is_settled:
+            return self.outcome
+        left = dict(self.outcome.left)
+        if self._pair.kind.copies_unsynced:
+            left |= self._copy_unsynced()
+        elif self._direction is Direction.IN:
+            left |= self._scan.unread
+        is_settled = not (left or self.outcome.held or self._scan.unread)
+        self._device.cache.put("pairs", self._key, self._stamp() if is_settled else None)
+        return self.outcome._replace(left=left)
+
+    def _copy_unsynced(self) -> dict[str, str]:
+        source, destination = self._scan, self._pair.inside
+        if self._direction is Direction.OUT:
+            source, destination = self._device.disk.scan(self._pair.inside), self._pair.outside
+        left = {}
+        for path in source.unread:
+            try:
+                if why := _copy(self._device, source, path, os.path.join(destination, *path.split("/"))):
+                    left[path] = why
+            except OSError as error:
+                left[path] = describe(error)
+        return left
+
+
+def _copy(device: Device, scan: Scan, path: str, target: str) -> str | None:
+    """Copy a link, a large file or an oddly named one. Returns why not, for anything else that a scan left unread."""
+    import filecmp
+
+    source, reason = scan.locate(path), scan.unread[path]
+    if reason not in (SYMLINK, TOO_LARGE) and not (reason == ODD_NAME and os.path.isfile(source)):
+        return reason
+    if os.path.lexists(target):
+        with suppress(OSError):
+            if (os.path.islink(source) and os.path.islink(target)) or filecmp.cmp(source, target):
+                return None
+        return f"{reason}, and another file has its name"
+    if reason == SYMLINK:
+        real, inside = os.path.realpath(source), os.path.realpath(scan.folder) + os.sep
+        device.disk.do(atomic.make_folder, os.path.dirname(target))
+        device.disk.do(os.symlink, os.readlink(source) if real.startswith(inside) else real, target)
+    else:
+        device.disk.do(atomic.copy_file, source, target)
+    return None

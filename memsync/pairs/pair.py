@@ -1,0 +1,83 @@
+"""A pair: a folder outside the store, a folder inside it, and the base that both last had."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import NamedTuple
+
+from memsync.disk.state import NOTHING
+from memsync.notes.blob import Blob, Files, ancestors
+
+
+class Inward(Enum):
+    """Which changes outside are taken in."""
+
+    NONE = "none"
+    ADDITIONS = "additions"  # All but the removal of a note or an index line.
+    ALL = "all"  # Under the deletion guard.
+
+
+class Outward(Enum):
+    """How changes inside are given out."""
+
+    NONE = "none"
+    MERGE = "merge"
+    REPLACE = "replace"  # An edit outside is saved in `backups/`, and then replaced.
+
+
+class View:
+    """How the inside's files look outside. This one shows them as they are."""
+
+    # Whether `take` needs the inside's files.
+    translates = False
+
+    def show(self, inside: Files) -> Files:
+        """The files that the outside should have."""
+        return inside
+
+    def take(self, inside: Files, shown: Files) -> Files:
+        """The reverse of `show`: some files of the outside, in the form that the inside keeps."""
+        return shown
+
+    def is_unedited(self, shown: Blob, found: Blob) -> bool:
+        """Whether a file is still what was shown, but for what programs do to it."""
+        return shown == found
+
+    def strays(self, base: Files, outside: Files) -> dict[str, str]:
+        """The new files outside that are not to be taken in, each with the reason."""
+        return {}
+
+
+class Kind(NamedTuple):
+    """What sort of folders a pair has."""
+
+    # Whether subfolders belong to it.
+    deep: bool = True
+    # Whether links, large files and odd names are copied across. They never sync, but Claude Code must see them.
+    copies_unsynced: bool = False
+    # Whether history may lack what the outside shows, so that even an unedited file is saved before it is replaced.
+    is_last_copy: bool = False
+
+
+class Pair(NamedTuple):
+    """Both folders are full paths. `outside` and `id` together name the base."""
+
+    id: str
+    outside: str
+    inside: str
+    inward: Inward
+    outward: Outward = Outward.NONE
+    view: View = View()
+    kind: Kind = Kind()
+
+
+class Side(NamedTuple):
+    """One folder's files. `unread` gives the reason for each path that cannot be told, and so counts as unchanged."""
+
+    files: Files
+    unread: Mapping[str, str] = NOTHING
+
+    def hidden(self, path: str) -> str | None:
+        """Why a path, or a folder on the way to it, cannot be told."""
+        if not self.unread:
+            return None
+        return next((self.unread[part] for part in (path, *ancestors(path), "") if part in self.unread), None)

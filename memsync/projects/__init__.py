@@ -1,0 +1,1 @@
+"""Finding, keying, adopting and detaching projects."""

@@ -1,0 +1,120 @@
+"""The pairs of a project: the folders that Claude Code uses without a pointer, each with the store's."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from memsync.claude.paths import native_folder
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.history.checkout import disk_base
+from memsync.keys.names import fold
+from memsync.notes.blob import Files
+from memsync.notes.folder import common_parts, merge_folder, sweep_base
+from memsync.pairs.base import BaseFile
+from memsync.pairs.keeping import give_out, take_in
+from memsync.pairs.pair import Inward, Kind, Outward, Pair, Side
+from memsync.pairs.plan import Base
+from memsync.projects.places import Place
+from memsync.reports import Problem
+from memsync.store.repository import Store
+from memsync.store.trees import join
+
+_TRY_AGAIN = "It stays where it is. Put that right, then run `memsync sync`."
+
+
+def native_pair(device: Device, place: Place, native: str, folder: str) -> Pair:
+    """A base says what a project has been given, so each place has its own, and a new key starts afresh."""
+    id, inside = f"{place.id}\0{fold(place.key or '')}", device.layout.in_store(folder)
+    return Pair(id, native, inside, Inward.ADDITIONS, Outward.MERGE, kind=Kind(copies_unsynced=True))
+
+
+def native_folders(claude_dirs: Sequence[str], place: Place) -> list[str]:
+    """A place's own native folder in each config directory that has run there, or else in the first."""
+    folders = [native_folder(claude_dir, place.directory) for claude_dir in claude_dirs]
+    used = {os.path.realpath(os.path.dirname(path)): path for path in reversed(folders)}
+    return [path for path in folders if path in used.values() and os.path.isdir(os.path.dirname(path))] or folders[:1]
+
+
+def report(device: Device, source: str, left: Mapping[str, str], what: str, remedy: str = _TRY_AGAIN) -> None:
+    """Say which files of a folder were not copied."""
+    shown = device.layout.shorten(source)
+    problems = [Problem("unreadable", join(shown, path), f"{what}: {why}", remedy) for path, why in left.items()]
+    device.findings.problems_of((what, source), problems)
+
+
+def fill_native(device: Device, store: Store, pair: Pair, folder: str) -> bool:
+    """Bring a native folder up to a folder of the store, as it is on disk. Returns whether all of it is there."""
+    scan, is_held = device.scan(folder), folder in device.state.value.held_deletions
+
+    def inside() -> Side:
+        committed = disk_base(store, device.sync.value.owed, folder)
+        if is_held:  # They are not deletions yet.
+            return Side(merge_folder(sweep_base(committed, scan.files), scan.files, committed).files)
+        return Side({**committed, **scan.files})
+
+    version = (scan.stamp, store.snapshot.folders.get(folder), is_held) if scan.stamp else None
+    left = give_out(device, pair, inside, version).left
+    report(device, pair.outside, left, "not copied from the store")
+    return not left
+
+
+def drain_pair(device: Device, folder: str, destination: str) -> Pair:
+    """Here the outside is a folder of the store that this device may not commit, and the base is what is committed."""
+    return Pair(f"drain\0{destination}", device.layout.in_store(folder), destination, Inward.ADDITIONS, Outward.MERGE)
+
+
+def drain(device: Device, store: Store, folder: str, destinations: Mapping[str, Pair | None]) -> None:
+    """Move what is not committed in a folder of the store to other folders.
+
+    A destination's own pair says what it has been given before, which is all there is to go by if history was lost.
+    """
+    scan, committed = device.scan(folder), disk_base(store, device.sync.value.owed, folder)
+    pairs = [drain_pair(device, folder, destination) for destination in destinations]
+    bases = [BaseFile(device, pair) for pair in pairs]
+    if not scan.missing and (scan.files != committed or any(base.stamp() is None for base in bases)):
+        for base, own in zip(bases, destinations.values(), strict=True):
+            if not base.exists():
+                given = _share(device, own, committed, scan.files) if own else {}
+                base.save(Base({**common_parts(given, scan.files), **committed}))
+        for pair, outcome in zip(pairs, take_in(device, pairs), strict=True):
+            left = {path: reason for path, reason in outcome.left.items() if not scan.hidden(path)}
+            report(device, pair.inside, left, "not copied from the store")
+            if left:
+                return
+        for base in bases[1:]:  # Once the folder is put back, they would read that as an edit.
+            base.forget()
+        if give_out(device, pairs[0], lambda: Side(committed)).left:
+            return
+    for base in bases:
+        base.forget()
+
+
+def _share(device: Device, pair: Pair, committed: Files, edited: Files) -> Files:
+    """A pair's base, which gains the committed version of each edited file that is about to reach its outside."""
+    file, outside = BaseFile(device, pair), device.disk.scan(pair.outside).files
+    given = file.load(outside, lambda: edited).files
+    if new := {p: blob for p, blob in committed.items() if p not in outside and edited.get(p, blob) != blob}:
+        file.save(Base({**given, **new}))
+    return given
+
+
+def retire(device: Device, source: str, pairs: Sequence[Pair]) -> None:
+    """Move a swept folder to `backups/`, and empty the bases of its pairs."""
+    if os.path.islink(source) or os.listdir(source):
+        parent, name = os.path.split(source)
+        backup = device.backup_path((os.path.basename(parent) if name == "memory" else name).lstrip("-")[-120:])
+        before = device.disk.scan(source).files
+        bases = [(pair, BaseFile(device, pair).load(before, lambda: before)) for pair in pairs]
+        atomic.move_folder(source, backup)
+        late = {} if os.path.islink(backup) else device.disk.scan(backup).files
+        for pair, base in bases:
+            if any(base.files.get(path) != blob for path, blob in late.items()):  # It was written since the sweep.
+                BaseFile(device, moved := pair._replace(outside=backup)).save(base)
+                report(device, backup, take_in(device, [moved])[0].left, "not copied", "Copy it to the store by hand.")
+                BaseFile(device, moved).forget()
+    else:
+        with suppress(OSError):
+            os.rmdir(source)
+    for pair in pairs:
+        BaseFile(device, pair).forget()

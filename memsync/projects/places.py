@@ -1,0 +1,142 @@
+"""A project as it is on this device: what is seen there, what is remembered of it, and how far this round has got."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from memsync.checkouts.repository import origin_of
+from memsync.checkouts.roots import is_checkout
+from memsync.claude.settings import POINTER, doubtful_part, local_settings, pointed_folder, read_settings
+from memsync.config import Config, Layout
+from memsync.device.device import Device
+from memsync.device.state import Remembered
+from memsync.errors import describe
+from memsync.keys.matching import Checkout
+from memsync.keys.names import fold, natural_key
+from memsync.keys.origins import repository_name
+from memsync.store.layout import MARKER
+from memsync.store.trees import PROJECTS
+
+
+class Pointer(NamedTuple):
+    """What one settings file says."""
+
+    file: str
+    target: str | None = None  # The folder that it names.
+    broken: str | None = None  # Why Claude Code would drop the file.
+    doubt: str | None = None  # A digest of whatever else in it might make Claude Code drop it.
+
+
+def read_pointer(device: Device, file: str) -> Pointer:
+    """The pointer in a settings file."""
+
+    def parse(path: str) -> tuple[object, str | None, str | None]:
+        try:
+            settings = read_settings(path)
+        except ValueError as error:
+            return None, str(error), None
+        return settings.get(POINTER), None, doubtful_part(settings)
+
+    try:
+        value, broken, doubt = device.cache.of_file("pointers", file, parse) or (None, None, None)
+    except OSError as error:
+        value, broken, doubt = None, f"cannot be read ({describe(error)})", None
+    return Pointer(file, pointed_folder({POINTER: value}, device.layout.home), broken, doubt)
+
+
+class Scope:
+    """Which directories this device syncs. Case is folded, so that a disk which ignores it cannot leak."""
+
+    def __init__(self, layout: Layout, config: Config) -> None:
+        self.ignore, self.only = ([layout.expand(path) for path in paths] for paths in (config.ignore, config.only))
+        self._ignore, self._only = (tuple(map(_prefix, paths)) for paths in (self.ignore, self.only))
+        self.nothing = config.uninstalled
+
+    def is_ignored(self, directory: str) -> bool:
+        """Whether a directory is at or below one that was named to `ignore`."""
+        return bool(self._ignore) and _prefix(directory).startswith(self._ignore)
+
+    def is_private(self, directory: str) -> bool:
+        """Whether `ignore` or `--only` keeps a project on this machine."""
+        return self.is_ignored(directory) or (bool(self._only) and not _prefix(directory).startswith(self._only))
+
+    def excludes(self, directory: str) -> bool:
+        """Whether a project is kept off the store, for any reason."""
+        return self.nothing or self.is_private(directory)
+
+
+def _prefix(directory: str) -> str:
+    return fold(directory).rstrip(os.sep) + os.sep
+
+
+class Sighting(NamedTuple):
+    """What was at a directory when the round began."""
+
+    exists: bool
+    is_checkout: bool
+    origin: str | None
+    pointer: Pointer
+    points_at: str | None  # The folder of this store that its pointer names.
+    private: bool  # Unlike a project that was only uninstalled, it must send nothing more.
+    excluded: bool  # It is kept off the store, for any reason.
+
+
+def look_at(device: Device, directory: str, *, private: bool) -> Sighting:
+    """See what is at a directory."""
+    exists = bool(directory) and os.path.isdir(directory)
+    pointer = read_pointer(device, local_settings(directory)) if exists else Pointer("")
+    points_at = None
+    if pointer.target:
+        projects, (parent, name) = device.layout.in_store(PROJECTS), os.path.split(pointer.target)
+        if parent == projects or os.path.realpath(parent) == projects:
+            points_at = f"{PROJECTS}/{name}"
+        elif os.path.basename(parent) == PROJECTS and os.path.exists(os.path.join(parent, os.pardir, MARKER)):
+            private = True  # It belongs to another memsync on this machine.
+    excluded = private or device.config.uninstalled
+    origin = origin_of(directory, device.cache) if exists and not excluded else None
+    return Sighting(exists, exists and is_checkout(directory), origin, pointer, points_at, private, excluded)
+
+
+class Place:
+    """A directory that is or was a project. An orphan's is gone, and "" if its path is not even known."""
+
+    def __init__(self, id: str, directory: str, seen: Sighting, kept: Remembered) -> None:
+        self.id, self.directory, self.seen, self.kept = id, directory, seen, kept
+        # What the survey found.
+        self.natives: list[str] = []
+        self.tainted: str | None = None  # A native folder that it shares with an ignored directory.
+        self.wanted = False  # Whether to adopt it though it has no memory yet.
+        # What the round has made of it.
+        self.points_at = seen.points_at  # None also for a pointer that is not believed.
+        self.blocked = self.adopted = False
+        self.uses_native = False  # Whether conversations may load its native folder, which must then have the notes.
+
+    @property
+    def key(self) -> str | None:
+        """Its project's key, once it has one."""
+        return self.kept.key
+
+    @property
+    def exists(self) -> bool:
+        """Whether its directory is there."""
+        return self.seen.exists
+
+    @property
+    def excluded(self) -> bool:
+        """Whether it is kept off the store."""
+        return self.seen.excluded
+
+    @property
+    def natural(self) -> Checkout:
+        """The key that its path gives it, with its origin."""
+        origin = self.seen.origin
+        return Checkout(natural_key(self.id.removeprefix("?"), origin and repository_name(origin)), origin)
+
+    def remember(self, **changes: Any) -> None:
+        """Change what is remembered of it. `Survey.save` writes that."""
+        self.kept = self.kept._replace(**changes)
+
+
+def attached(places: Iterable[Place]) -> list[tuple[Place, str]]:
+    """The places that sync, each with its key."""
+    return [(place, place.key) for place in places if place.key and not place.excluded]

@@ -1,0 +1,157 @@
+"""Writing and removing a project's pointer, and the reasons not to."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+
+from memsync.checkouts.repository import is_tracked, set_excluded
+from memsync.checkouts.roots import is_bare, project_of
+from memsync.claude.paths import short_name
+from memsync.claude.settings import (
+    LOCAL_SETTINGS,
+    MINIMUM_VERSION,
+    POINTER,
+    parse_settings,
+    parse_version,
+    with_setting,
+)
+from memsync.claude.transcripts import client_version
+from memsync.config import Layout, is_within
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.errors import describe
+from memsync.projects.places import Place, Pointer, read_pointer
+from memsync.projects.survey import Survey
+from memsync.reports import Problem
+from memsync.wording import quote
+
+
+@contextmanager
+def holding_back_only(device: Device, place: Place) -> Iterator[None]:
+    """Turn one project's failure into a problem, so that the others go on."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        subject = getattr(error, "filename", None) or place.seen.pointer.file
+        cause = describe(error) if isinstance(error, OSError) else str(error)
+        remedy = "Put that right, then run `memsync sync`."
+        device.findings.problem(Problem("project", device.layout.shorten(str(subject)), cause, remedy))
+        place.blocked = True
+
+
+def foreign_pointer(device: Device, place: Place) -> Pointer | None:
+    """The setting, if any, that sends a project's memory to another tool's folder."""
+    if place.points_at or not place.exists:
+        return None
+    files = [
+        os.path.join(top, "settings.json") for top in (os.path.join(place.directory, ".claude"), *device.claude_dirs)
+    ]
+    pointers = [read_pointer(device, file) for file in files]
+    if not place.seen.points_at:
+        pointers.insert(0, place.seen.pointer)
+    return next((pointer for pointer in pointers if pointer.target), None)
+
+
+def takes_no_pointer(place: Place) -> bool:
+    """Claude Code ignores a pointer in a bare repository, which is the project of all its worktrees."""
+    return not place.seen.is_checkout and is_bare(place.directory)
+
+
+def needs_native(layout: Layout, place: Place) -> bool:
+    """Whether some conversations in a project use its native folder whatever the pointer says."""
+    if not place.seen.is_checkout:
+        return takes_no_pointer(place)
+    # From a subdirectory, the pointer of a repository that is the home, or another user's, is not read.
+    return place.directory == layout.home or os.stat(place.directory).st_uid != _owner(layout.home)
+
+
+def _owner(path: str) -> int:
+    return os.stat(path).st_uid
+
+
+def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
+    """Why a project may not be given its pointer."""
+    shorten, file = device.layout.shorten, place.seen.pointer.file
+
+    def problem(kind: str, subject: str, cause: str, remedy: str) -> Problem:
+        return Problem(kind, shorten(subject), f"{cause}, so {place.id} has no pointer to the store", remedy)
+
+    if place.tainted and not place.points_at:
+        return shared_with_ignored(device, place, place.tainted)
+    if place.seen.pointer.broken:
+        return problem("settings", file, place.seen.pointer.broken, "Correct it, then run `memsync sync`.")
+    if place.points_at:
+        return None
+    foreign = foreign_pointer(device, place)
+    if foreign and foreign.target and shorten(foreign.target) not in place.kept.imports:
+        remedy = "Run `memsync migrate --take-over` to copy that folder in."
+        return problem("foreign-pointer", foreign.file, f"it sends memory to {shorten(foreign.target)}", remedy)
+    real = os.path.realpath(file)
+    shared = [os.path.join(claude_dir, "settings.json") for claude_dir in device.claude_dirs]
+    others = (other.seen.pointer.file for other in survey.places if other is not place and other.exists)
+    if real != file and real in map(os.path.realpath, (*shared, *others)):
+        remedy = "Give the project a file of its own, then run `memsync sync`."
+        return problem("settings", file, "it is a link to a file that other projects use", remedy)
+    # The file may be a link into a repository of dotfiles.
+    for repository, path in {(place.directory, file), (project_of(os.path.dirname(real)), real)}:
+        inside = os.path.relpath(path, repository).replace(os.sep, "/") if is_within(path, repository) else ""
+        if inside and is_tracked(repository, inside):
+            remedy = f"Run `git rm --cached {quote(inside)}` in {shorten(repository)}, then `memsync sync`."
+            return problem("tracked", file, "git tracks it", remedy)
+    for transcript in islice(survey.natives.transcripts_of(place.directory), 1):
+        version = client_version(transcript.path) or ""
+        if (parse_version(version) or MINIMUM_VERSION) < MINIMUM_VERSION:
+            remedy = f"Update Claude Code to {'.'.join(map(str, MINIMUM_VERSION))} or later and start it there once."
+            return problem("old-client", place.directory, f"Claude Code {version} last ran there", remedy)
+    return None
+
+
+def shared_with_ignored(device: Device, place: Place, native: str) -> Problem:
+    """The report on a project whose native folder may hold an ignored directory's notes."""
+    cause = f"it shares {device.layout.shorten(native)} with an ignored directory, so that folder is left unread"
+    remedy = f"Rename one of the two directories, or run `memsync ignore {quote(place.id)}`."
+    return Problem("shared-native", place.id, cause, remedy)
+
+
+def exclude(device: Device, place: Place) -> None:
+    """Keep the settings file out of the project's git."""
+    if place.seen.is_checkout:
+        device.disk.do(set_excluded, place.directory, LOCAL_SETTINGS, True)
+    place.remember(checkout=place.seen.is_checkout)
+
+
+def write_pointer(device: Device, place: Place, folder: str) -> None:
+    """Point a project at a folder of the store. Raises ValueError if its settings have just become invalid."""
+    file = place.seen.pointer.file
+    exclude(device, place)
+    if place.seen.is_checkout:  # For any other, which may be temporary, Claude Code makes it when it is needed.
+        device.disk.do(atomic.make_folder, device.layout.in_store(folder))
+    backup = os.path.join(device.layout.backups, "settings", f"{short_name(place.directory)}.json")
+    if (original := atomic.read_limited(file)) is not None and not os.path.exists(backup):
+        device.disk.do(atomic.write, backup, original, 0o600)
+    device.disk.edit(file, lambda old: with_setting(old, POINTER, device.shown(folder)))
+    place.adopted |= place.points_at is None
+    place.points_at = folder
+    place.remember(pointed=folder)
+
+
+def remove_pointer(device: Device, place: Place) -> None:
+    """Take the pointer out."""
+    device.disk.do(_take_out, place.directory, place.seen.pointer.file)
+    place.points_at = None
+    place.remember(checkout=False)
+
+
+def _take_out(directory: str, file: str) -> None:
+    """With the pointer go the file and the folder that held nothing else."""
+
+    def without(old: bytes | None) -> bytes | None:
+        new = with_setting(old, POINTER, None)
+        return new if parse_settings(new) or os.path.islink(file) else None
+
+    atomic.edit(file, without)
+    if not os.path.lexists(file):
+        set_excluded(directory, LOCAL_SETTINGS, False)
+        with suppress(OSError):
+            os.rmdir(os.path.dirname(file))

@@ -1,0 +1,186 @@
+"""Finding this device's projects. It only reads."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from memsync.checkouts.roots import is_checkout
+from memsync.claude import paths
+from memsync.claude.settings import local_settings
+from memsync.device.device import Device
+from memsync.device.state import Places, Remembered
+from memsync.keys.names import folder_of
+from memsync.keys.origins import different_repositories
+from memsync.projects.evidence import is_copied_pointer
+from memsync.projects.natives import Natives
+from memsync.projects.places import Place, Scope, attached, look_at
+from memsync.reports import Problem
+from memsync.store.repository import Store
+from memsync.wording import quote
+
+_SEARCH_DEPTH, _SEARCH_FOLDERS = 4, 2000
+
+
+class Survey:
+    """Every place on the device, with its native folders and, if it has one yet, its key."""
+
+    def __init__(self, device: Device, store: Store, wanted: Iterable[str] = (), starting: str | None = None) -> None:
+        self._device, self._store, self._state = device, store, device.state_file("projects", Places)
+        self.scope = Scope(device.layout, device.config)
+        self._places: dict[str, Place] = {}
+        self._records = {**device.sync.value.private, **self._state.value.places}
+        # For each native folder, the places that it belongs to.
+        self.owners: dict[str, list[Place]] = {}
+        known = [device.layout.expand(id) for id in self._records if id and id[0] != "?"]
+        wanted = [os.path.realpath(path) for path in (*wanted, *filter(None, [starting]))]
+        self.natives = Natives(device, known + wanted)
+        for directory in known:
+            self._sight(directory)
+        for path in wanted:
+            self._sight(self.natives.project_of(path) or path).wanted = True
+        self._find_natives()
+        self._find_used(set(known))
+        self._find_moved()
+        for place in self.places:
+            self.recognise(place)
+        self.starting = self.place(starting) if starting else None
+        # The folder that each place which is kept off the store has, or last had.
+        meta, kept_off = store.meta, [place for place in self.places if place.excluded]
+        self.leaving = {p: p.points_at or meta.folder(p.key or "") for p in kept_off if p.key or p.points_at}
+        in_use = {meta.folder(key) for place, key in attached(self.places) if place.exists} if self.leaving else ()
+        # Those of the folders that no other place here uses, each with its key.
+        self.detached = {folder: p.key or p.natural.key for p, folder in self.leaving.items() if folder not in in_use}
+
+    @property
+    def places(self) -> list[Place]:
+        """The places, in order."""
+        return sorted(self._places.values(), key=lambda place: place.id)
+
+    def save(self) -> None:
+        """Remember each place's key. Those that must send nothing more are in `.git` too, in case `local/` is lost."""
+        keyed = [place for place in self.places if place.key]
+        self._state.update(places={place.id: place.kept for place in keyed})
+        self._device.sync.update(private={place.id: place.kept for place in keyed if place.seen.private})
+
+    def place(self, directory: str) -> Place:
+        """The place of a project's directory."""
+        if directory not in self._places:
+            self.recognise(self._sight(directory))
+        return self._places[directory]
+
+    def _sight(self, directory: str) -> Place:
+        if directory not in self._places:
+            id = self._device.layout.shorten(directory)
+            self._places[directory] = self._new_place(id, directory, self.scope.is_private(directory))
+        return self._places[directory]
+
+    def _new_place(self, id: str, directory: str, private: bool) -> Place:
+        return Place(
+            id, directory, look_at(self._device, directory, private=private), self._records.get(id, Remembered())
+        )
+
+    def recognise(self, place: Place) -> None:
+        """Let a pointer into this store, or a different repository at the path, overrule what is remembered."""
+        meta, origin = self._store.meta, place.seen.origin
+        if place.points_at and place.points_at != place.kept.pointed:
+            own = [key for key in (place.key, place.natural.key) if key]
+            matching = next((key for key in own if place.points_at in (meta.folder(key), folder_of(key))), None)
+            key = matching or meta.key_of(place.points_at)
+            is_doubtful = key and not (matching or place.excluded)
+            if key and is_doubtful and is_copied_pointer(self._device.layout, place, meta.origins(key), self._records):
+                self._disbelieve(place, key)
+            else:
+                place.remember(key=key and meta.spelling(key), pointed=key and place.points_at)
+        elif place.key and origin and not place.points_at and different_repositories(meta.origins(place.key), [origin]):
+            place.remember(key=None, pointed=None)
+
+    def _disbelieve(self, place: Place, key: str) -> None:
+        place.points_at = None
+        cause = f"its pointer led to the memory of {key}, which seems to be another project, so it has its own"
+        remedy = f"If they are one, run `memsync link {quote(place.id)} {quote(key)}`."
+        self._device.findings.notice(Problem("copied-pointer", place.id, cause, remedy))
+
+    def _find_natives(self) -> None:
+        for folder, name in self.natives.folders:
+            native = f"{folder}{os.sep}memory"
+            if not os.path.isdir(native):
+                continue
+            named = self.natives.paths_named(folder, name)
+            projects = sorted(set(filter(None, map(self.natives.project_of, named))))
+            if not projects and (main := self.natives.main_checkout(name, named)):
+                projects = [main]
+            owners = [self._sight(directory) for directory in projects or named[:1]] or [self._unplaced(name)]
+            if any(owner.excluded for owner in owners) or self._may_be_ignored(name, named):
+                for owner in owners:
+                    owner.tainted = native
+                continue
+            self.owners[native] = owners
+            for owner in owners:
+                owner.natives.append(native)
+
+    def _unplaced(self, name: str) -> Place:
+        home = paths.sanitize(self._device.layout.home)
+        id = "?~/" + (name[len(home) + 1 :] if paths.starts_like(name, self._device.layout.home) else name)
+        private = bool(self.scope.only) or any(paths.starts_like(name, directory) for directory in self.scope.ignore)
+        return self._places.setdefault(id, self._new_place(id, "", private))
+
+    def _may_be_ignored(self, name: str, named: list[str]) -> bool:
+        alike = [directory for directory in self.scope.ignore if paths.starts_like(name, directory)]
+        if not alike:
+            return False
+        candidates = named + paths.walk_to(name, self._device.layout.home)
+        return any(map(self.scope.is_ignored, candidates)) or any(paths.names_path(name, d) for d in alike)
+
+    def _find_used(self, known: set[str]) -> None:
+        used = [path for path in self.natives.listed if path not in known]
+        names = self._device.cache.memo("claude", "names", sorted(known), lambda: frozenset(map(paths.sanitize, known)))
+        for folder, name in self.natives.folders:
+            if name not in names:
+                used += self.natives.started_in(folder)
+        for directory in filter(None, map(self.natives.project_of, used)):
+            self._sight(directory)
+
+    def find_checkouts(self) -> None:
+        """Add the git checkouts that lie where the store's keys say, though Claude Code has not run there."""
+        layout = self._device.layout
+        seen: set[tuple[int, int]] | None = None
+        for folded, key in self._store.meta.keys.items():
+            if key.startswith(("//", "/\\")):  # To look would be to connect to a host that the remote chose.
+                continue
+            for spelling in {key, folded, key.rpartition("#")[0] or key}:
+                directory = layout.expand(spelling)
+                if directory in self._places or not os.path.isabs(directory) or not is_checkout(directory):
+                    continue
+                if seen is None:  # A disk that ignores case has each directory under many spellings.
+                    seen = {_identity(place.directory) for place in self._places.values() if place.exists}
+                if self.natives.project_of(directory) == directory and _identity(directory) not in seen:
+                    seen.add(_identity(directory))
+                    self.place(directory)
+
+    def _find_moved(self) -> None:
+        """When a project's directory goes, look once for it below the ignored directories."""
+        gone = [place.id for place in self.places if place.kept.pointed and not place.exists]
+        if gone and self.scope.ignore:
+            search = (gone, self.scope.ignore)
+            found = self._device.cache.memo("claude", "moved", search, lambda: list(_with_settings(self.scope.ignore)))
+            for directory in filter(os.path.isdir, found):
+                self._sight(directory)
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _with_settings(tops: list[str]) -> Iterator[str]:
+    queue = deque((top, 0) for top in tops)
+    for _ in range(_SEARCH_FOLDERS):
+        if not queue:
+            return
+        directory, depth = queue.popleft()
+        if os.path.exists(local_settings(directory)):
+            yield directory
+        if depth < _SEARCH_DEPTH and not (depth and is_checkout(directory)):
+            with suppress(OSError), os.scandir(directory) as entries:
+                queue += ((e.path, depth + 1) for e in entries if e.name[0] != "." and e.is_dir(follow_symlinks=False))

@@ -1,0 +1,1 @@
+"""The round: `steps` has its order, and the rest serves one step each."""

@@ -1,0 +1,38 @@
+"""After refused credentials, unattended rounds try less and less often: servers lock out those who keep knocking."""
+
+from dataclasses import replace
+
+from memsync.device.device import Device
+from memsync.device.state import Refusal
+from memsync.history.tips import remote_digest
+from memsync.reports import Problem
+
+_FIRST_WAIT, _LONGEST_WAIT = 20 * 60, 12 * 3600
+
+
+def _attempt(device: Device) -> str:
+    """What is being tried. A job that has no ssh agent must not silence the hooks, which do."""
+    means = [name for name in ("SSH_AUTH_SOCK", "MEMSYNC_TOKEN") if device.machine.environ.get(name)]
+    return " ".join([remote_digest(device.config.remote), *means])
+
+
+def is_waiting(device: Device) -> bool:
+    """Whether this round should leave the remote alone. If so, the refusal is reported again."""
+    last = device.state.value.refused_credentials.get(_attempt(device))
+    if not (last and device.machine.unattended):
+        return False
+    is_early: bool = 0 <= device.now() - last.time < min(_FIRST_WAIT * 2 ** min(last.count - 1, 16), _LONGEST_WAIT)
+    if is_early:
+        device.findings.problem(replace(last.problem, stops="remote"))
+    return is_early
+
+
+def note(device: Device, problem: Problem | None) -> None:
+    """Remember how an attempt on the remote ended."""
+    refusals = dict(device.state.value.refused_credentials)
+    last = refusals.pop(_attempt(device), None)
+    if problem is None:
+        device.state.update(refused_credentials=refusals)
+    elif problem.kind == "credentials" and device.machine.unattended:
+        refusal = Refusal(device.now(), last.count + 1 if last else 1, problem)
+        device.state.update(refused_credentials={**refusals, _attempt(device): refusal})

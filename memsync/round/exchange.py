@@ -1,0 +1,157 @@
+"""A round's dealings with the remote. Once one has failed, the round goes on without it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from memsync.device.device import Device
+from memsync.errors import RemoteError, RemoteMovedError
+from memsync.history.tips import last_tip, remote_digest
+from memsync.projects.adopt import Projects
+from memsync.projects.rekey import step_aside
+from memsync.projects.withdraw import withdraw
+from memsync.retrying import retrying
+from memsync.round import backoff
+from memsync.store.remote.interface import Remote, Tip
+from memsync.store.repository import Store
+
+_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 2.0, 2.0)
+
+
+class Exchange:
+    """With no remote, every step does nothing."""
+
+    def __init__(self, device: Device, store: Store, remote: Remote | None, projects: Projects) -> None:
+        self._device, self._store, self._remote, self._projects = device, store, remote, projects
+        self.sent = False
+        self._reached = False  # Whether the last fetch or push succeeded.
+        synced = device.sync.value.synced
+        if remote and synced and not self._has(synced):  # Plain git moved the branch back.
+            device.sync.update(synced=self._base(synced) if store.objects.find(synced) else None)
+        tip = last_tip(device)
+        # Where the remote is, as long as that needs no merging.
+        self._tip = tip if tip and tip.head and tip.head == device.sync.value.synced else None
+
+    @property
+    def _head(self) -> str:
+        assert self._store.head is not None
+        return self._store.head
+
+    @property
+    def is_open(self) -> bool:
+        """Whether there is a remote, and it has not failed."""
+        return self._remote is not None
+
+    @property
+    def in_step(self) -> bool:
+        """Whether this round has seen the remote have `HEAD`."""
+        return self._reached and self._tip is not None and self._tip.head == self._head
+
+    def _has(self, id: str) -> bool:
+        return id == self._head or bool(self._store.objects.find(id) and self._store.commits.contains(self._head, id))
+
+    def _base(self, theirs: str) -> str | None:
+        return self._store.commits.merge_base(self._head, theirs)
+
+    def _record(self, tip: Tip, **state: object) -> None:
+        self._tip = tip
+        self._device.sync.update(tip=(remote_digest(self._device.config.remote), *tip), **state)
+        self._device.state.update(has_met_remote=True)
+
+    def until_pushed(self, attempt: Callable[[], None]) -> None:
+        """Do something that ends in a push, and do it again while other devices keep pushing first."""
+
+        def twice() -> None:
+            try:
+                attempt()
+            except RemoteMovedError:  # News is no fault, and needs no pause.
+                attempt()
+
+        try:
+            retrying(twice, lambda error: isinstance(error, RemoteMovedError), _PAUSES, jitter=True)
+        except RemoteMovedError as error:
+            self._give_up(error)
+
+    def _give_up(self, error: RemoteError) -> None:
+        self._device.findings.problem(error.problem)
+        self._remote, self._reached = None, False
+        backoff.note(self._device, error.problem)
+
+    @contextmanager
+    def _contact(self, stage: str) -> Iterator[None]:
+        self._device.progress(stage, 0, 1)
+        try:
+            yield
+        except RemoteMovedError:
+            self._tip, self._reached = None, False
+            raise
+        except RemoteError as error:
+            self._give_up(error)
+        else:
+            self._reached = True
+            backoff.note(self._device, None)
+
+    def pull(self, *, only_for_news: bool = False) -> None:
+        """Fetch the remote's head, merge it and check the result out.
+
+        A push looks at the remote itself, so `only_for_news` waits for one to find that there is something to fetch.
+        """
+        if self._remote is None or (only_for_news and self._tip):
+            return
+        with self._contact("Fetching"):
+            synced = self._device.sync.value.synced
+            known = list(dict.fromkeys(filter(None, (synced, self._head))))
+            tip = self._remote.fetch(self._store.commits, known, keep=True)
+            withdraw(self._device, self._store, self._projects.survey, lambda: self._last_sent(synced, tip))
+            self._merge(tip, synced)
+
+    def _last_sent(self, synced: str | None, tip: Tip) -> str | None:
+        """A run that died just after its push never recorded it."""
+        common = self._base(tip.head) if tip.head and tip.head != synced else None
+        return synced if not common or (synced and self._store.commits.contains(synced, common)) else common
+
+    def _merge(self, tip: Tip, synced: str | None) -> None:
+        if tip.head is None or tip.head == synced:
+            self._record(tip, recovered=False)
+        elif self._has(tip.head):
+            is_rewound = synced and self._store.commits.contains(synced, tip.head)
+            self._record(tip, synced=synced if is_rewound else tip.head)
+        else:
+            from memsync.history.merging import Merging
+
+            merging = Merging(self._device, self._store, tip.head, partial(step_aside, self._projects))
+            if merging.run():
+                self._record(tip, synced=tip.head, recovered=False)
+            else:
+                self._record(tip)
+
+    def push(self) -> None:
+        """Send `HEAD`. Raises `RemoteMovedError` if there is news to merge first."""
+        if self._remote is None or self.in_step:
+            return
+        if self._head != self._device.sync.value.synced:
+            from memsync.history.outgoing import make_sendable
+
+            make_sendable(self._device, self._store)
+            self._projects.commit_touched()
+        self._send(self._head, synced=self._head)
+
+    def replace_history(self, root: str) -> bool:
+        """Put another history on the remote, and say whether that worked. It is then fetched like any other."""
+        self._send(root)
+        was_sent = self.is_open
+        self.pull()
+        return was_sent
+
+    def _send(self, head: str, **state: object) -> None:
+        assert self._remote is not None and self._tip is not None
+        tip = self._tip
+        with self._contact("Sending"):
+            try:
+                self._remote.push(self._store.commits, tip, head)
+            except RemoteError as error:
+                if error.problem.kind == "refused":
+                    self._device.sync.update(refused=True)
+                raise
+            self.sent |= head != tip.head
+            self._record(Tip(tip.branch, head), refused=False, **state)

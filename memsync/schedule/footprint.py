@@ -1,0 +1,82 @@
+"""What `install` puts on a device, by name and content. Two memsync folders on one device share none of it."""
+
+import hashlib
+import os
+import re
+import sys
+
+from memsync.claude import block
+from memsync.claude.hooks import Hooks, allow_rules, direct_hooks, shell_hooks, with_hooks
+from memsync.config import Layout, Machine
+from memsync.device.index_copy import index_copy_path
+from memsync.device.state import Installed
+from memsync.disk import atomic
+from memsync.disk.cache import Cache
+from memsync.disk.disk import Disk, DryDisk
+from memsync.disk.state import StateFile
+from memsync.schedule.jobs import Job
+from memsync.store.trees import GLOBAL
+from memsync.wording import quote
+
+GARDEN_EVERY = 6 * 60
+
+
+class Footprint:
+    """Its `state` is written only if it is given the disk of a run that writes."""
+
+    def __init__(self, machine: Machine, disk: Disk | None = None, *, windows: bool = sys.platform == "win32") -> None:
+        self.machine, self.windows = machine, windows
+        self.layout = layout = Layout(machine)
+        self.disk = disk or DryDisk(Cache(layout.cache), machine.clock)
+        self.state = StateFile(self.disk, os.path.join(layout.local, "install.json"), Installed)
+        default = os.path.join(layout.home, ".memsync")
+        is_default = layout.root == os.path.realpath(default)
+        # The default folder goes by its usual name even where that is a link, as it does on other devices.
+        self._root = default if is_default else layout.root
+        self.label = "" if is_default else _label(layout.shorten(layout.root))
+        self.launcher = os.path.join(self._root, "launcher")
+        self._global = layout.shorten(layout.in_store(GLOBAL))
+        self.rules = allow_rules(self._global)
+
+    @property
+    def hooks(self) -> Hooks:
+        """Claude Code's hooks."""
+        if self.windows:
+            return direct_hooks(sys.executable, self._root)
+        return shell_hooks(quote(self.layout.shorten(self.launcher)))
+
+    def has_hooks(self, claude_dir: str) -> bool:
+        """Whether a config directory's settings are valid and have every hook."""
+        try:
+            settings = atomic.read_limited(os.path.join(claude_dir, "settings.json"))
+            return with_hooks(settings, self.hooks) == settings
+        except (OSError, ValueError):
+            return False
+
+    @property
+    def block(self) -> str:
+        """The text of the block in `CLAUDE.md`."""
+        shorten = self.layout.shorten
+        copy = os.path.join(self._root, os.path.relpath(index_copy_path(self.layout), self.layout.root))
+        home = f"MEMSYNC_HOME={quote(shorten(self._root))} " if self.label else ""
+        return block.block_text(self._global, shorten(copy), f"{home}memsync search")
+
+    def job_name(self, task: str) -> str:
+        """What the scheduler calls `sync` or `garden`."""
+        return "-".join(filter(None, ("memsync", task, self.label)))
+
+    def job(self, task: str, every: int) -> Job:
+        """The job that runs `sync` or `garden`."""
+        if self.windows:  # A task has no environment of its own, and python.exe would open a console.
+            pythonw = os.path.join(os.path.dirname(sys.executable), "pythonw.exe")
+            command = [pythonw, "-P", "-m", "memsync", "unattended", task, "--home", self._root]
+            if self.machine.claude_dir:
+                command += ["--claude-dir", os.path.abspath(self.machine.claude_dir)]
+        else:
+            command = ["/bin/sh", self.launcher, "unattended", task]
+        return Job(self.job_name(task), tuple(command), every, at_login=task == "sync")
+
+
+def _label(root: str) -> str:
+    words = [word for word in re.findall("[a-z0-9]+", root.rpartition("/")[2].lower()) if word != "memsync"]
+    return "-".join([*words, hashlib.sha256(os.fsencode(root)).hexdigest()[:6]])[-40:].lstrip("-")

@@ -1,0 +1,141 @@
+"""A remote that is a bare repository on a drive."""
+
+import errno
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
+
+from memsync.checkouts.roots import is_bare, is_checkout
+from memsync.config import is_within
+from memsync.disk import atomic
+from memsync.errors import BusyError, DamagedError, RemoteError, RemoteMovedError, describe
+from memsync.store import refs
+from memsync.store.commits import Commits
+from memsync.store.objects import Objects
+from memsync.store.remote.gitconfig import read_settings
+from memsync.store.remote.interface import Tip, default_branch
+from memsync.store.sharing import PRIVATE, Sharing
+
+# The extensions that change nothing that is read or written here: any value of these, or the value given.
+_HARMLESS = ("noop", "worktreeconfig", "relativeworktrees")
+_UNDERSTOOD = {"objectformat": "sha1", "refstorage": "files"}
+# Failures that plugging the drive in again will not cure.
+_LASTING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
+_MOUNT_POINTS = r"/|/Volumes|/mnt|/net|(?:/run)?/media(?:/[^/]+)?"
+_NEW_REPOSITORY = "Make one with `git init --bare`, then run `memsync remote PATH`."
+
+
+def _is_mounted(folder: str) -> bool:
+    """Whether a folder is in use. A mount point with no drive is empty, and the system's own may hold others."""
+    if re.fullmatch(_MOUNT_POINTS, folder):
+        return False
+    return os.path.ismount(folder) or bool(atomic.names_in(folder))
+
+
+class DriveRemote:
+    """It is read and written directly, with the same care as the store. Its hooks are not run."""
+
+    def __init__(self, url: str, crashed: Callable[[], bool]) -> None:
+        self._path, self._crashed, self._sharing = url, crashed, PRIVATE
+        if url.startswith("file://"):
+            from urllib.parse import unquote
+
+            path = unquote(url.removeprefix("file://").removeprefix("localhost"))
+            if os.name == "nt":  # A drive's letter, or else a server's name.
+                path = path.lstrip("/") if re.match("/?[A-Za-z]:", path) else f"//{path.lstrip('/')}"
+            self._path = os.path.normpath(path)
+        if not os.path.exists(self._path) and is_bare(f"{self._path}.git"):
+            self._path += ".git"
+
+    def warm_up(self) -> None:
+        """There is nothing to connect."""
+
+    def close(self) -> None:
+        """Nothing stays open."""
+
+    def _failure(self, kind: str, cause: str, remedy: str) -> RemoteError:
+        return RemoteError(kind, f"remote {self._path}", cause, remedy)
+
+    def _check_place(self) -> None:
+        if is_checkout(self._path) or os.path.basename(self._path) == ".git":
+            raise self._failure("not-a-store", "it is a checkout, not a bare repository", _NEW_REPOSITORY)
+        if is_bare(self._path):
+            return
+        cause = "there is no git repository there"
+        if os.path.isfile(self._path) or any(not name.startswith(".") for name in atomic.names_in(self._path)):
+            raise self._failure("no-repository", cause, _NEW_REPOSITORY)
+        if _is_mounted(os.path.dirname(self._path)) and not os.path.isdir(self._path):
+            raise self._failure("no-repository", f"{cause}, though its drive is there", _NEW_REPOSITORY)
+        remedy = "Mount its drive or make it with `git init --bare`, then run `memsync sync`."
+        raise self._failure("offline", cause, remedy)
+
+    def _read_config(self) -> None:
+        for section, _, key, value in read_settings(os.path.join(self._path, "config")):
+            if (section, key) == ("core", "sharedrepository"):
+                self._sharing = Sharing.parse(value)
+            elif section == "extensions" and key not in _HARMLESS and _UNDERSTOOD.get(key) != value.lower():
+                cause = f"memsync cannot use a repository with extensions.{key} = {value}"
+                remedy = "Make one with `git init --bare`, with SHA-1 and refs in files; run `memsync remote PATH`."
+                raise self._failure("remote-format", cause, remedy)
+
+    @contextmanager
+    def _opened(self, store: Objects) -> Iterator[Objects]:
+        """The remote's objects. A failure of the store's own passes through as it is."""
+        try:
+            self._check_place()
+            self._read_config()
+            with closing(Objects(self._path, self._sharing)) as objects:
+                yield objects
+        except OSError as error:
+            if is_within(str(error.filename), store.folder):
+                raise
+            if error.errno in _LASTING:
+                remedy = "See that its drive has room and that you may write there, then run `memsync sync`."
+                raise self._failure("remote-disk", describe(error), remedy) from error
+            raise self._failure("offline", describe(error), "Check its drive, then run `memsync sync`.") from error
+        except BusyError as error:
+            raise self._failure("busy", f"{error.problem.subject} is in the way", error.problem.remedy) from error
+        except DamagedError as error:
+            if not is_within(error.problem.subject, self._path):
+                raise
+            remedy = "Replace it with an empty bare repository; `memsync sync` then fills it again."
+            raise self._failure("remote-damaged", error.problem.cause, remedy) from error
+
+    def _tip(self) -> Tip:
+        branches = [name for name in refs.ref_names(self._path) if name.startswith("refs/heads/")]
+        branch = default_branch(refs.current_branch(self._path), branches)
+        # It becomes a path, and the remote must not choose where memsync writes.
+        if not branch.startswith("refs/heads/") or re.search(r"/\.|//|[\\:\x00-\x20]|/$", branch):
+            raise DamagedError(self._path, "its HEAD does not name a branch")
+        if self._crashed():  # Its lock would hold up the other devices, even if this round has nothing to send.
+            refs.wait_for_lock(os.path.join(self._path, f"{branch}.lock"), crashed=True)
+        return Tip(branch, refs.read_ref(self._path, branch))
+
+    def look(self, store: Objects) -> Tip:
+        """Where the remote is now. Unlike a server, a drive can be asked at no cost."""
+        with self._opened(store):
+            return self._tip()
+
+    def fetch(self, commits: Commits, known: Collection[str], *, keep: bool) -> Tip:
+        """See `Remote.fetch`."""
+        with self._opened(commits.objects) as objects:
+            tip = self._tip()
+            if tip.head and tip.head not in known and not commits.objects.find(tip.head):
+                new = Commits(objects).objects_since(tip.head, [id for id in known if objects.find(id)])
+                if keep:
+                    commits.objects.copy(objects, new)
+                else:
+                    for id, kind, data in objects.each(new):
+                        commits.objects.add(kind, data, id)
+        return tip
+
+    def push(self, commits: Commits, expected: Tip, head: str) -> None:
+        """See `Remote.push`."""
+        with self._opened(commits.objects) as objects:
+            if self._tip() != expected:
+                raise RemoteMovedError(self._path)
+            if head != expected.head:
+                objects.copy(commits.objects, commits.objects_since(head, [expected.head]))
+                if not refs.move_ref(self._path, *expected, head, crashed=self._crashed(), sharing=self._sharing):
+                    raise RemoteMovedError(self._path)

@@ -1,0 +1,20 @@
+"""The environment of ssh and git, in which they cannot prompt when nobody is there."""
+
+import os
+
+from memsync.config import Machine
+
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",  # Empty, it also turns off core.askPass and SSH_ASKPASS.
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+# They speak of whichever repository memsync was started from.
+_NOT_PASSED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_PROTOCOL")
+
+
+def for_git(machine: Machine) -> dict[str, str]:
+    """The machine's environment, as git and the programs that git would start should have it."""
+    environ = {name: value for name, value in machine.environ.items() if name not in _NOT_PASSED}
+    return environ | {"HOME": os.fspath(machine.home), **({} if machine.interactive else _NO_PROMPTS)}

@@ -1,0 +1,233 @@
+"""Git's smart http."""
+
+import ssl
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import IO
+from urllib.parse import urljoin
+
+import urllib3
+from urllib3 import exceptions
+
+from memsync.config import Machine
+from memsync.errors import describe
+from memsync.store.remote import credentials
+from memsync.store.remote.address import Address, parse_address
+from memsync.store.remote.failures import Fault, dropped, stalled
+from memsync.store.remote.gitconfig import GitConfig
+from memsync.store.remote.pools import PROXY_REMEDY, basic, open_pool, proxy_for
+from memsync.store.remote.wire import PIECE, PUSH, answer_limit, time_limit
+
+_MAX_REDIRECTS = 5
+_IN_MEMORY = 4 << 20
+# Forges tell git from a browser by the start of this.
+_AGENT = "git/2.0 (memsync)"
+_LOGIN_REMEDY = (
+    "Set MEMSYNC_TOKEN to a token that may write, or save one with a git credential helper; run `memsync sync`."
+)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error and those that urllib3 wrapped in it."""
+    while error:
+        yield error
+        error = next((item for item in error.args if isinstance(item, BaseException)), error.__cause__)
+
+
+def _diagnose(error: Exception, limit: float) -> Fault:
+    causes = list(_causes(error))
+    inner = causes[-1]
+    said = describe(inner) if isinstance(inner, OSError) else str(inner)
+    if isinstance(inner, ssl.SSLCertVerificationError):
+        return Fault("certificate", f"its certificate is not trusted: {inner.verify_message}")
+    if isinstance(inner, ssl.SSLError) and not isinstance(inner, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+        remedy = "Check the address and port, and http.sslCert if the server wants one; then run `memsync sync`."
+        return Fault("certificate", f"no secure connection could be agreed: {said}", remedy)
+    if "connection failed: 407" in said:
+        return Fault("credentials", "the proxy refused the credentials", PROXY_REMEDY)
+    if "connection failed: 4" in said:
+        return Fault("proxy", f"the proxy refused: {said}", PROXY_REMEDY)
+    if isinstance(error, exceptions.LocationValueError):
+        return Fault("address", "it is not a valid address")
+    connected = not any(isinstance(cause, exceptions.ConnectTimeoutError) for cause in causes)
+    if connected and any(isinstance(cause, TimeoutError | exceptions.ReadTimeoutError) for cause in causes):
+        return stalled(limit)
+    return dropped(f"through the proxy, {said}" if isinstance(error, exceptions.ProxyError) else said)
+
+
+@contextmanager
+def _network(limit: float) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", exceptions.InsecureRequestWarning)  # http.sslVerify asked for it.
+            yield
+    except (exceptions.HTTPError, OSError) as error:
+        raise _diagnose(error, limit) from None
+
+
+class Http:
+    """See `wire.Transport`."""
+
+    def __init__(self, address: Address, machine: Machine, config: GitConfig) -> None:
+        self._address, self._origin, self._machine, self._config = address, address.origin, machine, config
+        self.limit = time_limit(machine)
+        self.secrets = set[str]()
+        self._pool: urllib3.PoolManager | None = None
+        self._login: credentials.Login | None = None
+        if address.password is not None:
+            self._use(credentials.Login(address.user, address.password))
+
+    def close(self) -> None:
+        """See `Transport.close`."""
+        if self._pool:
+            self._pool.clear()
+        self._pool = None
+
+    def _use(self, login: credentials.Login) -> None:
+        self._login = login
+        self.secrets |= {login.password or login.user, basic(login.user, login.password)}
+
+    def _headers(self) -> dict[str, str]:
+        headers = {"user-agent": [_AGENT, *self._config.http("useragent", self._address)][-1]}
+        extra: dict[str, str] = {}
+        for line in self._config.http("extraheader", self._address) if self._address.origin == self._origin else ():
+            name, _, value = line.partition(":")
+            extra = {**extra, name.strip().lower(): value.strip()} if line else {}
+        self.secrets |= {value.split()[-1] for name, value in extra.items() if value and "auth" in name}
+        if self._login:
+            extra["authorization"] = f"Basic {basic(self._login.user, self._login.password)}"
+        return headers | extra
+
+    def _once(self, path: str, headers: dict[str, str], body: IO[bytes] | None) -> urllib3.BaseHTTPResponse:
+        address, environ, size = self._address, self._machine.environ, 0
+        if body:
+            size = body.seek(0, 2)
+            body.seek(0)
+            headers = {**headers, "content-length": str(size)}
+        # urllib3 also holds the sending of a body to the limit for connecting.
+        wait = answer_limit(self.limit, size)
+        timeout = urllib3.Timeout(connect=wait if body else self.limit / 2, read=wait)
+        method, url = "POST" if body else "GET", f"{address.url}/{path}"
+        with _network(self.limit):
+            if self._pool is None:
+                proxy = proxy_for(address, environ, self._config)
+                self.secrets.add((proxy and proxy.password) or "")
+                self._pool = open_pool(address, proxy, environ, self._config)
+            headers = self._headers() | headers
+            try:
+                return self._pool.urlopen(
+                    method, url, redirect=False, headers=headers, body=body, timeout=timeout, preload_content=False
+                )
+            except ValueError:  # Its message would quote the header, which may be a token.
+                raise Fault("address", "it, or http.extraHeader, has characters that http does not allow") from None
+
+    def _authorized(self, path: str, headers: dict[str, str], body: IO[bytes] | None) -> urllib3.BaseHTTPResponse:
+        denials: list[Fault] = []
+
+        def attempt() -> urllib3.BaseHTTPResponse | None:
+            """The answer, unless another login may get a better one."""
+            response = self._once(path, headers, body)
+            if response.status in (403, 404) and not body and self._login and self._login.borrowed:
+                denials.append(self._failure(response, pushing=False))
+            elif response.status != 401:
+                return response
+            response.close()
+            return None
+
+        if (response := attempt()) is not None:
+            return response
+        tried = {self._login[:2]} if self._login else set()
+        for login in credentials.logins(self._machine, self._address, redirected=self._address.origin != self._origin):
+            if login[:2] not in tried:
+                tried.add(login[:2])
+                self._use(login)
+                if (response := attempt()) is not None:
+                    if response.status == 200:
+                        credentials.report(self._machine, login, accepted=True)
+                    return response
+            credentials.report(self._machine, login, accepted=False)
+        cause = "it refused the credentials" if tried else "it wants credentials, and none were found"
+        raise denials[0] if denials else Fault("credentials", cause, _LOGIN_REMEDY)
+
+    def _follow(self, location: str, path: str) -> None:
+        old, target = self._address, urljoin(f"{self._address.url}/{path}", location).partition("?")[0]
+        new = parse_address(target.removesuffix("/info/refs"))
+        if not new or not target.endswith("/info/refs") or new.scheme not in ("https", old.scheme):
+            raise Fault("remote-error", f"it redirects to {target}, which is not a safe address of a repository")
+        if new.origin == old.origin:
+            self._address = old._replace(path=new.path)
+        else:
+            self._address, self._login = new, None
+            self.close()
+
+    def _failure(self, response: urllib3.BaseHTTPResponse, *, pushing: bool) -> Fault:
+        status, said = response.status, f"HTTP {response.status}"
+        if response.headers.get("content-type", "").startswith("text/plain"):
+            with _network(self.limit):
+                said += f": {response.read1(2000).decode(errors='replace')}"
+        if status == 200:
+            return Fault("no-repository", "what answered is a web page, not a git server")
+        if status in (404, 410):
+            return Fault("no-repository", f"there is no such repository, or no access to it ({said})")
+        if status == 407:
+            return Fault("credentials", "the proxy refused the credentials", PROXY_REMEDY)
+        if status in (408, 429) or status >= 500:
+            return dropped(said)
+        if pushing and status >= 400:
+            return Fault("refused", f"it refused the push: {said}")
+        if status == 403:
+            return Fault("credentials", f"it refused access: {said}", _LOGIN_REMEDY)
+        return Fault("remote-error", f"the server said {said}")
+
+    def _checked(self, response: urllib3.BaseHTTPResponse, *, pushing: bool = False) -> urllib3.BaseHTTPResponse:
+        if response.status == 200 and response.headers.get("content-type", "").startswith("application/x-git-"):
+            return response
+        with response:
+            raise self._failure(response, pushing=pushing)
+
+    def connect(self, service: str, *, version2: bool = False) -> "HttpChannel":
+        """Ask for the advertisement. As with git, only this request may be redirected."""
+        path, headers = f"info/refs?service={service}", {"git-protocol": "version=2"} if version2 else {}
+        for _ in range(_MAX_REDIRECTS):
+            response = self._authorized(path, {**headers, "cache-control": "no-cache", "pragma": "no-cache"}, None)
+            if not (location := response.get_redirect_location()):
+                return HttpChannel(self, service, headers, self._checked(response))
+            response.close()
+            self._follow(location, path)
+        raise Fault("remote-error", "it redirects without end")
+
+    def post(self, service: str, headers: dict[str, str], body: IO[bytes]) -> urllib3.BaseHTTPResponse:
+        """Send a request to a service."""
+        kinds = {"content-type": f"application/x-{service}-request", "accept": f"application/x-{service}-result"}
+        return self._checked(self._authorized(service, headers | kinds, body), pushing=service == PUSH)
+
+
+class HttpChannel:
+    """See `wire.Channel`."""
+
+    def __init__(self, http: Http, service: str, headers: dict[str, str], response: urllib3.BaseHTTPResponse) -> None:
+        self._http, self._service, self._headers, self._response = http, service, headers, response
+
+    def read(self) -> bytes:
+        """See `Channel.read`."""
+        with _network(self._http.limit):
+            data = self._response.read1(PIECE)
+        if not data:
+            raise dropped()
+        return data
+
+    def send(self, request: Iterable[bytes]) -> None:
+        """The request is gathered first: some servers need its length, and a password may need it sent again."""
+        with _network(self._http.limit):
+            self._response.read1(PIECE)  # Its end, which frees the connection for the next request.
+        self._response.close()
+        with SpooledTemporaryFile(_IN_MEMORY) as body:
+            for chunk in request:
+                body.write(chunk)
+            self._response = self._http.post(self._service, self._headers, body)
+
+    def close(self, *, awaited: bool) -> None:
+        """No http server waits for a request."""
+        self._response.close()

@@ -1,0 +1,96 @@
+"""A fetched pack. It joins the store only once it is known to be whole, and to hold all that its head needs."""
+
+import io
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import BinaryIO
+
+from dulwich.object_format import SHA1
+from dulwich.pack import PackData
+
+from memsync.disk import atomic
+from memsync.errors import DamagedError
+from memsync.store import packs
+from memsync.store.commits import Commits
+from memsync.store.objects import BLOB, Objects
+from memsync.store.remote.failures import Fault
+from memsync.store.sharing import PRIVATE
+
+_Opener = Callable[[], BinaryIO]
+
+
+def receive(objects: Objects, chunks: Iterable[bytes], head: str, known: Collection[str], *, keep: bool) -> None:
+    """Take in a pack as it arrives. Without `keep` nothing is written."""
+    with _landed(objects, chunks, keep) as (temporary, opener):
+        index, bases = _index(objects, opener, known)
+        with closing(packs.Pack(index, opener)) as pack:
+            if bases:  # A thin pack, whose deltas refer to objects of ours. In the store each must stand alone.
+                whole = packs.encode(len(bases) + len(pack.ids()), chain(objects.records(bases), pack.records()), [])
+                receive(objects, whole, head, known, keep=keep)
+                return
+            _check(objects, pack, head, known)
+        if temporary:
+            packs.install(objects.folder, temporary, index, PRIVATE)
+        else:
+            objects.visiting.append(pack)
+
+
+@contextmanager
+def _landed(objects: Objects, chunks: Iterable[bytes], keep: bool) -> Iterator[tuple[str | None, _Opener]]:
+    if keep:
+        with objects.writing(), atomic.staged(packs.temporary_in(objects.folder), chunks) as temporary:
+            yield temporary, lambda: open(temporary, "rb")  # noqa: SIM115
+    else:
+        data = b"".join(chunks)
+        yield None, lambda: io.BytesIO(data)
+
+
+def _check(objects: Objects, pack: packs.Pack, head: str, known: Collection[str]) -> None:
+    objects.visiting.append(pack)
+    try:
+        for id, kind in Commits(objects).objects_since(head, known).items():
+            if kind == BLOB and pack.locate(bytes.fromhex(id)) is None:
+                objects.read(id)
+    except DamagedError as error:
+        _verify(objects, known)
+        remedy = "If it is a shallow or damaged repository, replace it with an empty one; then run `memsync sync`."
+        raise Fault("remote-damaged", f"what it sent is incomplete: {error.problem.cause}", remedy) from None
+    finally:
+        objects.visiting.remove(pack)
+
+
+def _verify(objects: Objects, known: Collection[str]) -> None:
+    """A gap may be in what the store claimed to have. Then this raises, and the store is repaired."""
+    for commit in known:
+        for id, kind in Commits(objects).objects_since(commit, []).items():
+            objects.read(id, kind)
+
+
+def _index(objects: Objects, opener: _Opener, known: Collection[str]) -> tuple[bytes, dict[str, int]]:
+    """The index, with every id computed from the bytes that arrived, and the bases that the pack lacks."""
+    bases: dict[str, int] = {}
+
+    def base(raw_id: bytes) -> tuple[int, list[bytes]]:
+        if (found := objects.find(raw_id.hex())) is None:
+            raise KeyError(raw_id)
+        bases[raw_id.hex()] = found[0]
+        return found[0], [found[1]]
+
+    with opener() as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        try:
+            with PackData("fetched", SHA1, file=file, size=size) as data:
+                data.check()
+                entries = [(bytes(id), at, crc or 0) for id, at, crc in data.iterentries(resolve_ext_ref=base)]
+                checksum = data.get_stored_checksum()
+        except (OSError, DamagedError):
+            raise
+        except Exception as error:  # What dulwich raises for a torn pack depends on where it was torn.
+            _verify(objects, known)
+            raise Fault("remote-error", "what it sent is not a whole pack", passing=True) from error
+    for id, _, _ in entries:
+        bases.pop(id.hex(), None)
+    return packs.index_of(entries, checksum), bases

@@ -1,0 +1,53 @@
+"""What a round needs of a remote, whatever reaches it."""
+
+import os
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from memsync.store.commits import Commits
+
+_NETWORK = re.compile(r"(?!file://)[A-Za-z][A-Za-z0-9+.-]*://|(?:[^/\\:]{2,}|\[[0-9A-Fa-f:.]+\]):(?!//)")
+
+
+class Tip(NamedTuple):
+    """The remote's default branch, and its head. An empty remote has none."""
+
+    branch: str
+    head: str | None
+
+
+class Remote(Protocol):
+    """Every failure is a `RemoteError`, with no password in it."""
+
+    def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
+        """Bring in the objects of the remote's head. Without `keep` they stay in memory."""
+
+    def push(self, commits: "Commits", expected: Tip, head: str) -> None:
+        """Move the remote's branch to `head`, or raise `RemoteMovedError` if it is not as expected.
+
+        With nothing to send, this is the check for news.
+        """
+
+    def warm_up(self) -> None:
+        """Start connecting for a push, and return at once. It never fails; `close` must follow."""
+
+    def close(self) -> None:
+        """Hang up, without waiting."""
+
+
+def is_path(url: str) -> bool:
+    """Whether a remote is a repository on a drive."""
+    return not _NETWORK.match(url)
+
+
+def absolute_url(url: str) -> str:
+    """A remote's address in a form that means the same from any directory."""
+    return os.path.abspath(url) if is_path(url) and not url.startswith("file://") else url
+
+
+def default_branch(named: str | None, branches: Collection[str]) -> str:
+    """The branch that `HEAD` names, unless that one is unborn and another has the history."""
+    choices = (named, "refs/heads/main", "refs/heads/master", *sorted(branches))
+    return next((name for name in choices if name in branches), None) or named or "refs/heads/main"

@@ -1,0 +1,77 @@
+"""From an address to a remote. It imports little, so that ssh can start first."""
+
+import os
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from memsync.config import Layout, Machine
+from memsync.errors import RemoteMovedError
+from memsync.store.remote.gitconfig import GitConfig
+from memsync.store.remote.interface import Remote, Tip, is_path
+
+if TYPE_CHECKING:
+    from memsync.store.commits import Commits
+
+
+class DryRemote:
+    """A remote for a dry run: what it fetches stays in memory, and a push sends nothing."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote, self._has_looked = remote, False
+
+    def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
+        """See `Remote.fetch`."""
+        self._has_looked = True
+        return self._remote.fetch(commits, known, keep=False)
+
+    def push(self, commits: "Commits", expected: Tip, head: str) -> None:
+        """Only a fetch can tell whether there is news, so ask for one."""
+        if not self._has_looked:
+            raise RemoteMovedError("")
+
+    def warm_up(self) -> None:
+        """There will be no push."""
+
+    def close(self) -> None:
+        """See `Remote.close`."""
+        self._remote.close()
+
+
+class _Split:
+    """A remote that `pushInsteadOf` gives a second address."""
+
+    def __init__(self, source: Remote, target: Remote) -> None:
+        self._source, self._target = source, target
+
+    def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
+        return self._source.fetch(commits, known, keep=keep)
+
+    def push(self, commits: "Commits", expected: Tip, head: str) -> None:
+        self._target.push(commits, expected, head)
+
+    def warm_up(self) -> None:
+        self._target.warm_up()
+
+    def close(self) -> None:
+        self._source.close()
+        self._target.close()
+
+
+def open_remote(url: str, machine: Machine, *, crashed: bool | Callable[[], bool]) -> Remote:
+    """The remote at an address. Nothing is contacted yet.
+
+    `crashed` is whether the last run died. Before the lock is held that is not known, so it may be a function.
+    """
+    config = GitConfig(machine, os.path.join(Layout(machine).store, ".git"), url)
+
+    def at(address: str) -> Remote:
+        if is_path(address):
+            from memsync.store.remote.drive import DriveRemote
+
+            return DriveRemote(config.expand(address), crashed if callable(crashed) else lambda: crashed)
+        from memsync.store.remote.network import NetworkRemote
+
+        return NetworkRemote(address, url, machine, config)
+
+    remote, for_push = at(config.rewrite(url, "insteadof") or url), config.rewrite(url, "pushinsteadof")
+    return _Split(remote, at(for_push)) if for_push else remote

@@ -1,0 +1,25 @@
+"""Small things that messages share."""
+
+from collections.abc import Collection
+
+_NAMED = 5
+
+
+def plural(count: int, noun: str) -> str:
+    """A count with its noun."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Collection[str]) -> str:
+    """The first few names, and how many more there are."""
+    listed = ", ".join(sorted(names)[:_NAMED])
+    return f"{listed} and {len(names) - _NAMED} more" if len(names) > _NAMED else listed
+
+
+def quote(argument: str) -> str:
+    """A path or key as it can be pasted into a command. A leading `~/` stays bare, for the shell."""
+    import shlex
+
+    if argument == "~":
+        return argument
+    return f"~/{shlex.quote(argument[2:])}" if argument.startswith("~/") else shlex.quote(argument)

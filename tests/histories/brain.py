@@ -1,0 +1,73 @@
+"""The Brain, `promote` and the hooks."""
+
+import memsync
+from memsync.commands import unattended
+from tests.histories.notes import edit, family, notes_in
+from tests.histories.world import PROJECTS, Feature, rule
+from tests.support.lab import TOKEN, files
+
+
+class Brain(Feature):
+    invariants = ("mirrored", "scribble saved")
+
+    def begin(self):
+        self.scribbles = []
+        self.refresh(0)
+
+    @rule(1)
+    def refresh(self, device):
+        self.world.run(device, memsync.refresh_brain, self.world.laptops[device].home / "Brain")
+
+    @rule(3)
+    def edit_in_the_vault(self, device):
+        if (folder := self.world.laptops[device].home / "Brain/global").exists():
+            edit(self.world, (device, "vault"), folder, "me", may_return=device in self.world.shaken)
+
+    @rule(2)
+    def edit_a_global_note(self, device):
+        if (folder := self.world.laptops[device].store / "global").exists():
+            edit(self.world, device, folder, "me", may_return=device in self.world.shaken)
+
+    @rule(2)
+    def scribble_in_the_mirror(self, device):
+        laptop = self.world.laptops[device]
+        if pages := notes_in(laptop.home / "Brain/projects"):
+            page, text = self.random.choice(pages), f"Scribble {len(self.scribbles)}.\n".encode()
+            page.write_bytes(page.read_bytes() + text)
+            self.scribbles.append((laptop, text))
+
+    def check_the_end(self):
+        world = self.world
+        for laptop, text in self.scribbles:
+            world.tried.add("scribble saved")
+            assert any(text in data for data in files(laptop.home).values()), f"lost: {text}"
+        for laptop in world.laptops:
+            if (laptop.home / "Brain/BRAIN.md").exists():
+                world.tried.add("mirrored")
+                assert files(laptop.home / "Brain/global") == files(laptop.store / "global")
+
+
+class Promoting(Feature):
+    chance = 0.2
+
+    @rule(2.5)
+    def promote(self, device):
+        world = self.world
+        project = world.projects[device][self.random.choice(PROJECTS)]
+        if world.is_attached(project) and (found := notes_in(project.memory)):
+            path = self.random.choice(found)
+            if TOKEN not in path.read_text():
+                world.twins.add(family(path))  # The copy lives on its own.
+                world.touch(device, "edit", family(path))
+                world.run(device, memsync.promote, path)
+
+
+class Hooks(Feature):
+    @rule(2)
+    def start_a_conversation(self, device):
+        project = self.world.projects[device][self.random.choice(PROJECTS)]
+        self.world.run(device, unattended.before_conversation, str(project.path))
+
+    @rule(1.5)
+    def end_a_conversation(self, device):
+        self.world.run(device, unattended.after_conversation)

@@ -1,0 +1,89 @@
+"""`ignore`, `uninstall` and `link`: which directories sync, and as which project."""
+
+import memsync
+from tests.histories.world import DEVICES, LINE, PROJECTS, Feature, lines_in, rule
+from tests.support.lab import objects_text
+
+
+class Ignoring(Feature):
+    invariants = ("stays home",)
+
+    def begin(self):
+        self.ignored = {}  # By device and project, how many lines had been written when it was ignored.
+
+    @rule(2)
+    def ignore(self, device):
+        name = self.random.choice(PROJECTS)
+        may_keep_both_names(self.world, device)
+        report = self.world.run(device, memsync.ignore, self.world.projects[device][name].path)
+        if report and not self.world.is_attached(self.world.projects[device][name]):
+            self.ignored.setdefault((device, name), self.world.written)
+
+    @rule(1.5)
+    def unignore(self, device):
+        name = self.random.choice(PROJECTS)
+        self.ignored.pop((device, name), None)
+        self.world.run(device, memsync.unignore, self.world.projects[device][name].path)
+
+    def check(self):
+        world = self.world
+        for (device, name), since in self.ignored.items():
+            private = {line for line in lines_in(world.projects[device][name].native) if int(line[1:-1]) > since}
+            if private := private - world.copied:
+                world.tried.add("stays home")
+                sent = {line for remote in world.remotes for line in LINE.findall(objects_text(remote))}
+                assert not private & sent, f"left the machine: {private & sent}"
+
+    def wind_down(self):
+        for device in DEVICES:
+            for project in self.world.projects[device].values():
+                if f"~/code/{project.path.name}" in settings_of(self.world.laptops[device]):
+                    self.world.run(device, memsync.unignore, project.path)
+
+
+def may_keep_both_names(world, device):
+    """A rename that is not committed when its project is detached reaches the store again as an addition."""
+    for who, what, note in list(world.touches):
+        if (who, what) == (device, "rename"):
+            world.twins.add(note)
+            world.touch(who, what, note)
+
+
+def settings_of(laptop):
+    return path.read_text() if (path := laptop.root / "config.toml").exists() else ""
+
+
+class Leaving(Feature):
+    chance = 0.2
+
+    @rule(1.5)
+    def uninstall(self, device):
+        may_keep_both_names(self.world, device)
+        self.world.run(device, memsync.uninstall)
+
+    @rule(2)
+    def migrate(self, device):
+        if self.world.laptops[device].store.exists():
+            self.world.run(device, memsync.migrate)
+
+    def wind_down(self):
+        for device in DEVICES:
+            self.migrate(device)
+
+
+class Linking(Feature):
+    chance = 0.2
+
+    @rule(1.5)
+    def link(self, device):
+        own, other = self.random.sample(PROJECTS, 2)
+        self.world.run(device, memsync.link, self.world.projects[device][own].path, f"~/code/{other}")
+
+    @rule(1)
+    def unlink(self, device):
+        """Both projects keep a copy of every note, and a later link unites the copies as strangers."""
+        world = self.world
+        world.run(device, memsync.unlink, world.projects[device][self.random.choice(PROJECTS)].path)
+        everything = {f"<{number}>" for number in range(1000)}
+        world.excuse(everything)
+        world.baseless |= everything

@@ -1,0 +1,113 @@
+"""What every history has: Claude Code writing notes, and rounds."""
+
+import re
+
+import memsync
+from tests.histories.world import DEVICES, LINE, PROJECTS, Feature, Removal, rule
+from tests.support.lab import TOKEN, note, put
+
+
+def notes_in(folder):
+    return sorted(path for path in folder.rglob("*.md") if not path.name.startswith(("MEMORY", ".")))
+
+
+def family(path):
+    """A note keeps this part of its name through every rename, so that devices collide on very few notes."""
+    return path.name.partition(".")[0].partition("-")[0]
+
+
+def edit(world, author, folder, stem, seen_in=None, *, may_return=False):
+    """Add a line to a note, cut one, or replace one."""
+    random = world.random
+    path = random.choice([*notes_in(folder), folder / random.choice([f"{stem}.md", f"sub/{stem}2.md"])])
+    lines = (path.read_text() if path.exists() else note(family(path), "")).splitlines(keepends=True)
+    facts = [number for number, line in enumerate(lines) if LINE.search(line)]
+    position = random.choice([*facts, len(lines)])
+    action = random.choice(["add", "cut", "replace"]) if position in facts else "add"
+    cut = "" if action == "add" else lines.pop(position)
+    if action != "cut":
+        lines.insert(position, world.new_line(seen_in))
+    stamp = f"modified: 2026-01-01T00:00:{world.written % 60:02}.000Z"
+    put(path, re.sub(r"modified: \S+", stamp, "".join(lines)))
+    world.log.append(f"{author}: {action} {cut.strip()} (last line {world.written}) in {path}")
+    world.remove(cut, Removal(family(path), author, was_deletion=False), may_return=may_return)
+    world.touch(author, "edit", family(path))
+
+
+class Notes(Feature):
+    chance = 1
+    invariants = ("seen", "kept", "once", "stays removed")
+
+    def begin(self):
+        world = self.world
+        for name in PROJECTS:
+            for device in DEVICES if self.random.random() < 0.3 else [0]:
+                project = world.projects[device][name]
+                project.write(f"{name}.md", note(name, "".join(world.new_line(project) for _ in range(3))))
+            world.projects[0][name].write(f"{name}3.md", note(f"{name}3", world.new_line() + world.new_line()))
+        for device in range(self.random.choice([0, 1, 3, 3, 3, 3])):
+            world.sync(device)
+
+    def _project(self, device):
+        return self.world.projects[device][self.random.choice(PROJECTS)]
+
+    @rule(10)
+    def edit(self, device):
+        project = self._project(device)
+        edit(self.world, device, project.memory, project.path.name, project, may_return=device in self.world.shaken)
+
+    @rule(1)
+    def write_in_the_index(self, device):
+        project = self._project(device)
+        project.write("MEMORY.md", project.files().get("MEMORY.md", b"") + self.world.new_line(project).encode())
+
+    @rule(2)
+    def delete(self, device):
+        world, project = self.world, self._project(device)
+        if found := notes_in(project.memory):
+            path = self.random.choice(found)
+            text = path.read_text()
+            path.unlink()
+            world.log.append(f"{device}: delete {path}")
+            # A native folder removes no note, and a deletion that is held may be put back.
+            may_return = not world.is_attached(project) or device in world.shaken
+            world.remove(text, Removal(family(path), device, was_deletion=True), may_return=may_return)
+            world.touch(device, "delete", family(path))
+            report = world.sync(device, allow_deletes=True)
+            if may_return or not (report and report.complete):
+                world.excuse(LINE.findall(text))
+
+    @rule(1)
+    def rename(self, device):
+        world, project = self.world, self._project(device)
+        if found := notes_in(project.memory):
+            path = self.random.choice(found)
+            if not (new := path.with_name(f"{family(path)}-{self.random.choice('xy')}.md")).exists():
+                path.rename(new)
+                world.log.append(f"{device}: rename {path} to {new.name}")
+                world.touch(device, "rename", family(path))
+                rivals = {who for who, what, note in world.touches if (what, note) == ("rename", family(path))}
+                if len(rivals) > 1 or not world.is_attached(project) or device in world.shaken:
+                    world.twins.add(family(path))
+                    world.touch(device, "rename", family(path))
+
+    @rule(0.5)
+    def paste_a_secret(self, device):
+        if found := notes_in(self._project(device).memory):
+            path = self.random.choice(found)
+            path.write_bytes(path.read_bytes() + f"{TOKEN}\n".encode())
+            self.world.log.append(f"{device}: a secret in {path}")
+            self.world.touch(device, "edit", family(path))
+
+    @rule(0.5)
+    def a_resumed_conversation_saves_a_note(self, device):
+        text = self.world.new_line()
+        put(self._project(device).native / f"late{self.world.written}.md", note("late", text))
+
+    @rule(8)
+    def sync(self, device):
+        self.world.sync(device)
+
+    @rule(1)
+    def pull(self, device):
+        self.world.run(device, memsync.pull)
