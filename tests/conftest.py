@@ -5,6 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.forge import forge  # noqa: F401
 from tests.support.lab import SYSTEM_ENV, Lab, let_files_age
 
 settings.register_profile(
