@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from memsync.commands.sync import push as push
     from memsync.commands.sync import sync as sync
     from memsync.config import Machine as Machine
+    from memsync.device.stores import named_store as named_store
+    from memsync.device.stores import stores as stores
     from memsync.errors import BusyError as BusyError
     from memsync.errors import MemsyncError as MemsyncError
     from memsync.reports import Change as Change
@@ -57,6 +59,7 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "config": "Machine",
+    "device.stores": "named_store stores",
     "errors": "BusyError MemsyncError",
     "reports": (
         "Change Check DoctorReport FileDiff InstallReport LogEntry Problem Project Report StatusReport SyncReport "

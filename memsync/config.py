@@ -26,6 +26,8 @@ class Machine:
     # Whether a hook or the scheduler started this run. Such runs back off from a remote that refuses them.
     unattended: bool = False
     clock: Callable[[], float] = time.time
+    # The name by which `memsync_home` was chosen, as `named_store` sets it.
+    store: str | None = None
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -68,7 +70,11 @@ class Config:
     remote: str = ""
     claude_dirs: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    # The origins that this device alone ignores, as HOST/PATH.
+    ignore_origins: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
+    # Whether a store with no rule takes no project, as a named store does, instead of all.
+    by_rule: bool = False
     uninstalled: bool = False
     brain: str = ""
     garden_model: str = "haiku"

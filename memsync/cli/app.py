@@ -8,8 +8,9 @@ import click
 
 from memsync import __version__
 from memsync.cli import commands
-from memsync.cli.environment import this_machine
+from memsync.cli.environment import acting_on, this_machine
 from memsync.cli.output import DONE, FAILED
+from memsync.device.stores import named_store
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold
 
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="memsync", message="%(prog)s %(version)s")
-def app() -> None:
+@click.option("--store", metavar="NAME", help="Act on the store in ~/.memsync-NAME, or on the `default` one alone.")
+@click.pass_context
+def app(context: click.Context, store: str | None) -> None:
     """One Claude Code memory on all your machines, through any git remote.
 
     \b
@@ -31,6 +34,11 @@ def app() -> None:
 
     Exit codes: 0 all done, 3 done in part, 1 nothing could be done, 2 usage.
     """
+    if store is not None:
+        try:
+            context.with_resource(acting_on(named_store(this_machine(), store)))
+        except MemsyncError as error:
+            raise click.UsageError(str(error)) from None
 
 
 class _Key(click.types.StringParamType):

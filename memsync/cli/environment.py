@@ -2,8 +2,23 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from memsync.config import Machine
+
+# The store that is being acted on, if the environment does not decide that.
+_chosen: list[Machine] = []
+
+
+@contextmanager
+def acting_on(machine: Machine) -> Iterator[None]:
+    """Make `this_machine` give one of the machine's stores."""
+    _chosen.append(machine)
+    try:
+        yield
+    finally:
+        _chosen.pop()
 
 
 def on_terminal() -> bool:
@@ -13,6 +28,8 @@ def on_terminal() -> bool:
 
 def this_machine() -> Machine:
     """Read the environment, once, for the library."""
+    if _chosen:
+        return _chosen[-1]
     host = os.environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
     memsync_home, claude_dir = (os.environ.get(name) for name in ("MEMSYNC_HOME", "CLAUDE_CONFIG_DIR"))
     unattended = bool(os.environ.get("MEMSYNC_UNATTENDED"))
