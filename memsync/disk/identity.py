@@ -26,7 +26,7 @@ def identity_of(folder: str) -> Identity:
         return Identity()
     if sys.platform == "linux":
         return Identity(status.st_ino, _born_on_linux(folder))
-    born = getattr(status, "st_birthtime", status.st_ctime if sys.platform == "win32" else None)
+    born = None if sys.platform == "win32" else getattr(status, "st_birthtime", None)  # NTFS uses no id twice.
     return Identity(status.st_ino, None if born is None else int(born * 1e6))
 
 

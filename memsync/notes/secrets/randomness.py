@@ -2,7 +2,7 @@
 
 import re
 
-from memsync.notes.tokens import PUBLISHED
+from memsync.notes.secrets.tokens import PUBLISHED
 
 # Patterns are compiled when first used, by `re`'s own cache: most notes need none of them.
 _PIECE = rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
