@@ -3,10 +3,7 @@
 No pattern scans a whole note. Searches for literals find the few places worth a look, and each look is bounded.
 """
 
-import re
 from collections.abc import Iterator
-from functools import cache
-from itertools import islice
 from typing import NamedTuple
 
 from memsync.notes.secrets.keys import could_be_a_key, is_named, long_values, private_keys
