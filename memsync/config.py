@@ -76,6 +76,8 @@ class Config:
     # Whether a store with no rule takes no project, as a named store does, instead of all.
     by_rule: bool = False
     uninstalled: bool = False
+    # This machine may vanish without warning: it leaves no device record, and sends every change at once.
+    ephemeral: bool = False
     brain: str = ""
     garden_model: str = "haiku"
     garden_budget_usd: float = 0.5

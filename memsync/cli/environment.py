@@ -26,7 +26,7 @@ def on_terminal() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
-def this_machine() -> Machine:
+def this_machine(*, may_ask: bool = True) -> Machine:
     """Read the environment, once, for the library."""
     if _chosen:
         return _chosen[-1]
@@ -39,6 +39,6 @@ def this_machine() -> Machine:
         memsync_home=os.path.expanduser(memsync_home) if memsync_home else None,
         claude_dir=os.path.expanduser(claude_dir) if claude_dir else None,
         environ=dict(os.environ),
-        interactive=on_terminal() and not unattended,
+        interactive=may_ask and on_terminal() and not unattended,
         unattended=unattended,
     )

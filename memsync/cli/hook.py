@@ -11,7 +11,6 @@ from contextlib import suppress
 
 _START_SECONDS = 1.6  # Of the 2 s allowed; the rest is for Python to start and stop.
 _INPUT_SECONDS = 0.5
-_SHOWN = 5
 _VARIABLES = {"--home": "MEMSYNC_HOME", "--claude-dir": "CLAUDE_CONFIG_DIR"}
 
 
@@ -35,7 +34,7 @@ def hook(verb: str, arguments: list[str]) -> int:
             return 0
         conversation = ["--conversation", str(event.get("session_id"))[:100]]
         if verb == "start":
-            _start(["--directory", os.path.abspath(str(event.get("cwd") or os.getcwd())), *conversation], deadline)
+            _start(os.path.abspath(str(event.get("cwd") or os.getcwd())), conversation, deadline)
         else:
             _detach(["turn" if event.get("hook_event_name") == "Stop" else "end", *conversation], subprocess.DEVNULL)
     return 0
@@ -80,26 +79,16 @@ def _detach(arguments: list[str], output: int) -> "subprocess.Popen[bytes]":
     )
 
 
-def _start(options: list[str], deadline: float) -> None:
-    process = _detach(["start", *options], subprocess.PIPE)
+def _start(directory: str, options: list[str], deadline: float) -> None:
+    process = _detach(["start", "--directory", directory, *options], subprocess.PIPE)
     assert process.stdout is not None
     descriptor, chunks = process.stdout.fileno(), list[bytes]()
     if sys.platform == "win32":  # Closing a pipe there waits for the thread that reads it, so that one is never closed.
         descriptor = os.dup(descriptor)
     reader = _in_background(lambda: _read(descriptor, chunks))
-    from memsync.cli.environment import this_machine
-    from memsync.cli.output import clean
-    from memsync.device.trouble import untold
+    from memsync.cli.greeting import greeting
 
     reader.join(max(0, deadline - time.monotonic()))
-    reply: dict[str, object] = {}
     offers = b"".join(chunks).split(b"\n")[:-1]
-    if offers and (context := json.loads(offers[-1])):
-        reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": context}
-    if problems := untold(this_machine()):
-        lines = [f"memsync: {problem}" for problem in problems[:_SHOWN]]
-        if problems[_SHOWN:]:
-            lines.append(f"memsync: and {len(problems) - _SHOWN} more. Run `memsync status`.")
-        reply["systemMessage"] = clean("\n".join(lines))
-    if reply:
+    if reply := greeting(directory, json.loads(offers[-1]) if offers else ""):
         os.write(1, json.dumps(reply).encode() + b"\n")

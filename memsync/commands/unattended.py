@@ -129,8 +129,13 @@ def after_conversation(machine: Machine) -> None:
 
 
 def after_turn(machine: Machine) -> None:
-    """`Stop`: send if memory has changed, waiting until a minute has passed since the last time."""
-    _attempt(machine, lambda: _queued_round(machine, "after-turn", TURN_GAP) if _has_news(machine) else None)
+    """`Stop`: send if memory has changed. A machine that lasts waits until a minute has passed since the last time."""
+
+    def work() -> SyncReport | None:
+        gap = 0 if load_config(Layout(machine)).ephemeral else TURN_GAP
+        return _queued_round(machine, "after-turn", gap) if _has_news(machine) else None
+
+    _attempt(machine, work)
 
 
 def _known_folder(device: Device, store: Store, project: str) -> str | None:
@@ -150,6 +155,15 @@ def _index_as_context(device: Device, store: Store, folder: str) -> str:
     return f"This project has more memory in `{device.shown(folder)}/`. Its index:\n\n{text}"[:_MAX_CONTEXT]
 
 
+def _take_late_remote(machine: Machine) -> None:
+    """A container's set-up may have run before its secret was there, and need not run again."""
+    from memsync.commands.ephemeral import remote_from_environment
+    from memsync.commands.remote import set_remote
+
+    if remote := remote_from_environment(machine):
+        set_remote(machine, remote)
+
+
 def before_conversation(machine: Machine, directory: str, offer: Callable[[str], None] = lambda text: None) -> None:
     """`SessionStart`: pull, and adopt the directory.
 
@@ -161,8 +175,11 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
         config = load_config(layout := Layout(machine))
         if config.uninstalled or not config.migrated:
             return None
+        if config.ephemeral and not config.remote:
+            _take_late_remote(machine)
+        send = config.ephemeral  # It has no schedule to send what an earlier conversation could not.
         if not os.path.isdir(directory):
-            return run_round(machine, Options(send=False), wait=_LOCK_WAIT)
+            return run_round(machine, Options(send=send), wait=_LOCK_WAIT)
         project = project_of(os.path.realpath(directory))
         leave_mark(conversation_mark(layout, project))
         pointed, known = None, None
@@ -171,7 +188,7 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
             if not pointed and (known := _known_folder(device, store, project)):
                 offer(_index_as_context(device, store, known))
         # Claude Code read the pointer before the hook ran, so with none this conversation uses the native folder.
-        options = Options(send=False, wanted=[project], starting=None if pointed else project)
+        options = Options(send=send, wanted=[project], starting=None if pointed else project)
         # What the store has must not wait for the remote. A project that it lacks must, to get the right key.
         if known:
             run_round(machine, options._replace(fetch=False), wait=_LOCK_WAIT)

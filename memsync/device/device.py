@@ -58,6 +58,11 @@ class Device:
             identity.update(id=os.urandom(6).hex(), place=place)
         return identity.value.id
 
+    @property
+    def recorded_id(self) -> str | None:
+        """The id under which `meta/` lists this device. An ephemeral one is never listed."""
+        return None if self.config.ephemeral else self.id
+
     def configure(self, **changes: Any) -> None:
         """Change some settings."""
         changes = {name: value for name, value in changes.items() if getattr(self.config, name) != value}

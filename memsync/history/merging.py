@@ -19,7 +19,7 @@ from memsync.store import lineage
 from memsync.store.layout import MARKER, check_format, epoch_of, is_new_repository, read_marker
 from memsync.store.merge import merge_snapshots, without_removals
 from memsync.store.repository import Store
-from memsync.store.trees import EMPTY, META, Snapshot, holds_notes
+from memsync.store.trees import EMPTY, META, ROOT, Snapshot, holds_notes
 from memsync.wording import plural
 
 # Given a merge's base and the other side, gives other keys to our unsent projects whose keys that side has taken.
@@ -47,6 +47,9 @@ class Merging:
         ancestor = commits.merge_base(self._head, theirs)
         is_related = bool(meeting.bases if meeting else ancestor)
         self._check_is_memory(is_related)
+        if not is_related and self._has_nothing_to_add():
+            self._receive(theirs)
+            return True
         if self._device.sync.value.recovered and not is_related:
             self._rejoin()
         elif meeting and (meeting.ours_ended or meeting.theirs_ended or not is_related):
@@ -54,6 +57,12 @@ class Merging:
         else:
             self._receive(self._merge(commits.snapshot(ancestor)))
         return not (meeting and meeting.theirs_ended)
+
+    def _has_nothing_to_add(self) -> bool:
+        """Whether this store is new and empty. A merge would leave two commits for every container that ever ran."""
+        store = self._store
+        is_empty = set(EMPTY.changed_folders(store.snapshot)) <= {ROOT} and not epoch_of(store.marker(store.snapshot))
+        return is_empty and not self._commits[self._head].parents and store.marker(self._incoming) is not None
 
     def _check_is_memory(self, is_related: bool) -> None:
         marker = read_marker(self._store.trees, self._incoming)

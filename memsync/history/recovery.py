@@ -82,7 +82,7 @@ def best_match(store: Store, theirs: str) -> Snapshot:
     It holds only lines that the disk has too, so what the disk lacks is never read as removed.
     """
     ours = {folder: store.files(folder) for folder in _differing(store, theirs)}
-    return store.trees.with_files(EMPTY, _matches(store, theirs, ours))
+    return store.trees.with_files(EMPTY, closest_versions(store, theirs, ours))
 
 
 def held_matches(device: Device, store: Store, theirs: str) -> dict[str, dict[str, Blob]]:
@@ -92,14 +92,15 @@ def held_matches(device: Device, store: Store, theirs: str) -> dict[str, dict[st
         disk, committed = device.scan(folder).files, store.files(folder)
         if files := {path: blob for path, blob in disk.items() if path not in committed}:
             held[folder] = files
-    return _matches(store, theirs, held)
+    return closest_versions(store, theirs, held)
 
 
 def _differing(store: Store, theirs: str) -> list[str]:
     return list(filter(holds_notes, store.snapshot.changed_folders(store.commits.snapshot(theirs))))
 
 
-def _matches(store: Store, theirs: str, ours: Mapping[str, Files]) -> dict[str, dict[str, Blob]]:
+def closest_versions(store: Store, theirs: str, ours: Mapping[str, Files]) -> dict[str, dict[str, Blob]]:
+    """A base for the files of some folders, from the history of a commit."""
     commits, trees, folders = store.commits, store.trees, list(ours)
     versions: dict[tuple[str, str], dict[Blob, None]] = {}
     seen = set()

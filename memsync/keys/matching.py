@@ -25,6 +25,12 @@ def _projects_by_origin(meta: Meta) -> dict[str, set[str]]:
     return projects
 
 
+def _holdings(meta: Meta, but: str | None = None) -> list[set[str]]:
+    """Each device's folded keys. A key that no device lists came from an ephemeral machine, and stands for it."""
+    unlisted = meta.keys.keys() - set().union(*meta.devices.values())
+    return [keys for device, keys in meta.devices.items() if device != but] + [{key} for key in unlisted]
+
+
 def own_key(checkout: Checkout, meta: Meta) -> str:
     """A checkout's natural key, with a suffix if another repository already has it."""
     key, origin = checkout
@@ -36,7 +42,7 @@ def own_key(checkout: Checkout, meta: Meta) -> str:
 def assign_keys(new: Sequence[Checkout], present: Collection[Checkout], meta: Meta, device: str) -> list[str]:
     """The keys of a device's new checkouts, given the ones it already has."""
     by_origin = _projects_by_origin(meta)
-    elsewhere = {meta.owner(key) for other, keys in meta.devices.items() if other != device for key in keys}
+    elsewhere = {meta.owner(key) for keys in _holdings(meta, but=device) for key in keys}
     copies = Counter(checkout.origin for checkout in (*new, *present))
     keys, first_origins = [], dict[str, str]()
     for checkout in new:
@@ -59,7 +65,7 @@ def unmatched(checkout: Checkout, meta: Meta, device: str) -> list[str]:
     """The projects of other devices that have the origin of a checkout which starts a new project."""
     if not checkout.origin or fold(checkout.key) in meta.keys:
         return []
-    keys = {key for other, keys in meta.devices.items() if other != device for key in keys}
+    keys = {key for keys in _holdings(meta, but=device) for key in keys}
     return sorted({meta.spelling(meta.owner(key)) for key in keys if checkout.origin in meta.origins(key)})
 
 
@@ -69,7 +75,7 @@ def automatic_links(meta: Meta) -> Records:
     for _, owners in sorted(_projects_by_origin(meta).items()):
         if len(owners) == 1:
             continue
-        used = [owners & {meta.owner(key) for key in keys} for keys in meta.devices.values()]
+        used = [owners & {meta.owner(key) for key in keys} for keys in _holdings(meta)]
         single = set().union(*used) - set().union(*(projects for projects in used if len(projects) > 1))
         for one, other in combinations(sorted(single), 2):
             both = meta.group(one) | meta.group(other)

@@ -122,10 +122,10 @@ class Meta:
         records = (self.records.get(folder_record(member), {}) for member in self.group(key))
         return {origin for record in records for origin in _strings(record.get("origins"))}
 
-    def with_checkouts(self, device: str, name: str, checkouts: Iterable[tuple[str, str | None]]) -> Records:
+    def with_checkouts(self, device: str | None, name: str, checkouts: Iterable[tuple[str, str | None]]) -> Records:
         """The records to add or extend so that they cover a device's keys, each with its origin."""
         updates: Records = {}
-        known, new = self.devices.get(device, set()), set()
+        known, new = self.devices.get(device or "", set()), set()
         for key, origin in checkouts:
             path = folder_record(key)
             record = updates.get(path) or self.records.get(path, {})
@@ -135,7 +135,7 @@ class Meta:
                 updates[path] = {**record, "key": self.spelling(key), "origins": origins}
             if fold(key) not in known:
                 new.add(key)
-        if new:
+        if new and device:
             path = f"devices/{device}.json"
             record = self.records.get(path, {})
             updates[path] = {"name": name, **record, "keys": sorted({*_strings(record.get("keys")), *new})}

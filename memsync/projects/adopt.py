@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memsync.claude.paths import native_folder
 from memsync.config import is_within
@@ -21,6 +22,7 @@ from memsync.pairs.pair import Pair
 from memsync.projects import evidence, pointers
 from memsync.projects.detach import detach_excluded, reattach
 from memsync.projects.folders import fill_native, native_folders, native_pair, report, retire
+from memsync.projects.guest import key_to_take
 from memsync.projects.places import Place, attached
 from memsync.projects.pointers import holding_back_only
 from memsync.projects.survey import Survey
@@ -29,6 +31,9 @@ from memsync.store.layout import with_records
 from memsync.store.repository import Store
 from memsync.store.trees import META
 from memsync.wording import quote
+
+if TYPE_CHECKING:
+    from memsync.projects.volume import Volume
 
 
 class Projects:
@@ -41,6 +46,11 @@ class Projects:
         self.consent = consent._replace(closed=survey.detached)
         # For each pair taken in during this round, by its outside and id, whether all of it is in the store.
         self._swept: dict[tuple[str, str], bool] = {}
+        self._volume: Volume | None = None
+        if device.config.ephemeral:
+            from memsync.projects import volume
+
+            self._volume = volume.Volume(device, store, survey.detached)
 
     def take_in(self) -> None:
         """Detach what is kept off the store, and sweep the folders of the rest."""
@@ -61,6 +71,8 @@ class Projects:
         device, store, survey = self.device, self.store, self.survey
         self._assign_keys()
         self._sweep()
+        if self._volume:
+            self._volume.take_in()
         if device.touched or self._records():
             self.commit(device.touched)
         if links := device.cache.memo(
@@ -88,6 +100,8 @@ class Projects:
                 if not (place.tainted or is_within(os.path.realpath(native), device.layout.store)):
                     with holding_back_only(device, place):
                         fill_native(device, self.store, native_pair(device, place, native, folder), folder)
+        if self._volume:
+            self._volume.give_out()
 
     def has_newcomers(self) -> bool:
         """Whether a key is about to be chosen, for which the remote should be heard first."""
@@ -117,7 +131,9 @@ class Projects:
         if new := [place for place in survey.places if self._is_new(place) or self._is_expected(place)]:
             present = [Checkout(key, place.seen.origin) for place, key in attached(survey.places) if place.exists]
             keys = assign_keys([place.natural for place in new], present, meta, device.id)
-            for place, key in zip(new, keys, strict=True):
+            for place, proposed in zip(new, keys, strict=True):
+                if not (key := key_to_take(device, meta, place, proposed)):
+                    continue
                 place.remember(key=key)
                 self._say_how_matched(place, key)
                 if place.points_at and place.points_at != meta.folder(key):  # A folder with no record.
@@ -173,6 +189,8 @@ class Projects:
                 self._swept[pair.outside, pair.id] = True
             elif (pair.outside, pair.id) not in self._swept and not is_within(device.layout.store, real):
                 pairs.append(pair)
+                if self._volume:
+                    self._volume.find_base(pair)
         for pair, outcome in zip(pairs, take_in(device, pairs), strict=True):
             self._swept[pair.outside, pair.id] = not outcome.left
             report(device, pair.outside, outcome.left, "not copied to the store")
@@ -188,7 +206,7 @@ class Projects:
         checkouts = [
             (key, place.seen.origin) for place, key in attached(self.survey.places) if self._is_named(place, key)
         ]
-        return self.store.meta.with_checkouts(self.device.id, self.device.machine.name, checkouts)
+        return self.store.meta.with_checkouts(self.device.recorded_id, self.device.machine.name, checkouts)
 
     def _is_named(self, place: Place, key: str) -> bool:
         """A conversation can start anywhere, so a plain directory's name is not sent until it has memory."""
@@ -222,7 +240,8 @@ class Projects:
             place.blocked = bool(problem) or would_cut_off or not (place.points_at or self._is_swept(place))
             if not place.blocked:
                 self.bring_uncommitted(place.points_at, folder)
-                pointers.write_pointer(device, place, folder)
+                with holding_back_only(device, place):  # In a checkout that is read-only, the native folder serves.
+                    pointers.write_pointer(device, place, folder)
         elif place.points_at and place.seen.is_checkout != place.kept.checkout:
             pointers.exclude(device, place)
         if place.blocked:  # Another tool's pointer leads away from the native folder too.
@@ -247,6 +266,8 @@ class Projects:
 
     def _retire(self) -> None:
         device, survey, meta = self.device, self.survey, self.store.meta
+        if self._volume and not self._volume.is_all_sent:  # A native folder may outlast `backups/`.
+            return
         for native, owners in list(survey.owners.items()):
             if all(not owner.uses_native and self._has_moved_on(owner) for owner in owners):
                 self._retire_native(native, owners)

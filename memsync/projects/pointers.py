@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+from memsync.checkouts.ownership import hand_over
 from memsync.checkouts.repository import is_tracked, set_excluded
 from memsync.checkouts.roots import is_bare, project_of
 from memsync.claude.paths import short_name
@@ -118,6 +119,7 @@ def exclude(device: Device, place: Place) -> None:
     """Keep the settings file out of the project's git."""
     if place.seen.is_checkout:
         device.disk.do(set_excluded, place.directory, LOCAL_SETTINGS, True)
+        device.disk.do(hand_over, place.directory, place.seen.pointer.file)
     place.remember(checkout=place.seen.is_checkout)
 
 
@@ -131,6 +133,7 @@ def write_pointer(device: Device, place: Place, folder: str) -> None:
     if (original := atomic.read_limited(file)) is not None and not os.path.exists(backup):
         device.disk.do(atomic.write, backup, original, 0o600)
     device.disk.edit(file, lambda old: with_setting(old, POINTER, device.shown(folder)))
+    device.disk.do(hand_over, place.directory, file)
     place.adopted |= place.points_at is None
     place.points_at = folder
     place.remember(pointed=folder)

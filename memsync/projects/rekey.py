@@ -24,7 +24,7 @@ def split_off(projects: Projects, places: list[Place], old: str, new: str, links
     source, meta = store.meta.folder(old), store.meta.updated(links)
     notes, target = store.files(source), meta.folder(new)
     checkouts = [(new, place.seen.origin) for place in places] or [(new, None)]
-    records = {**links, **meta.with_checkouts(device.id, device.machine.name, checkouts)}
+    records = {**links, **meta.with_checkouts(device.recorded_id, device.machine.name, checkouts)}
     folders = {meta.folder(key) for key in (new, *store.meta.group(old))}
     copies = {folder: reconcile_index(merge_folder({}, store.files(folder), notes).files) for folder in folders}
     publish(device, store, trees.with_files(with_records(trees, store.snapshot, records), copies), "split off")

@@ -82,14 +82,17 @@ class Survey:
 
     def recognise(self, place: Place) -> None:
         """Let a pointer into this store, or a different repository at the path, overrule what is remembered."""
-        meta, origin = self._store.meta, place.seen.origin
+        meta, origin, is_guest = self._store.meta, place.seen.origin, self._device.config.ephemeral
+        if is_guest and not self._device.state.value.has_met_remote:
+            return
         if place.points_at and place.points_at != place.kept.pointed:
             own = [key for key in (place.key, place.natural.key) if key]
             matching = next((key for key in own if place.points_at in (meta.folder(key), folder_of(key))), None)
             key = matching or meta.key_of(place.points_at)
             is_doubtful = key and not (matching or place.excluded)
             if key and is_doubtful and is_copied_pointer(self._device.layout, place, meta.origins(key), self._records):
-                self._disbelieve(place, key)
+                if not is_guest:  # Or else it is the host's pointer, and for the host to judge.
+                    self._disbelieve(place, key)
             else:
                 place.remember(key=key and meta.spelling(key), pointed=key and place.points_at)
         elif place.key and origin and not place.points_at and different_repositories(meta.origins(place.key), [origin]):

@@ -1,5 +1,6 @@
 """`migrate`, `sync`, `pull`, `push` and `remote`."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ import click
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, FAILED, say, show_round, show_table
+from memsync.commands.ephemeral import remote_from_environment
 from memsync.keys.origins import redact
 from memsync.store.remote.interface import absolute_url
 
@@ -55,12 +57,15 @@ def _agreed(machine: memsync.Machine, projects: Sequence[memsync.Project], url: 
 
 
 @click.command()
-@click.option("--remote", metavar="URL", help="A private git repository to sync through.")
+@click.option("--remote", metavar="URL", help="A private git repository to sync through. Or set MEMSYNC_REMOTE.")
 @click.option("--only", metavar="DIR", type=DIRECTORY, multiple=True, help="Sync only the projects below DIR.")
 @click.option("--take-over", is_flag=True, help="Copy in the folders that another tool's pointers name.")
+@click.option("--ephemeral", is_flag=True, help="This machine may vanish, as a container does. Asks nothing.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before the first send.")
-def migrate(remote: str | None, only: tuple[str, ...], take_over: bool, dry_run: bool, yes: bool) -> int:
+def migrate(
+    remote: str | None, only: tuple[str, ...], take_over: bool, ephemeral: bool, dry_run: bool, yes: bool
+) -> int:
     """Move this machine's memory into the store, and sync.
 
     The same command serves the first machine and the fifth, and is safe to repeat.
@@ -69,8 +74,10 @@ def migrate(remote: str | None, only: tuple[str, ...], take_over: bool, dry_run:
     Examples:
       memsync migrate --dry-run
       memsync migrate --remote git@example.com:me/memory.git
+      MEMSYNC_REMOTE=git@example.com:me/memory.git memsync migrate --ephemeral
     """
-    machine = this_machine()
+    machine = this_machine(may_ask=not ephemeral)
+    remote = remote_from_environment(machine, ephemeral=ephemeral) if remote is None else remote
     ask = machine.interactive and not yes
     if remote and not dry_run and _is_new(machine, remote) and (ask or memsync.get_remote(machine)):
         plan = memsync.migrate(machine, remote=remote, only=only, take_over=take_over, dry_run=True, offline=True)
@@ -78,13 +85,22 @@ def migrate(remote: str | None, only: tuple[str, ...], take_over: bool, dry_run:
             return FAILED
     with _progress(machine.interactive) as progress:
         report = memsync.migrate(
-            machine, remote=remote, only=only, take_over=take_over, dry_run=dry_run, progress=progress
+            machine,
+            remote=remote,
+            only=only,
+            take_over=take_over,
+            dry_run=dry_run,
+            progress=progress,
+            ephemeral=ephemeral,
+            directory=os.curdir,
         )
-    if not report.projects and report.complete:
+    if not report.projects and report.complete and not ephemeral:
         say("Claude Code has no memory here yet. Each round adopts the projects that it starts in.")
     code = show_round(report, list_changes=False)
     if dry_run:
         say("Next: run the same command without --dry-run.")
+    elif ephemeral:
+        say("Next: once `memsync install` has run, every turn that changes memory is sent at once.")
     elif report.remote or not report.complete:
         say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
     else:

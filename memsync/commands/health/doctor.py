@@ -8,13 +8,13 @@ from pathlib import Path
 from memsync.checkouts.packages import npm_ships
 from memsync.claude.settings import LOCAL_SETTINGS
 from memsync.commands.health import coverage, setup_checks
+from memsync.commands.health.containers import cut_off_containers
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
-from memsync.disk import atomic
 from memsync.errors import MemsyncError, describe
 from memsync.notes.blob import INDEX
 from memsync.notes.index import dangling_links
@@ -69,7 +69,7 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("auto-memory", lambda: setup_checks.auto_memory(footprint, claude_dirs), "it is on")
     check("hooks", lambda: _hooks(device, footprint), "they are in place")
     check("block", lambda: setup_checks.block(footprint, claude_dirs, device.config), "global memory loads")
-    check("schedule", lambda: setup_checks.schedule(footprint))
+    check("schedule", lambda: setup_checks.schedule(footprint, device.config))
     check("location", lambda: _location(device), "the store is in no cloud drive that memsync knows")
     check("store", lambda: _store(device, store))
     preview = Round(device, store, Options(every_project=True))
@@ -94,9 +94,7 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("packages", lambda: _packages(survey), "no npm package would ship a pointer")
     not_synced = partial(coverage.uncovered, device, survey)
     check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is left out")
-    check(
-        "containers", lambda: _containers(device, preview.projects.survey), "no dev container is cut off from the store"
-    )
+    check("containers", lambda: cut_off_containers(device, survey), "no dev container is cut off from the store")
 
 
 def _hooks(device: Device, footprint: Footprint) -> list[Check]:
@@ -170,20 +168,6 @@ def _links(device: Device, store: Store) -> Iterator[Check]:
             detail = f"{device.shown(f'{folder}/{INDEX}')} links to missing {', '.join(missing[:_SHOWN_LINKS])}{more}"
             remedy = f"Remove the lines, or look for the notes with `memsync log {quote(device.shown(folder))}`."
             yield Check("links", "warning", detail, remedy)
-
-
-def _containers(device: Device, survey: Survey) -> Iterator[Check]:
-    """A dev container has the project's pointer, and a home of its own in which that leads nowhere."""
-    layout = device.layout
-    for place in (place for place in survey.places if place.points_at and not place.excluded):
-        top = Path(place.directory)
-        files = [*top.glob(".devcontainer.json"), *top.glob(".devcontainer/devcontainer.json")]
-        files += top.glob(".devcontainer/*/devcontainer.json")
-        name = os.fsencode(os.path.basename(layout.root))
-        if files and not any(name in (atomic.read(str(file)) or b"") for file in files):
-            detail = f"in the dev container of {place.id} the pointer does not reach the store, so notes stay there"
-            remedy = f"Mount {device.shown('')} at the same place below the container's home."
-            yield Check("containers", "warning", detail, remedy)
 
 
 def _packages(survey: Survey) -> Iterator[Check]:

@@ -122,10 +122,13 @@ def block(footprint: Footprint, claude_dirs: Iterable[str], config: Config) -> I
         yield Check("block", "warning", "its copy of the global index is out of date", "Run `memsync sync`.")
 
 
-def schedule(footprint: Footprint) -> Iterator[Check]:
+def schedule(footprint: Footprint, config: Config) -> Iterator[Check]:
     """Whether the scheduler has the jobs, and how their last runs went."""
     layout, state = footprint.layout, footprint.state
     scheduler = next((s for s in applying.schedulers(footprint) if s.name == state.value.scheduler), None)
+    if scheduler is None and config.ephemeral:
+        yield Check("schedule", "ok", "an ephemeral machine needs none")
+        return
     if scheduler is None:
         yield Check("schedule", "warning", "there is none", _INSTALL)
         return

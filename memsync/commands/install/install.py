@@ -85,6 +85,7 @@ def install(
     """Add the schedule, Claude Code's hooks and the `CLAUDE.md` block. It is safe to repeat.
 
     `every` and `garden` stay as they were unless given. What is switched off is skipped, not removed.
+    An ephemeral machine gets no schedule.
     """
     hooked, blocks, scheduler = [], [], None
     with opened(machine) as (device, _):
@@ -94,6 +95,10 @@ def install(
         if device.config.uninstalled:
             where = device.layout.shorten(device.layout.root)
             raise MemsyncError("not-migrated", where, "memsync was uninstalled", "Run `memsync migrate` first.")
+        if schedule and device.config.ephemeral:
+            cause = "it is ephemeral, so there is no schedule: every turn that changes memory is sent at once"
+            findings.notice(Problem("ephemeral", "this machine", cause))
+            schedule = False
         device.note_claude_dir()
         refresh_index_copy(device.layout, device.config)
         if not footprint.windows:
