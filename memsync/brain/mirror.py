@@ -20,7 +20,7 @@ from memsync.pairs.pair import Kind, Pair, Side
 from memsync.reports import Problem
 from memsync.store.lineage import replaced_commits
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, META, PROJECTS, ROOT, Snapshot, join, split
+from memsync.store.trees import GLOBAL, META, PROJECTS, ROOT, Snapshot, is_memory, join, split
 
 if TYPE_CHECKING:
     from memsync.brain.front import Attention
@@ -40,7 +40,7 @@ class _Shown(NamedTuple):
 
 def names_in(device: Device, store: Store, snapshot: Snapshot) -> dict[str, str]:
     """The name of each project that has files, by its folder in the store."""
-    folders = sorted(folder for folder in snapshot.folders if folder not in (GLOBAL, META))
+    folders = sorted(folder for folder in snapshot.folders if is_memory(folder) and folder != GLOBAL)
 
     def compute() -> dict[str, str]:
         from memsync.brain.names import project_names
@@ -209,6 +209,8 @@ class Mirror:
             items = [Attention(blank_secrets(subject), blank_secrets(text)) for subject, text in problems]
         for overlap in overlaps:
             folder, path = split(overlap)
+            if not is_memory(folder):
+                continue
             shown = join(GLOBAL if folder == GLOBAL else join(PROJECTS, self._names[folder]), path)
             text = f"both sides rewrote the same text, and both versions were kept. Edit {self._device.shown(overlap)}"
             items.append(Attention(shown.removeprefix(f"{PROJECTS}/"), f"{text} to settle it.", shown))

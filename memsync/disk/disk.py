@@ -8,7 +8,7 @@ from memsync.disk.cache import Cache
 from memsync.disk.reconcile import Dated, Merge, Reconciled, plant, reconcile, undated
 from memsync.disk.scan import Scan
 from memsync.notes.blob import Blob, Files
-from memsync.notes.folder import merge_folder
+from memsync.notes.kinds import NOTES, FolderKind
 
 P = ParamSpec("P")
 
@@ -45,9 +45,9 @@ class Disk:
         """Rename a file over another."""
         atomic.replace(source, target)
 
-    def scan(self, folder: str, *, deep: bool = True) -> Scan:
+    def scan(self, folder: str, *, deep: bool = True, kind: FolderKind = NOTES) -> Scan:
         """A folder as it is now."""
-        return Scan(folder, self._cache, deep=deep)
+        return Scan(folder, self._cache, deep=deep, kind=kind)
 
     def reconcile(
         self,
@@ -55,13 +55,22 @@ class Disk:
         before: Files,
         after: Files,
         *,
-        merge: Merge = merge_folder,
+        merge: Merge | None = None,
         dated: Dated = undated,
         deep: bool = True,
+        kind: FolderKind = NOTES,
     ) -> Reconciled:
         """Make a change in a folder of notes, merging with whatever else has changed there."""
         return reconcile(
-            folder, before, after, now=self._clock(), cache=self._cache, dated=dated, merge=merge, deep=deep
+            folder,
+            before,
+            after,
+            now=self._clock(),
+            cache=self._cache,
+            dated=dated,
+            merge=merge or kind.merge,
+            deep=deep,
+            kind=kind,
         )
 
     def plant(self, folders: Mapping[str, Files], dated: Dated = undated) -> set[str]:
@@ -97,8 +106,8 @@ class DryDisk(Disk):
     def replace(self, source: str, target: str) -> None:
         self._files[target], self._files[source] = self.read(source), None
 
-    def scan(self, folder: str, *, deep: bool = True) -> Scan:
-        scan = super().scan(folder, deep=deep)
+    def scan(self, folder: str, *, deep: bool = True, kind: FolderKind = NOTES) -> Scan:
+        scan = super().scan(folder, deep=deep, kind=kind)
         if folder in self._folders:
             scan.imagine(self._folders[folder])
         return scan
@@ -109,13 +118,16 @@ class DryDisk(Disk):
         before: Files,
         after: Files,
         *,
-        merge: Merge = merge_folder,
+        merge: Merge | None = None,
         dated: Dated = undated,
         deep: bool = True,
+        kind: FolderKind = NOTES,
     ) -> Reconciled:
         if before == after:
             return Reconciled([], {})
-        self._folders[folder], overlaps = merge(before, self.scan(folder, deep=deep).files, after)
+        self._folders[folder], overlaps = (merge or kind.merge)(
+            before, self.scan(folder, deep=deep, kind=kind).files, after
+        )
         return Reconciled(overlaps, {})
 
     def plant(self, folders: Mapping[str, Files], dated: Dated = undated) -> set[str]:

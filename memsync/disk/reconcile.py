@@ -17,6 +17,7 @@ from memsync.errors import describe
 from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, overlay
 from memsync.notes.folder import MergedFolder, merge_folder
 from memsync.notes.header import modified_time
+from memsync.notes.kinds import NOTES, FolderKind
 
 Merge = Callable[[Files, Files, Files], MergedFolder]
 Dated = Callable[[Blob], float | None]
@@ -45,6 +46,7 @@ def reconcile(
     dated: Dated = undated,
     merge: Merge = merge_folder,
     deep: bool = True,
+    kind: FolderKind = NOTES,
 ) -> Reconciled:
     """Make on disk the change from `base` to `target`, merging with whatever else has changed there.
 
@@ -55,7 +57,7 @@ def reconcile(
     wanted = differing(base, target)
     if not wanted:
         return outcome
-    scan = Scan(folder, cache, deep=deep)
+    scan = Scan(folder, cache, deep=deep, kind=kind)
     try:
         for leftover in scan.leftovers:
             atomic.remove(leftover)
@@ -116,11 +118,21 @@ def _build(aside: str, files: Files, now: float, dated: Dated) -> None:
         if len(blob.data) > MAX_FILE_BYTES:
             raise OSError(errno.EFBIG, TOO_LARGE)
         atomic.create(location, [blob.data])
+        if blob.executable:
+            _set_mode(location, os.stat(location), blob)
         os.utime(location, (now, _age(blob, now, dated)))
     for directory in directories:
         atomic.sync_folder(directory)
     if set(Scan(aside).paths) != files.keys():
         raise OSError(errno.EINVAL, "This disk changed a name")
+
+
+def _set_mode(location: str, like: os.stat_result, blob: Blob) -> None:
+    """Give a file another's mode, with a blob's executable bit for whoever may read it."""
+    mode = stat.S_IMODE(like.st_mode)
+    if blob.executable is not None and blob.executable != bool(mode & stat.S_IXUSR):
+        mode = mode | (mode & 0o444) >> 2 if blob.executable else mode & ~0o111
+    os.chmod(location, mode)
 
 
 def _age(blob: Blob, now: float, dated: Dated) -> float:
@@ -224,6 +236,8 @@ class _Writer:
             except (FileNotFoundError, NotADirectoryError):
                 if seen is not None or wanted is None:
                     return False, None
+                if wanted.executable:
+                    _set_mode(temporary, os.stat(temporary), wanted)
                 os.utime(temporary, (self.now, _age(wanted, self.now, self.dated)))
                 if _create(temporary, location):
                     if os.path.dirname(location) != self.scan.folder:
@@ -250,7 +264,7 @@ class _Writer:
             return True, seen if old.closed else _content(old)
 
     def _inherit(self, temporary: str, old: os.stat_result, wanted: Blob) -> None:
-        os.chmod(temporary, stat.S_IMODE(old.st_mode))
+        _set_mode(temporary, old, wanted)
         # Unless the mtime rises, an open conversation overwrites what just arrived.
         mtime = max(int(_age(wanted, self.now, self.dated) * _SECOND_NS), old.st_mtime_ns + _SECOND_NS + 1000)
         os.utime(temporary, ns=(mtime, mtime))

@@ -4,26 +4,31 @@ import errno
 import hashlib
 import marshal
 import os
+import sys
 import time
 import unicodedata
 from functools import cached_property, partial
 from operator import itemgetter
-from stat import S_ISDIR, S_ISLNK, S_ISREG
+from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 
 from memsync.disk.atomic import TEMPORARY_SUFFIX
 from memsync.disk.cache import RACY_NS, Cache, Signature, is_racy
-from memsync.disk.names import MAX_DEPTH, TOO_LARGE, is_safe, is_skipped
+from memsync.disk.names import MARKS_OF_INSTALLED, MAX_DEPTH, TOO_LARGE, holds_credentials, is_safe, is_skipped
 from memsync.errors import describe
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, object_id
+from memsync.notes.kinds import NOTES, FolderKind
 
 SYMLINK = "a symbolic link"
 ODD_NAME = "its name holds characters that git or a terminal would misread"
+REPOSITORY = "a git repository"
+INSTALLED = "a virtual environment or a cache"
+CREDENTIALS = "a file for credentials"
 
 
 # An entry's name, mode, size, mtime, ctime and inode.
 _Row = tuple[str, int, int, int, int, int]
 _BY_DESCRIPTOR = os.scandir in os.supports_fd
-_MODE, _MTIME, _CTIME = itemgetter(1), itemgetter(3), itemgetter(4)
+_NAME, _MODE, _MTIME, _CTIME = itemgetter(0), itemgetter(1), itemgetter(3), itemgetter(4)
 
 
 def _rows(directory: str) -> list[_Row]:
@@ -44,30 +49,49 @@ def _rows(directory: str) -> list[_Row]:
     return rows
 
 
+def _row_of(directory: str, name: str) -> list[_Row]:
+    try:
+        s = os.lstat(f"{directory}{name}")
+    except FileNotFoundError:
+        return []
+    return [(name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)]
+
+
+def _not_ours(rows: list[_Row]) -> str | None:
+    """What a folder beside programs is, if another tool has made it."""
+    names = set(map(_NAME, rows))
+    return REPOSITORY if ".git" in names else None if names.isdisjoint(MARKS_OF_INSTALLED) else INSTALLED
+
+
 class _Entries:
     """A folder's entries, sorted out."""
 
     def __init__(self) -> None:
         self.signatures: dict[str, Signature] = {}
+        self.executables: set[str] = set()
         self.unread: dict[str, str] = {}
         self.leftovers: list[str] = []
         self.spellings: dict[str, str] = {}  # The names that are not NFC on disk, by path.
 
 
 class Scan:
-    """A folder's files at one moment, by their NFC path inside it."""
+    """A folder's files at one moment, by their NFC path inside it. `only` limits it to the file of that name."""
 
-    def __init__(self, folder: str, cache: Cache | None = None, *, deep: bool = True) -> None:
-        self.folder, self._cache = folder, cache
+    def __init__(
+        self, folder: str, cache: Cache | None = None, *, deep: bool = True, kind: FolderKind = NOTES, only: str = ""
+    ) -> None:
+        self.folder, self._cache, self._only = folder, None if only else cache, only
+        self._programs = kind.has_programs
         self.missing = self._imagined = False
         self._began = time.time_ns()
         # By each directory's path below the folder, with a final "/": its rows, or why it cannot be read.
         self._listings: dict[str, list[_Row] | str] = {}
-        self._list("", deep)
+        self._list("", deep and not only)
 
     def _list(self, below: str, deep: bool) -> None:
+        directory = f"{self.folder}/{below}"
         try:
-            self._listings[below] = rows = _rows(f"{self.folder}/{below}")
+            self._listings[below] = rows = _row_of(directory, self._only) if self._only else _rows(directory)
         except FileNotFoundError:
             self.missing |= not below
             return
@@ -75,8 +99,10 @@ class Scan:
             self._listings[below] = f"cannot be read ({describe(error)})"
             return
         if deep and below.count("/") < MAX_DEPTH and any(map(S_ISDIR, map(_MODE, rows))):
+            if self._programs and _not_ours(rows):
+                return
             for name, mode, *_ in rows:
-                if S_ISDIR(mode) and not is_skipped(name):
+                if S_ISDIR(mode) and not is_skipped(name, self._programs):
                     self._list(f"{below}{name}/", deep)
 
     @property
@@ -102,9 +128,12 @@ class Scan:
         if isinstance(rows, str):
             found.unread[prefix[:-1]] = rows
             return
+        if self._programs and (what := _not_ours(rows)):
+            found.unread[prefix[:-1]] = what
+            return
         for name, mode, size, mtime, ctime, inode in rows:
             path = prefix + _nfc(name)
-            if is_skipped(name):
+            if is_skipped(name, self._programs):
                 if name.endswith(TEMPORARY_SUFFIX):
                     found.leftovers.append(os.path.join(self.folder, below, name))
                 elif name.endswith(".icloud"):
@@ -115,10 +144,14 @@ class Scan:
                     found.unread[prefix + name] = "another file has this name in a different Unicode form"
                     continue
                 found.spellings[path] = name
-            if not is_safe(name):
+            if not is_safe(name, self._programs):
                 found.unread[path] = ODD_NAME
+            elif self._programs and holds_credentials(name):
+                found.unread[path] = CREDENTIALS
             elif S_ISREG(mode) and size <= MAX_FILE_BYTES:
                 found.signatures[path] = (size, mtime, ctime, inode)
+                if mode & S_IXUSR:
+                    found.executables.add(path)
             elif not S_ISDIR(mode):
                 found.unread[path] = TOO_LARGE if S_ISREG(mode) else SYMLINK if S_ISLNK(mode) else "not a regular file"
             elif path.count("/") >= MAX_DEPTH:
@@ -140,6 +173,17 @@ class Scan:
     def paths(self) -> list[str]:
         """The files' paths, which takes no reading."""
         return list(self._entries.signatures)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The files' sizes, which takes no reading."""
+        return {path: stamp[0] for path, stamp in self._entries.signatures.items()}
+
+    def leave(self, reasons: dict[str, str]) -> None:
+        """Count some more files and folders as `unread`. Call it before `files`, so that they are never opened."""
+        self.unread.update(reasons)
+        for path in list(filter(self.hidden, self.paths)):
+            del self._entries.signatures[path]
 
     def imagine(self, files: dict[str, Blob]) -> None:
         """Show these files instead: what a dry run would have left here."""
@@ -166,6 +210,8 @@ class Scan:
                 remembered[path] = (stamp, files[path].id)
         if self._cache and remembered != known:
             self._cache.put("scan", self.folder, marshal.dumps(remembered))
+        if self._programs and sys.platform != "win32":
+            return {path: blob.with_bit(path in self._entries.executables) for path, blob in files.items()}
         return files
 
     def _read(self, path: str) -> bytes:

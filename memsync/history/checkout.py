@@ -11,9 +11,9 @@ from functools import cache, partial
 from memsync.device.device import Device
 from memsync.device.state import Owed, PendingCheckout
 from memsync.disk.names import is_accepted, is_skipped
-from memsync.disk.reconcile import Dated, Merge
+from memsync.disk.reconcile import Dated
 from memsync.notes.blob import Blob, Files, differing, overlay
-from memsync.notes.folder import MergedFolder, index_keeping_base, merge_again, merge_folder
+from memsync.notes.folder import MergedFolder, index_keeping_base
 from memsync.pairs.base import BaseFile
 from memsync.pairs.pair import Inward, Kind, Pair
 from memsync.pairs.plan import Base
@@ -21,7 +21,7 @@ from memsync.reports import Problem
 from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
 from memsync.store.repository import Store
-from memsync.store.trees import META, ROOT, TREE_MODE, Snapshot, holds_notes, join
+from memsync.store.trees import META, ROOT, TREE_MODE, Snapshot, holds_notes, is_setup, join, kind_of
 
 _DATED_COMMITS = 500
 _PLANTED_AT_ONCE = 250  # Folders. Their notes are all in memory.
@@ -58,14 +58,23 @@ def finish_checkout(device: Device, store: Store) -> None:
     pending = device.state_file("checkout", PendingCheckout)
     start, target, owed = pending.value
     if target and start == store.head and store.objects.find(target):
-        _check_out(device, store, target, owed, merge_again)
+        _check_out(device, store, target, owed, again=True)
         return
     pending.reset()
-    if store.head and device.sync.value.owed:
-        advance(device, store, store.head)
+    # Nobody works in these folders, so one that is missing was not deleted: the first release never checks them out.
+    unopened = {
+        folder: dict.fromkeys(store.files(folder))
+        for folder in filter(is_setup, store.snapshot.folders)
+        if not (folder in device.sync.value.owed or os.path.isdir(device.layout.in_store(folder)))
+        and store.files(folder)
+    }
+    if unopened:  # What they held that was not committed is gone, and no base may say otherwise.
+        device.state.update(rewinds=device.state.value.rewinds + 1)
+    if store.head and (unopened or device.sync.value.owed):
+        advance(device, store, store.head, unopened)
 
 
-def _check_out(device: Device, store: Store, target: str, owed: Owed, merge: Merge = merge_folder) -> None:
+def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: bool = False) -> None:
     goal = store.commits.snapshot(target)
     candidates = sorted({*store.snapshot.changed_folders(goal), *owed})
     folders = [folder for folder in candidates if disk_base(store, owed, folder) != store.trees.files(goal, folder)]
@@ -94,7 +103,7 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, merge: Mer
         if not base and swept.exists():  # It was vacated, and is in use again before it was retired.
             base = dict(swept.load(device.scan(folder).files).files)
             revived.append(swept)
-        behind = _change(device, folder, base, files, merge, dated)
+        behind = _change(device, folder, base, files, dated, again=again)
         if behind:
             still_owed[folder] = _stored(store, {path: base.get(path) for path in behind})
         remedy = "The other devices keep it, and every `memsync sync` tries again."
@@ -112,12 +121,12 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, merge: Mer
         swept.forget()
 
 
-def _change(device: Device, folder: str, base: Files, files: Files, merge: Merge, dated: Dated) -> dict[str, str]:
+def _change(device: Device, folder: str, base: Files, files: Files, dated: Dated, *, again: bool) -> dict[str, str]:
     if not holds_notes(folder):
         return _change_own_files(device, folder, base, files)
     if folder in device.state.value.held_deletions:  # What arrives may lift the hold, and must not leave a wiped index.
         base = index_keeping_base(base, device.scan(folder).files)
-    return device.change(folder, base, files, merge=merge, dated=dated)
+    return device.change(folder, base, files, merge=partial(kind_of(folder).merge, again=again), dated=dated)
 
 
 def _plant(device: Device, store: Store, goal: Snapshot, folders: list[str], dated: Dated) -> set[str]:

@@ -19,7 +19,7 @@ from memsync.notes.header import is_misencoded
 from memsync.reports import Problem
 from memsync.store.layout import with_marker, with_records
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, PROJECTS, Snapshot, holds_notes, join
+from memsync.store.trees import GLOBAL, PROJECTS, SETUP, Snapshot, holds_notes, is_shelf, join, kind_of
 from memsync.wording import plural, quote
 
 
@@ -40,12 +40,15 @@ def is_open(closed: Collection[str], folder: str) -> bool:
 
 def store_folders(device: Device, store: Store) -> list[str]:
     """Every folder of notes, on disk or committed, that no link has vacated."""
-    names = atomic.names_in(device.layout.in_store(PROJECTS))
-    folders = set(filter(holds_notes, store.snapshot.folders))
-    for name in names:
-        folder = f"{PROJECTS}/{name}"
-        if folder not in folders and is_accepted(name) and os.path.isdir(device.layout.in_store(folder)):
-            folders.add(folder)
+    folders, shelves = set(filter(holds_notes, store.snapshot.folders)), [PROJECTS, SETUP]
+    for shelf in shelves:
+        for name in atomic.names_in(device.layout.in_store(shelf)):
+            folder = f"{shelf}/{name}"
+            if folder not in folders and is_accepted(name) and os.path.isdir(device.layout.in_store(folder)):
+                if is_shelf(tuple(folder.split("/"))):
+                    shelves.append(folder)
+                else:
+                    folders.add(folder)
     return sorted({GLOBAL, *folders, *device.touched} - store.meta.vacated().keys())
 
 
@@ -123,11 +126,9 @@ def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken
     held = device.state.value.held_deletions
     if stamp and not behind and folder not in held and device.cache.get("settled", folder) == (stamp, tree):
         return None
-    from memsync.notes.index import reconcile_index
-
     for leftover in scan.leftovers:
         device.disk.remove(leftover)
-    committed = store.files(folder)
+    committed, kind = store.files(folder), kind_of(folder)
     staging = stage(
         committed,
         scan.files,
@@ -135,13 +136,14 @@ def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken
         held_before=held.get(folder, ()),
         allow_deletes=consent.deletes,
         allowed=[path[len(folder) + 1 :] for path in consent.secrets if path.startswith(f"{folder}/")],
+        is_too_much=kind.is_mass_deletion,
     )
     held = {**held, folder: tuple(staging.vanished)}
     device.state.update(held_deletions={name: paths for name, paths in held.items() if paths})
     device.findings.problems_of(("held", folder), _holds(device, folder, scan, staging))
     edited = overlay(committed, staging.changes)
-    files = reconcile_index(edited, [committed, *_before_git(store, folder)])
-    if staging.changes and store.head:
+    files = kind.indexed(edited, [committed, *_before_git(store, folder)])
+    if staging.changes and store.head and kind.has_index:
         if not consent.deletes:
             _say_what_vanished(device, folder, committed, edited, store.head)
         _say_what_is_misencoded(device, folder, staging.changes)

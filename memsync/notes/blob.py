@@ -16,12 +16,20 @@ def object_id(kind: bytes, data: bytes) -> str:
 
 
 class Blob:
-    """Blobs are equal when their bytes are, which takes no reading to find out."""
+    """Blobs are equal when their bytes are, which takes no reading to find out, and no executable bit differs."""
 
-    __slots__ = ("_source", "id", "mtime")
+    __slots__ = ("_source", "executable", "id", "mtime")
 
-    def __init__(self, id: str, source: bytes | Callable[[str], bytes], mtime: float | None = None) -> None:
+    def __init__(
+        self,
+        id: str,
+        source: bytes | Callable[[str], bytes],
+        mtime: float | None = None,
+        executable: bool | None = None,
+    ) -> None:
         self.id, self._source = id, source
+        # None where the bit does not count, or the disk has none. Whatever such a blob replaces keeps its own.
+        self.executable = executable
         self.mtime = mtime  # Of the file that it was read from, so that a copy keeps its age.
 
     @classmethod
@@ -36,8 +44,14 @@ class Blob:
             self._source = self._source(self.id)
         return self._source
 
+    def with_bit(self, executable: bool | None) -> "Blob":
+        """The same bytes, with another executable bit."""
+        return self if executable is self.executable else Blob(self.id, self._source, self.mtime, executable)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Blob) and self.id == other.id
+        if not isinstance(other, Blob) or self.id != other.id:
+            return False
+        return self.executable is other.executable or self.executable is None or other.executable is None
 
     def __hash__(self) -> int:
         return hash(self.id)

@@ -22,7 +22,7 @@ def merge_folder(base: Files, ours: Files, theirs: Files, *, again: bool = False
     """Unite two versions of a folder. It makes up no index entry. For `again`, see `union.merge`."""
     if ours in (base, theirs) or theirs == base:
         return MergedFolder(dict(theirs if ours == base else ours), [])
-    old, left, right = _follow_renames(base, ours, theirs)
+    old, left, right = follow_renames(base, ours, theirs)
     as_list = _index_needs_merging(old, left, right)
     files, overlaps, unmerged = {}, [], {}
     for path in sorted((left.keys() | right.keys()) - set(INDEX_FILES if as_list else ())):
@@ -31,7 +31,7 @@ def merge_folder(base: Files, ours: Files, theirs: Files, *, again: bool = False
             result = other if one == was != other else one
         elif one is None or other is None:
             result = one or other
-        elif merged := _merge_text(was, one, other, again):
+        elif merged := merge_text(was, one, other, again):
             result = merged[0]
             overlaps += [path] if merged[1] else []
         else:
@@ -79,7 +79,7 @@ def index_keeping_base(base: Files, disk: Files) -> dict[str, Blob]:
     return overlay(base, {path: kept.get(path) for path in INDEX_FILES})
 
 
-def _follow_renames(base: Files, ours: Files, theirs: Files) -> tuple[Files, Files, Files]:
+def follow_renames(base: Files, ours: Files, theirs: Files) -> tuple[Files, Files, Files]:
     """The three folders, with each file that one side renamed and the other changed under its new name in all."""
     old, sides = dict(base), (dict(ours), dict(theirs))
     moves: list[tuple[str, str, int]] = []
@@ -153,7 +153,8 @@ def _indexes_are_workable(*folders: Files) -> bool:
     return all(is_workable(blob.data, MAX_INDEX_LINES) for blob in blobs)
 
 
-def _merge_text(base: Blob | None, ours: Blob, theirs: Blob, again: bool) -> tuple[Blob, bool] | None:
+def merge_text(base: Blob | None, ours: Blob, theirs: Blob, again: bool) -> tuple[Blob, bool] | None:
+    """The union of two versions of a file and whether it is an overlap, or None if they cannot be united."""
     from memsync.notes.union import merge
 
     if not all(is_workable(side.data, MAX_LINES) for side in (ours, theirs)):

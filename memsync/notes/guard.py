@@ -65,6 +65,7 @@ def stage(
     held_before: Collection[str] = (),
     allow_deletes: bool = False,
     allowed: Collection[str] = (),
+    is_too_much: Callable[[Files, Files], bool] = is_mass_deletion,
 ) -> Staging:
     """Decide. An `unknown` path counts as unchanged.
 
@@ -76,7 +77,7 @@ def stage(
     }
     changes = {path: disk.get(path) for path in differing(committed, disk)}
     vanished = vanished_files(committed, disk) if changes and not allow_deletes else []
-    if vanished and (is_mass_deletion(committed, disk) or not set(held_before).isdisjoint(vanished)):
+    if vanished and (is_too_much(committed, disk) or not set(held_before).isdisjoint(vanished)):
         changes = {p: blob for p, blob in changes.items() if p not in INDEX_FILES and p not in vanished}
     else:
         vanished = []

@@ -9,8 +9,10 @@ from memsync.disk import atomic
 from memsync.disk.reconcile import Reconciled
 from memsync.disk.state import NOTHING
 from memsync.notes.blob import Files, overlay
-from memsync.notes.folder import MergedFolder, merge_again, merge_folder
+from memsync.notes.folder import MergedFolder
+from memsync.notes.kinds import original_of
 from memsync.pairs.base import BaseFile
+from memsync.pairs.outside import repack
 from memsync.pairs.pair import Outward
 from memsync.pairs.plan import Direction, Plan
 
@@ -61,13 +63,28 @@ def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done:
         save({path: found[path] for path in paths if found.get(path) not in (None, before.get(path), after.get(path))})
         return MergedFolder(overlay(found, {path: after.get(path) for path in paths}), [])
 
+    def unite(before: Files, found: Files, after: Files) -> MergedFolder:
+        """Only the store keeps second versions. Outside, the file stays as it is, and is taken in next time."""
+        files, overlaps = kind.folder.merge(before, found, after, again=again)
+        for other in files.keys() - found.keys() if plan.direction is Direction.OUT else ():
+            if path := original_of(other):
+                files = overlay(files, {other: None, path: found.get(path)})
+                behind[path] = "it was edited here meanwhile"
+        return MergedFolder(files, overlaps)
+
     save(plan.edited)
-    merge = replace if plan.pair.outward is Outward.REPLACE else merge_again if again else merge_folder
+    kind, packing = plan.pair.kind, plan.pair.packing
+    merge = replace if plan.pair.outward is Outward.REPLACE else unite
     behind: dict[str, str] = {}
     was_there = os.path.lexists(plan.pair.outside)
     if plan.before != plan.after and not is_done:
-        outcome = device.disk.reconcile(plan.folder, plan.before, plan.after, merge=merge, deep=plan.pair.kind.deep)
-        behind = device.note_change(plan.folder, outcome)
+        if packing and plan.direction is Direction.OUT:
+            outcome = repack(device, plan.folder, packing, plan.before, plan.after, merge)
+        else:
+            outcome = device.disk.reconcile(
+                plan.folder, plan.before, plan.after, merge=merge, deep=kind.deep, kind=kind.folder
+            )
+        behind |= device.note_change(plan.folder, outcome)
     if behind or not was_there:  # The proposal could not name a folder that was still to be made.
         # An edit that was saved counts as ours, or every round would save it again.
         unchanged = {path: plan.edited.get(path) or plan.old.files.get(path) for path in behind}

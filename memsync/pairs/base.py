@@ -28,6 +28,8 @@ class Record(NamedTuple):
     files: Mapping[str, Annotated[str, r"[\x00-\xff]*"]] = NOTHING
     sealed: Mapping[str, str] = NOTHING
     ids: Mapping[str, ObjectId] = NOTHING
+    # The executable bit of each file for which it is known.
+    bits: Mapping[str, bool] = NOTHING
     held: tuple[str, ...] = ()
     # In a proposal, the folder that is being changed.
     direction: Literal["in", "out"] = "in"
@@ -76,7 +78,7 @@ class BaseFile:
         files = {path: Blob.of(text.encode("latin-1")) for path, text in record.files.items()}
         if record.sealed:
             files |= _unsealed(record.sealed, outside, inside())
-        recorded = files
+        recorded = files = {path: blob.with_bit(record.bits.get(path)) for path, blob in files.items()}
         # What a folder made anew lacks was never removed from it, and the same goes for a store that went back in time.
         if files and record.inode and not identity_of(self._pair.outside).matches(Identity(record.inode, record.born)):
             files = common_parts(files, outside)
@@ -89,7 +91,10 @@ class BaseFile:
         record = Record(*identity_of(self._pair.outside), self._device.state.value.rewinds, held=base.held)
         if self._pair.outward is Outward.REPLACE:
             return record._replace(ids={path: blob.id for path, blob in base.files.items()})
-        return record._replace(files={path: blob.data.decode("latin-1") for path, blob in base.files.items()})
+        return record._replace(
+            files={path: blob.data.decode("latin-1") for path, blob in base.files.items()},
+            bits={path: blob.executable for path, blob in base.files.items() if blob.executable is not None},
+        )
 
     def propose(self, base: Base, direction: Direction) -> None:
         """Record the base that a change is about to lead to."""

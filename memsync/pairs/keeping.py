@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 
 from memsync.device.device import Device
 from memsync.disk import atomic
@@ -12,6 +12,7 @@ from memsync.disk.scan import ODD_NAME, SYMLINK, Scan
 from memsync.errors import describe
 from memsync.pairs.apply import Outcome, apply
 from memsync.pairs.base import BaseFile
+from memsync.pairs.outside import read_outside, scan_outside
 from memsync.pairs.pair import Pair, Side
 from memsync.pairs.plan import Base, Direction, Plan, plan, unfinished
 
@@ -61,11 +62,15 @@ class _Step:
         version: object = (),
     ) -> None:
         self._device, self._pair, self._direction, self._version = device, pair, direction, version
-        self._inside = cache(inside or (lambda: side_of(device.disk.scan(pair.inside))))
-        self._base, self._scan = BaseFile(device, pair), device.disk.scan(pair.outside, deep=pair.kind.deep)
+        self._inside = cache(inside or (lambda: side_of(device.disk.scan(pair.inside, kind=pair.kind.folder))))
+        self._base, self._scan = BaseFile(device, pair), scan_outside(device, pair)
         self._key = f"{direction.value} {os.path.basename(self._base.path)}"
         self._is_settled = (stamp := self._stamp()) is not None and device.cache.get("pairs", self._key) == stamp
         self.outcome = Outcome()
+
+    @cached_property
+    def _outside(self) -> Side:
+        return read_outside(self._pair, self._scan)
 
     def _stamp(self) -> object:
         stamps = (self._scan.stamp, self._base.stamp(), self._version)
@@ -76,7 +81,7 @@ class _Step:
         if self._is_settled:
             return None
         try:
-            base, outside = self._resume(), side_of(self._scan)
+            base, outside = self._resume(), self._outside
             # Taking in needs the inside only to translate a view, so the usual view never asks for it.
             inside = self._inside() if self._direction is Direction.OUT or self._pair.view.translates else Side({})
             found = plan(self._pair, self._direction, base, outside, inside, allow_deletes=allow_deletes)
@@ -88,16 +93,17 @@ class _Step:
 
     def _resume(self) -> Base:
         def load() -> Base:
-            return self._base.load(self._scan.files, lambda: self._pair.view.show(self._inside().files))
+            return self._base.load(self._outside.files, lambda: self._pair.view.show(self._inside().files))
 
-        if proposed := self._base.proposed(self._scan.files, lambda: self._pair.view.show(self._inside().files)):
+        if proposed := self._base.proposed(self._outside.files, lambda: self._pair.view.show(self._inside().files)):
             direction, target = proposed
             apply(
                 self._device,
-                [unfinished(self._pair, direction, load(), target, side_of(self._scan), self._inside())],
+                [unfinished(self._pair, direction, load(), target, self._outside, self._inside())],
                 again=True,
             )
-            self._scan = self._device.disk.scan(self._pair.outside, deep=self._pair.kind.deep)
+            self._scan = scan_outside(self._device, self._pair)
+            del self._outside
         return load()
 
     def finish(self) -> Outcome:
@@ -108,8 +114,8 @@ class _Step:
         if self._pair.kind.copies_unsynced:
             left |= self._copy_unsynced()
         elif self._direction is Direction.IN:
-            left |= self._scan.unread
-        is_settled = not (left or self.outcome.held or self._scan.unread)
+            left |= self._outside.unread
+        is_settled = not (left or self.outcome.held or self._outside.unread)
         self._device.cache.put("pairs", self._key, self._stamp() if is_settled else None)
         return self.outcome._replace(left=left)
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from memsync.disk.scan import Scan
 from memsync.disk.state import NOTHING
 from memsync.notes.blob import Blob, Files, ancestors
+from memsync.notes.kinds import NOTES, FolderKind
 
 
 class Inward(Enum):
@@ -46,6 +48,24 @@ class View:
         """The new files outside that are not to be taken in, each with the reason."""
         return {}
 
+    def left_alone(self, outside: Scan) -> dict[str, str]:
+        """The files and folders outside that are to count as unread, each with the reason."""
+        return {}
+
+
+class Packing(Protocol):
+    """An outside that is a part of one file: how the pair's files lie in it. None stands for no file."""
+
+    @property
+    def name(self) -> str:
+        """The file's name."""
+
+    def unpack(self, data: bytes | None) -> Files:
+        """The pair's files. Raises ValueError with the cause, for a file that must be left as it is."""
+
+    def pack(self, data: bytes | None, files: Files) -> bytes | None:
+        """The file with these in it, and all else as it was."""
+
 
 class Kind(NamedTuple):
     """What sort of folders a pair has."""
@@ -56,6 +76,8 @@ class Kind(NamedTuple):
     copies_unsynced: bool = False
     # Whether history may lack what the outside shows, so that even an unedited file is saved before it is replaced.
     is_last_copy: bool = False
+    # That of the folder in the store.
+    folder: FolderKind = NOTES
 
 
 class Pair(NamedTuple):
@@ -68,6 +90,7 @@ class Pair(NamedTuple):
     outward: Outward = Outward.NONE
     view: View = View()
     kind: Kind = Kind()
+    packing: Packing | None = None
 
 
 class Side(NamedTuple):

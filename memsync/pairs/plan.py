@@ -8,6 +8,7 @@ from memsync.disk.state import NOTHING
 from memsync.notes.blob import INDEX_FILES, Blob, Files, overlay
 from memsync.notes.folder import common_parts, index_keeping_base, sweep_base
 from memsync.notes.guard import is_mass_deletion, vanished_files
+from memsync.notes.kinds import NOTES, FolderKind
 from memsync.pairs.pair import Inward, Outward, Pair, Side
 
 
@@ -64,16 +65,16 @@ def _take_in(pair: Pair, base: Base, outside: Side, inside: Side, allow_deletes:
     if pair.inward is Inward.ADDITIONS:
         # In a folder that was wiped and filled again, a familiar name is another note.
         before = sweep_base(common_parts(before, now) if is_mass_deletion(before, now) else before, now)
-    elif not allow_deletes and (held := held_deletions(base, now)):
+    elif not allow_deletes and (held := held_deletions(base, now, pair.kind.folder)):
         now = overlay(now, {path: base.files.get(path) for path in (*held, *INDEX_FILES)})
     before, after = (pair.view.take(inside.files, files) for files in (before, now))
     return Plan(pair, Direction.IN, before, after, base, Base(now, held), left=strays)
 
 
-def held_deletions(base: Base, now: Files) -> tuple[str, ...]:
+def held_deletions(base: Base, now: Files, kind: FolderKind = NOTES) -> tuple[str, ...]:
     """The deletion guard. What was held stays held, or one new note would release a wiped folder's."""
     vanished = vanished_files(base.files, now)
-    is_held = is_mass_deletion(base.files, now) or not set(base.held).isdisjoint(vanished)
+    is_held = kind.is_mass_deletion(base.files, now) or not set(base.held).isdisjoint(vanished)
     return tuple(vanished) if is_held else ()
 
 

@@ -8,7 +8,7 @@ from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.disk.names import is_safe
 from memsync.store import refs
-from memsync.store.trees import FILE_MODE, ROOT, TREE_MODE, Snapshot, Trees, join
+from memsync.store.trees import ROOT, TREE_MODE, Snapshot, Trees, join, mode_of
 
 # No stat data, as after `git read-tree`: git then compares content.
 _ENTRY = struct.Struct(">24xI12x20sH")
@@ -17,7 +17,7 @@ _EXTENDED, _SKIP_WORKTREE = 0x4000, b"\x40\x00"
 
 def _rows(trees: Trees, snapshot: Snapshot, folder: str) -> list[tuple[bytes, bytes]]:
     files, odd = trees.contents(snapshot, folder)
-    found = [(path, FILE_MODE, blob.id, False) for path, blob in files.items()]
+    found = [(path, mode_of(blob.executable), blob.id, False) for path, blob in files.items()]
     pending = list(odd.items())
     while pending:
         place, (mode, id) = pending.pop()

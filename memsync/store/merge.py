@@ -20,7 +20,9 @@ from memsync.store.trees import (
     Snapshot,
     Trees,
     holds_notes,
+    is_memory,
     join,
+    kind_of,
 )
 
 _Odd = Mapping[Place, Entry]
@@ -96,8 +98,8 @@ def _merge_folders(
         old, left, right = (trees.contents(side, folder) for side in (base, ours, theirs))
         if holds_notes(folder):
             copied = _copied_notes(trees, base, left.files, right.files) if folder == GLOBAL else {}
-            files, clashes = merge_folder({**copied, **old.files}, left.files, right.files)
-            files = reconcile_index(files, [left.files, right.files, old.files])
+            united, clashes = kind_of(folder).merge({**copied, **old.files}, left.files, right.files)
+            files = kind_of(folder).indexed(united, [left.files, right.files, old.files])
             overlaps += [join(folder, path) for path in clashes]
         else:
             files = _merge_own_files(folder, old.files, left.files, right.files)
@@ -110,7 +112,7 @@ def _copied_notes(trees: Trees, base: Snapshot, ours: Files, theirs: Files) -> d
     old = trees.files(base, GLOBAL)
     names = [name for name in differing(ours, theirs) if name in ours and name in theirs and name not in old]
     bases: dict[str, list[Blob]] = {name: [] for name in names if is_note(name)}
-    for folder in filter(holds_notes, base.folders) if bases else ():
+    for folder in filter(is_memory, base.folders) if bases else ():
         for name in bases.keys() & (files := trees.files(base, folder)).keys():
             bases[name].append(common_part(files[name], ours[name], theirs[name]))
     return {name: max(parts, key=lambda blob: (len(blob.data), blob.id)) for name, parts in bases.items() if parts}

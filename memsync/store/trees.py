@@ -7,11 +7,15 @@ from typing import NamedTuple
 from memsync.disk.cache import Cache
 from memsync.disk.names import MAX_DEPTH, is_accepted
 from memsync.notes.blob import Blob, Files, differing
+from memsync.notes.kinds import FILES, NOTES, PACKAGES, VALUES, FolderKind
 from memsync.store.objects import BLOB, TREE, Objects
 
 ROOT, GLOBAL, META, PROJECTS = "", "global", "meta", "projects"
-FILE_MODE, TREE_MODE, SUBMODULE_MODE = "100644", "40000", "160000"
-_FILE_MODES = (FILE_MODE, "100755", "100664")
+# The rest of a set-up. Its name starts with a dot, so the first release carries it along unopened.
+SETUP, AGENT_MEMORY = ".setup", "agent-memory"
+FILE_MODE, PROGRAM_MODE, TREE_MODE, SUBMODULE_MODE = "100644", "100755", "40000", "160000"
+_FILE_MODES = (FILE_MODE, PROGRAM_MODE, "100664")
+_SETUP_KINDS = {f"{SETUP}/skills": PACKAGES, f"{SETUP}/settings": VALUES}
 _REMEMBERED_FOLDERS = 16  # Their blobs keep whatever was read.
 _ENTRY = re.compile(rb"0?([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
 
@@ -29,7 +33,7 @@ class Contents(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """A commit's tree. `folders` has the tree ids of `global`, `meta` and each `projects/<folder>`."""
+    """A commit's tree. `folders` has the tree ids of `global`, `meta` and each folder on a shelf."""
 
     folders: Mapping[str, str]
     rest: Mapping[Place, Entry]
@@ -44,8 +48,42 @@ EMPTY = Snapshot({}, {})
 
 
 def holds_notes(folder: str) -> bool:
-    """Whether a folder of the store is memory."""
+    """Whether a folder of the store holds a person's files: memory, or a part of the set-up."""
     return folder not in (ROOT, META)
+
+
+def is_setup(path: str) -> bool:
+    """Whether a folder or path of the store is a part of the set-up."""
+    return is_below(path, SETUP)
+
+
+def is_memory(folder: str) -> bool:
+    """Whether a folder of the store is the global memory or a project's."""
+    return holds_notes(folder) and not is_setup(folder)
+
+
+def setup_of(folder: str) -> str:
+    """The shelf that has a project's own part of the set-up, given the folder of its memory."""
+    return f"{SETUP}/{folder}"
+
+
+def is_shelf(place: Place) -> bool:
+    """Whether a place holds folders of the store, and is not one itself."""
+    if place[:2] == (SETUP, PROJECTS):
+        return place[3:] in ((), (AGENT_MEMORY,))
+    return place in ((PROJECTS,), (SETUP,), (SETUP, AGENT_MEMORY))
+
+
+def kind_of(folder: str) -> FolderKind:
+    """What sort of files a folder of the store has."""
+    if not is_setup(folder) or folder.split("/")[-2:-1] == [AGENT_MEMORY]:
+        return NOTES
+    return _SETUP_KINDS.get(folder, FILES)
+
+
+def mode_of(executable: bool | None) -> str:
+    """A file's mode in a tree."""
+    return PROGRAM_MODE if executable else FILE_MODE
 
 
 def join(folder: str, path: str) -> str:
@@ -55,8 +93,10 @@ def join(folder: str, path: str) -> str:
 
 def split(path: str) -> tuple[str, str]:
     """The reverse of `join`."""
-    parts = path.split("/")
-    depth = {GLOBAL: 1, META: 1, PROJECTS: 2 if parts[1:] else 0}.get(parts[0], 0)
+    parts = tuple(path.split("/"))
+    depth = 0
+    if parts[0] in (GLOBAL, META, PROJECTS, SETUP):
+        depth = next((n for n in range(1, len(parts) + 1) if not is_shelf(parts[:n])), 0)
     return "/".join(parts[:depth]), "/".join(parts[depth:])
 
 
@@ -71,7 +111,7 @@ class Trees:
     def __init__(self, objects: Objects, cache: Cache | None = None) -> None:
         self.objects, self._cache = objects, cache
         self._snapshots: dict[str, Snapshot] = {}
-        self._folders: dict[str, Contents] = {}
+        self._folders: dict[tuple[str, bool], Contents] = {}
 
     def entries(self, tree: str) -> dict[str, Entry]:
         """One tree's entries."""
@@ -81,29 +121,28 @@ class Trees:
     def snapshot(self, tree: str) -> Snapshot:
         """The snapshot of a root tree."""
         if tree not in self._snapshots:
-            cached = self._cache.get("head", "snapshot") if self._cache else None
+            cached = self._cache.get("head", "folders") if self._cache else None
             self._snapshots[tree] = Snapshot(*cached[1]) if cached and cached[0] == tree else self._read(tree)
         return self._snapshots[tree]
 
     def remember(self, tree: str) -> None:
         """Spare the next run the reading of this root tree."""
         if self._cache:
-            self._cache.put("head", "snapshot", (tree, tuple(self.snapshot(tree))))
+            self._cache.put("head", "folders", (tree, tuple(self.snapshot(tree))))
 
     def _read(self, tree: str) -> Snapshot:
         folders: dict[str, str] = {}
         rest: dict[Place, Entry] = {}
-        for name, (mode, id) in self.entries(tree).items():
-            if mode == TREE_MODE and name in (GLOBAL, META):
-                folders[name] = id
-            elif mode == TREE_MODE and name == PROJECTS:
-                for project, entry in self.entries(id).items():
-                    if entry[0] == TREE_MODE and is_accepted(project):
-                        folders[f"{PROJECTS}/{project}"] = entry[1]
-                    else:
-                        rest[PROJECTS, project] = entry
-            else:
-                rest[(name,)] = (mode, id)
+        shelves: list[tuple[Place, str]] = [((), tree)]
+        for above, shelf in shelves:
+            for name, (mode, id) in self.entries(shelf).items():
+                place = (*above, name)
+                if mode != TREE_MODE or not (is_accepted(name) if above else name in (GLOBAL, META, PROJECTS, SETUP)):
+                    rest[place] = (mode, id)
+                elif is_shelf(place):
+                    shelves.append((place, id))
+                else:
+                    folders["/".join(place)] = id
         return Snapshot(folders, rest)
 
     def blob(self, id: str) -> Blob:
@@ -120,17 +159,18 @@ class Trees:
         tree = snapshot.folders.get(folder)
         if tree is None:
             return Contents({}, {})
-        if tree not in self._folders:
+        programs = kind_of(folder).has_programs
+        if (tree, programs) not in self._folders:
             if len(self._folders) >= _REMEMBERED_FOLDERS:
                 del self._folders[next(iter(self._folders))]
-            self._folders[tree] = self._sort_out(self._walk(tree, ()))
-        return self._folders[tree]
+            self._folders[tree, programs] = self._sort_out(self._walk(tree, (), programs), programs)
+        return self._folders[tree, programs]
 
-    def _sort_out(self, found: Iterable[tuple[Place, Entry, bool]]) -> Contents:
+    def _sort_out(self, found: Iterable[tuple[Place, Entry, bool]], programs: bool = False) -> Contents:
         files, odd = {}, {}
         for place, entry, accepted in found:
             if accepted and entry[0] in _FILE_MODES:
-                files["/".join(place)] = self.blob(entry[1])
+                files["/".join(place)] = self.blob(entry[1]).with_bit(entry[0] == PROGRAM_MODE if programs else None)
             else:
                 odd[place] = entry
         return Contents(files, odd)
@@ -139,11 +179,11 @@ class Trees:
         """The files of one folder."""
         return self.contents(snapshot, folder).files
 
-    def _walk(self, tree: str, above: Place) -> Iterator[tuple[Place, Entry, bool]]:
+    def _walk(self, tree: str, above: Place, programs: bool) -> Iterator[tuple[Place, Entry, bool]]:
         for name, entry in self.entries(tree).items():
-            accepted = is_accepted(name)
+            accepted = is_accepted(name, programs)
             if accepted and entry[0] == TREE_MODE and len(above) < MAX_DEPTH:
-                yield from self._walk(entry[1], (*above, name))
+                yield from self._walk(entry[1], (*above, name), programs)
             else:
                 yield (*above, name), entry, accepted
 
@@ -156,11 +196,14 @@ class Trees:
         """A snapshot in which some folders are replaced. An empty one is removed."""
         folders, rest = dict(snapshot.folders), snapshot.rest
         for folder, (files, odd) in changes.items():
-            stored = set(self.files(snapshot, folder).values())
+            old = self.files(snapshot, folder)
+            stored = {blob.id: blob for blob in old.values()}
             places = dict(odd)
             for path, blob in files.items():
-                places[tuple(path.split("/"))] = (FILE_MODE, blob.id)
-                if blob not in stored:
+                # A file from a disk that has no executable bits keeps the one that it had, under any name.
+                known = blob if blob.executable is not None else old.get(path) or stored.get(blob.id, blob)
+                places[tuple(path.split("/"))] = (mode_of(known.executable), blob.id)
+                if blob.id not in stored:
                     self.objects.add(BLOB, blob.data, blob.id)
             if folder == ROOT:
                 rest = places
@@ -203,7 +246,7 @@ class Trees:
                 yield join(above, name), entry[1]
 
     def changes(self, before: Snapshot, after: Snapshot) -> Iterator[tuple[str, Blob | None, Blob | None]]:
-        """Each file of memory that differs between two snapshots: its path, and what it was and is."""
+        """Each of a person's files that differs between two snapshots: its path, and what it was and is."""
         for folder in filter(holds_notes, before.changed_folders(after)):
             old, new = self.files(before, folder), self.files(after, folder)
             for path in differing(old, new):

@@ -1,0 +1,77 @@
+"""The kinds of folder: whether one has an index, whether it may hold programs, and how its files merge."""
+
+import re
+from typing import NamedTuple
+
+from memsync.notes.blob import Blob, Files, overlay
+from memsync.notes.folder import MergedFolder, merge_folder
+from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
+
+# Of two versions that cannot be united, the one that does not stay is kept in the store under such a name.
+OTHER_SUFFIX = ".memsync-other"
+_OTHER = r"(.*)\.[0-9a-f]{8}\.memsync-other"
+
+
+def other_name(path: str, blob: Blob) -> str:
+    """Where the store keeps the version of a file that did not stay."""
+    return f"{path}.{blob.id[:8]}{OTHER_SUFFIX}"
+
+
+def original_of(path: str) -> str | None:
+    """The reverse of `other_name`. None for any other path."""
+    match = re.fullmatch(_OTHER, path) if path.endswith(OTHER_SUFFIX) else None
+    return match[1] if match else None
+
+
+def without_others(files: Files) -> dict[str, Blob]:
+    """A folder with only the versions that stayed."""
+    return overlay(files, {path: None for path in files if original_of(path)})
+
+
+class FolderKind(NamedTuple):
+    """The default is a folder of notes."""
+
+    has_index: bool = True
+    # Whether executable bits and dot-files belong to it, and what package managers install does not.
+    has_programs: bool = False
+    # Whether each subfolder is one unit. Otherwise each file is.
+    has_packages: bool = False
+    # Whether each file is the value of one setting.
+    has_values: bool = False
+
+    def unit_of(self, path: str) -> str:
+        """The unit that a file is part of."""
+        return path.partition("/")[0] if self.has_packages else path
+
+    def merge(self, base: Files, ours: Files, theirs: Files, *, again: bool = False) -> MergedFolder:
+        """Unite two versions of a folder. For `again`, see `union.merge`."""
+        if self.has_index:
+            return merge_folder(base, ours, theirs, again=again)
+        from memsync.notes.setup_merge import merge_setup
+
+        return merge_setup(base, ours, theirs, values=self.has_values, again=again)
+
+    def indexed(self, files: Files, earlier: list[Files]) -> Files:
+        """A folder with its index in step, given its earlier versions."""
+        if not self.has_index:
+            return files
+        from memsync.notes.index import reconcile_index
+
+        return reconcile_index(files, earlier)
+
+    def is_mass_deletion(self, before: Files, after: Files) -> bool:
+        """Whether so much has vanished that the deletion guard holds it."""
+        if self.has_index:
+            return is_mass_deletion(before, after)
+        before, after = without_others(before), without_others(after)
+        remaining = {self.unit_of(path) for path in after.keys() - set(vanished_files(before, after))}
+        gone = len({self.unit_of(path) for path in vanished_files(before, after)} - remaining)
+        if not remaining:  # Claude Code itself removes a setting that goes back to its default.
+            return gone > (1 if self.has_values else 0)
+        return gone >= MANY_NOTES and gone > len(remaining)
+
+
+NOTES = FolderKind()
+FILES = FolderKind(has_index=False, has_programs=True)
+PACKAGES = FILES._replace(has_packages=True)
+VALUES = FolderKind(has_index=False, has_values=True)

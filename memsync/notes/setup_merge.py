@@ -1,0 +1,81 @@
+"""The three-way merge of a set-up's folder. Markdown unites as notes do, settings by their parts, and scripts never."""
+
+import json
+from typing import Any
+
+from memsync.notes.blob import Blob, Files, ancestors
+from memsync.notes.folder import MergedFolder, follow_renames, merge_text
+from memsync.notes.kinds import other_name
+
+_ABSENT: Any = object()
+
+
+def merge_setup(base: Files, ours: Files, theirs: Files, *, values: bool, again: bool) -> MergedFolder:
+    """Where two versions cannot be united, one stays and the other gets its `other_name`."""
+    if ours in (base, theirs) or theirs == base:
+        return MergedFolder(dict(theirs if ours == base else ours), [])
+    # Two settings with equal values are not one that was renamed.
+    old, left, right = (base, ours, theirs) if values else follow_renames(base, ours, theirs)
+    files, overlaps = {}, []
+    for path in sorted(left.keys() | right.keys()):
+        was, one, other = old.get(path), left.get(path), right.get(path)
+        if one is None or other is None:
+            if (survivor := one or other) and survivor != was:
+                files[path] = survivor
+            continue
+        if one.id == other.id or (was and was.id in (one.id, other.id)):
+            result = other if was and was.id == one.id else one
+        elif values and (value := _merge_value(was, one, other)):
+            result = value
+        elif path.lower().endswith(".md") and (text := merge_text(was, one, other, again)):
+            result = text[0]
+            overlaps += [path] if text[1] else []
+        else:
+            # The version that has been set aside before goes there again.
+            known = left.keys() | right.keys()
+            aside, result = sorted((one, other), key=lambda blob: (other_name(path, blob) not in known, blob.id))
+            files[other_name(path, aside)] = aside
+        files[path] = result.with_bit(_merge_bit(was.executable if was else None, one.executable, other.executable))
+    folders = {folder for path in files for folder in ancestors(path)}
+    for path in sorted(folders & files.keys()):
+        files[other_name(path, files[path])] = files[path]
+        del files[path]
+    return MergedFolder(files, overlaps)
+
+
+def _merge_bit(base: bool | None, ours: bool | None, theirs: bool | None) -> bool | None:
+    changed = {bit for bit in (ours, theirs) if bit not in (base, None)}
+    return any(changed) if changed else base
+
+
+def dump_value(value: object) -> bytes:
+    """A setting's value as the store keeps it: the same bytes, however each device's file is laid out."""
+    return (json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+
+
+def _merge_value(base: Blob | None, ours: Blob, theirs: Blob) -> Blob | None:
+    try:
+        one, other = (json.loads(blob.data) for blob in sorted((ours, theirs), key=lambda blob: blob.id))
+        if isinstance(one, dict) and isinstance(other, dict):
+            return Blob.of(dump_value(_unite(json.loads(base.data) if base else _ABSENT, one, other)))
+    except (ValueError, RecursionError):
+        pass
+    return None
+
+
+def _unite(base: Any, one: Any, other: Any) -> Any:
+    """Objects unite by key and lists by item. Raises ValueError where both sides set one thing differently."""
+    if one == base or other in (base, one):
+        return other if one == base else one
+    if one is _ABSENT or other is _ABSENT:  # An edit beats a removal, but only with what it changed.
+        kept = other if one is _ABSENT else one
+        return _unite(base, kept, type(kept)()) if isinstance(kept, dict | list) else kept
+    if isinstance(one, dict) and isinstance(other, dict):
+        old = base if isinstance(base, dict) else {}
+        parts = {key: _unite(*(side.get(key, _ABSENT) for side in (old, one, other))) for key in {**one, **other}}
+        return {key: value for key, value in parts.items() if value is not _ABSENT}
+    if isinstance(one, list) and isinstance(other, list):
+        before = base if isinstance(base, list) else []
+        items = one + [item for item in other if item not in one]
+        return [item for item in items if item not in before or (item in one and item in other)]
+    raise ValueError("both sides set it")
