@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from memsync.commands.brain.promote import promote as promote
     from memsync.commands.brain.refresh import BrainReport as BrainReport
     from memsync.commands.brain.refresh import refresh_brain as refresh_brain
+    from memsync.commands.encryption import encrypt as encrypt
+    from memsync.commands.encryption import get_key as get_key
+    from memsync.commands.encryption import set_key as set_key
     from memsync.commands.garden import GardenCall as GardenCall
     from memsync.commands.garden import GardenReport as GardenReport
     from memsync.commands.garden import run_garden as run_garden
@@ -68,6 +71,7 @@ _MODULES = {
     "commands.brain.name": "name_project",
     "commands.brain.promote": "PromoteReport promote",
     "commands.brain.refresh": "BrainReport refresh_brain",
+    "commands.encryption": "encrypt get_key set_key",
     "commands.garden": "GardenCall GardenReport run_garden",
     "commands.health.doctor": "doctor",
     "commands.health.status": "status",

@@ -14,7 +14,7 @@ if ! cmp -s pyproject.toml "$windows/pyproject.toml"; then
     # pip reads markers for the platform that it runs on, so Windows' colorama is named here.
     .venv/bin/python -c '
 import tomllib
-print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], "colorama", "hypothesis", "pytest", "pytest-xdist", sep="\n")
+print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], "colorama", "hypothesis", "pyrage", "pytest", "pytest-xdist", sep="\n")
 ' >"$windows/requirements.txt"
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --upgrade --target "$windows/Lib/site-packages" \
         --platform win_amd64 --python-version 3.11 --only-binary=:all: --requirement "$windows/requirements.txt"

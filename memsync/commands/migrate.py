@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from memsync.commands.encryption import keep_encrypted, set_up_encryption
 from memsync.commands.ephemeral import (
     checkout_around,
     needing_a_remote,
@@ -9,7 +10,7 @@ from memsync.commands.ephemeral import (
     remote_from_environment,
 )
 from memsync.commands.paths import existing_directory
-from memsync.commands.remote import configure_remote
+from memsync.commands.remote import checked_address, configure_remote
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device, Progress
 from memsync.reports import SyncReport
@@ -28,13 +29,16 @@ def migrate(
     progress: Progress | None = None,
     ephemeral: bool = False,
     directory: StrPath | None = None,
+    encrypt: bool = False,
+    key: str | None = None,
 ) -> SyncReport:
     """Create the store, adopt every project and sync. It is safe to repeat.
 
     `only` limits this device, from now on, to the projects below some directories. `take_over` copies in
     the folders that another tool's pointers name. `offline` leaves the remote alone. `ephemeral` marks a machine
     that may vanish without warning, and adopts the checkout around `directory`.
-    `MEMSYNC_REMOTE` stands in for `remote`.
+    `encrypt` starts an encrypted remote, and `key` is the key of one that exists.
+    `MEMSYNC_REMOTE` and `MEMSYNC_KEY` stand in for `remote` and `key`.
     """
     tops = [existing_directory(path) for path in only]
     if remote is None:
@@ -42,8 +46,13 @@ def migrate(
     if ephemeral:
         refuse_the_hosts_folder(machine)
 
+    is_encrypted = encrypt or key is not None or bool(machine.environ.get("MEMSYNC_KEY", "").strip())
+
     def set_up(device: Device, store: Store) -> None:
         device.progress = progress or device.progress
+        if is_encrypted:
+            url = device.config.remote if remote is None else checked_address(device, remote)
+            set_up_encryption(device, "" if offline else url, start=encrypt, key=key)
         if remote is not None:
             configure_remote(device, remote)
         limits = dict.fromkeys((*device.config.only, *map(device.layout.shorten, tops)))
@@ -51,5 +60,6 @@ def migrate(
 
     wanted = checkout_around(directory) if ephemeral else []
     options = Options(fetch=not offline, take_over=take_over, wanted=wanted, every_project=True)
-    report = run_round(machine, options, before=set_up, dry_run=dry_run, migrated=False)
+    act = keep_encrypted if is_encrypted else None
+    report = run_round(machine, options, act, before=set_up, dry_run=dry_run, migrated=False)
     return needing_a_remote(report) if ephemeral else report

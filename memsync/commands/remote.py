@@ -26,6 +26,14 @@ def set_remote(machine: Machine, url: StrPath) -> str:
 
 def configure_remote(device: Device, url: StrPath) -> None:
     """Check an address, and make it the remote."""
+    address = checked_address(device, url)
+    if address != device.config.remote:
+        device.disk.do(drop_remote_problems, device.layout)
+    device.configure(remote=address)
+
+
+def checked_address(device: Device, url: StrPath) -> str:
+    """An address as the settings hold it. One that cannot be a remote is refused."""
     address = os.fspath(url).strip()
     if address.lower().startswith(("http://", "https://")) and len(address.split()) > 1:  # It could not be redacted.
         raise MemsyncError("usage", "remote", "its address holds a space", "Write each space as %20.")
@@ -37,6 +45,4 @@ def configure_remote(device: Device, url: StrPath) -> None:
     if absolute_url(address) != address and not os.path.isabs(address) and not os.path.exists(address):
         remedy = "Give an address such as git@example.com:me/memory.git, or the full path of a bare repository."
         raise MemsyncError("usage", f"remote {redact(address)}", "it is neither an address nor a directory", remedy)
-    if absolute_url(address) != device.config.remote:
-        device.disk.do(drop_remote_problems, device.layout)
-    device.configure(remote=absolute_url(address))
+    return absolute_url(address)

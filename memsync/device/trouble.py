@@ -16,7 +16,7 @@ DAY = 24 * 60 * 60
 # These go away by themselves, and are worth telling only once they have lasted a day.
 PASSING = ("offline", "stalled", "remote-moved", "busy")
 # The remote answered without our history, so what it had before counts for nothing.
-REMOTE_LOST = ("no-repository", "not-a-store", "remote-damaged")
+REMOTE_LOST = ("no-repository", "not-a-store", "remote-damaged", "forged")
 _WEEK = 7 * DAY
 
 

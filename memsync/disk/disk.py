@@ -29,9 +29,9 @@ class Disk:
         """A file's bytes, or None if there is no such file."""
         return atomic.read(path)
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         """Write a file that only memsync writes."""
-        atomic.write(path, data)
+        atomic.write(path, data, mode)
 
     def edit(self, path: str, change: Callable[[bytes | None], bytes | None]) -> None:
         """Change a file that others write too. None stands for no file, both ways."""
@@ -94,7 +94,7 @@ class DryDisk(Disk):
     def read(self, path: str) -> bytes | None:
         return self._files[path] if path in self._files else super().read(path)
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         self._files[path] = data
 
     def edit(self, path: str, change: Callable[[bytes | None], bytes | None]) -> None:

@@ -1,12 +1,17 @@
 """The remote of one round. It imports little, so that ssh can connect while the rest loads and scans."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memsync.config import Layout, Machine
 from memsync.device.settings import load_config
 from memsync.errors import MemsyncError
 from memsync.store.remote.interface import Remote
 from memsync.store.remote.opening import DryRemote, open_remote
+
+if TYPE_CHECKING:
+    from memsync.device.device import Device
+    from memsync.store.repository import Store
 
 
 class Connection:
@@ -16,6 +21,7 @@ class Connection:
         self._machine, self._crashed = machine, False
         self._url = ""
         self._remote: Remote | None = None
+        self._guarded: Remote | None = None
 
     def _open(self, url: str) -> Remote:
         if self._remote is None or url != self._url:
@@ -29,13 +35,18 @@ class Connection:
             if url := load_config(Layout(self._machine)).remote:
                 self._open(url).warm_up()
 
-    def remote(self, url: str, *, crashed: bool, dry_run: bool) -> Remote:
-        """The remote at the address that the settings give under the lock."""
-        self._crashed = crashed
-        return DryRemote(self._open(url)) if dry_run else self._open(url)
+    def remote(self, device: "Device", store: "Store") -> Remote:
+        """The remote at the address that the settings give under the lock, encrypted if it has to be."""
+        from memsync.round.guarded import GuardedRemote
+
+        self._crashed = device.crashed
+        if self._guarded:  # The round has started again, on a rebuilt store.
+            self.close()
+        self._guarded = GuardedRemote(device, store, self._open(device.config.remote))
+        return DryRemote(self._guarded) if device.disk.is_dry else self._guarded
 
     def close(self) -> None:
         """Hang up."""
-        if self._remote is not None:
-            self._remote.close()
-            self._remote = None
+        if outermost := self._guarded or self._remote:
+            outermost.close()
+        self._guarded = self._remote = None

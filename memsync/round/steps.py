@@ -117,7 +117,7 @@ class Round:
     def _open_exchange(self) -> Exchange:
         device, remote = self.device, None
         if device.config.remote and self.options.fetch and not backoff.is_waiting(device):
-            remote = self._connection.remote(device.config.remote, crashed=device.crashed, dry_run=device.disk.is_dry)
+            remote = self._connection.remote(device, self.store)
         return Exchange(device, self.store, remote, self.projects)
 
     def _needs_news_first(self) -> bool:

@@ -8,7 +8,10 @@ from memsync.notes.blob import Blob, Files, overlay
 from memsync.store.objects import BLOB
 from memsync.store.trees import FILE_MODE, META, ROOT, Contents, Entry, Place, Snapshot, Trees
 
-FORMAT = 1
+# A store stays in the first format until it is encrypted.
+FORMAT, ENCRYPTED_FORMAT = 1, 2
+# A device's key, in `local/`, and the message of each commit on an encrypted remote.
+KEY_FILE, OUTER_MESSAGE = "key", "(full|next) [0-9a-f]{64}\n"
 MARKER = "memsync.json"
 ATTRIBUTES_NAME, ATTRIBUTES = ".gitattributes", b"* -text\n*.md merge=union\n"
 # What a forge puts in a new repository.
@@ -24,11 +27,16 @@ _FORGE_FILES = (
 )
 
 
+def format_of(marker: Record | None) -> float:
+    """The format that a `memsync.json` states."""
+    number = (marker or {}).get("format")
+    return number if isinstance(number, int | float) else FORMAT
+
+
 def check_format(marker: Record, where: str) -> None:
     """Refuse a store that a later release has changed."""
-    number = marker.get("format")
-    if isinstance(number, int | float) and number > FORMAT:
-        cause = f"it is in format {number}, and this release knows format {FORMAT}"
+    if format_of(marker) > ENCRYPTED_FORMAT:
+        cause = f"it is in format {format_of(marker)}, and this release knows formats up to {ENCRYPTED_FORMAT}"
         raise MemsyncError("newer-format", where, cause, "Please upgrade memsync, then run `memsync sync`.")
 
 

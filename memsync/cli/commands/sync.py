@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import click
 
 import memsync
 from memsync.cli.environment import this_machine
+from memsync.cli.keys import KEY_FILE, ask_for_key, read_key
 from memsync.cli.output import DONE, FAILED, say, show_round, show_table
 from memsync.commands.ephemeral import remote_from_environment
 from memsync.keys.origins import redact
@@ -61,10 +63,19 @@ def _agreed(machine: memsync.Machine, projects: Sequence[memsync.Project], url: 
 @click.option("--only", metavar="DIR", type=DIRECTORY, multiple=True, help="Sync only the projects below DIR.")
 @click.option("--take-over", is_flag=True, help="Copy in the folders that another tool's pointers name.")
 @click.option("--ephemeral", is_flag=True, help="This machine may vanish, as a container does. Asks nothing.")
+@click.option("--encrypt", is_flag=True, help="Start an encrypted remote, and make its key.")
+@click.option("--key", "key_file", metavar="FILE", type=KEY_FILE, help="Its key; - is stdin. Or set MEMSYNC_KEY.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before the first send.")
 def migrate(
-    remote: str | None, only: tuple[str, ...], take_over: bool, ephemeral: bool, dry_run: bool, yes: bool
+    remote: str | None,
+    only: tuple[str, ...],
+    take_over: bool,
+    ephemeral: bool,
+    encrypt: bool,
+    key_file: str | None,
+    dry_run: bool,
+    yes: bool,
 ) -> int:
     """Move this machine's memory into the store, and sync.
 
@@ -74,26 +85,31 @@ def migrate(
     Examples:
       memsync migrate --dry-run
       memsync migrate --remote git@example.com:me/memory.git
+      memsync migrate --remote git@example.com:me/memory.git --encrypt
       MEMSYNC_REMOTE=git@example.com:me/memory.git memsync migrate --ephemeral
     """
     machine = this_machine(may_ask=not ephemeral)
     remote = remote_from_environment(machine, ephemeral=ephemeral) if remote is None else remote
-    ask = machine.interactive and not yes
+    ask, key = machine.interactive and not yes, read_key(key_file) if key_file is not None else None
     if remote and not dry_run and _is_new(machine, remote) and (ask or memsync.get_remote(machine)):
         plan = memsync.migrate(machine, remote=remote, only=only, take_over=take_over, dry_run=True, offline=True)
         if not _agreed(machine, plan.projects, remote, ask=ask):
             return FAILED
+    run = partial(
+        memsync.migrate,
+        machine,
+        remote=remote,
+        only=only,
+        take_over=take_over,
+        dry_run=dry_run,
+        ephemeral=ephemeral,
+        directory=os.curdir,
+        encrypt=encrypt,
+    )
     with _progress(machine.interactive) as progress:
-        report = memsync.migrate(
-            machine,
-            remote=remote,
-            only=only,
-            take_over=take_over,
-            dry_run=dry_run,
-            progress=progress,
-            ephemeral=ephemeral,
-            directory=os.curdir,
-        )
+        report = run(key=key, progress=progress)
+    if ask and any(problem.kind == "no-key" for problem in report.problems) and (key := ask_for_key()):
+        report = run(key=key)
     if not report.projects and report.complete and not ephemeral:
         say("Claude Code has no memory here yet. Each round adopts the projects that it starts in.")
     code = show_round(report, list_changes=False)

@@ -1,0 +1,60 @@
+"""A device's encrypted remote, and the commits that record that it has one."""
+
+from memsync.device.device import Device
+from memsync.history.checkout import advance
+from memsync.history.messages import create_commit, message
+from memsync.history.tips import last_tip, remote_digest
+from memsync.keys.origins import redact
+from memsync.store.encrypted.keyring import Keyring
+from memsync.store.encrypted.mirror import Mirror
+from memsync.store.encrypted.remote import EncryptedRemote
+from memsync.store.layout import ENCRYPTED_FORMAT, format_of, with_marker
+from memsync.store.remote.interface import Remote
+from memsync.store.repository import Store
+
+_REPLACE = "replace the remote's history"
+
+
+def keyring_of(device: Device) -> Keyring:
+    """The device's keys."""
+    return Keyring(device.layout, device.disk, device.machine.environ)
+
+
+def mirror_of(device: Device, remote: Remote, url: str) -> Mirror:
+    """The device's copy of the outer commits of the remote at `url`."""
+    return Mirror(remote, f"remote {redact(url)}", device.layout.cache, device.cache, device.disk)
+
+
+def encrypted(device: Device, mirror: Mirror, url: str) -> EncryptedRemote:
+    """The remote of a mirror, seen through the device's key."""
+    tip = last_tip(device)
+    return EncryptedRemote(
+        mirror,
+        keyring_of(device),
+        device.cache,
+        digest=remote_digest(url),
+        last=tip.head if tip else None,
+        notice=device.findings.notice,
+    )
+
+
+def open_encrypted(device: Device, store: Store, remote: Remote) -> EncryptedRemote:
+    """The configured remote, for a round."""
+    url = device.config.remote
+    opened = encrypted(device, mirror_of(device, remote, url), url)
+    mark_encrypted(device, store)
+    assert store.head is not None
+    is_announced = store.head != device.sync.value.synced and _REPLACE in store.commits[store.head].message
+    if opened.is_replacing and not is_announced:  # With a commit to send, any round ends in the push that does it.
+        text = message(device, store, _REPLACE, store.snapshot)
+        advance(device, store, create_commit(device, store, store.snapshot, [store.head], text))
+    return opened
+
+
+def mark_encrypted(device: Device, store: Store) -> None:
+    """Commit format 2. No release then sends this store in the clear, even if all of `local/` is lost."""
+    marker = store.marker(store.snapshot) or {}
+    if format_of(marker) < ENCRYPTED_FORMAT:
+        snapshot = with_marker(store.trees, store.snapshot, {**marker, "format": ENCRYPTED_FORMAT})
+        text = message(device, store, "send only ciphertext", snapshot)
+        advance(device, store, create_commit(device, store, snapshot, [store.head], text))

@@ -1,0 +1,1 @@
+"""Format 2: one more `Remote`, around any other, which leaves it only ciphertext. docs/format.md describes it."""
