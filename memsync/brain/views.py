@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import posixpath
 import re
 import zlib
 from contextlib import suppress
@@ -24,8 +25,8 @@ _SAYS_CONFLICT = (
     r"|[(\[][^()]*(?:conflicted|edit conflict|sfconflict|konflikt|conflit|conflicto)[^()]*[)\]]"
     r"|_\d{4}_\w*conflict\.|\.conflict\d*\."
 )
-# iCloud and Google Drive add a number, and OneDrive the machine's name. A person may too, so the text must agree.
-_MAY_BE_A_COPY = r"(.+?)(?: \d{1,2}| ?\(\d{1,2}\)|-[A-Z][\w\u2019' -]*)(\.\w+)"
+# Others add words of any language, a number or the machine's name. A person may too, so the text must agree.
+_BEFORE_AN_ADDITION = r"[ .(\[_-]"
 
 
 class VaultView(View):
@@ -50,13 +51,15 @@ def _body(note: Blob) -> list[bytes]:
 def _is_conflict_copy(path: str, files: Files) -> bool:
     if re.search(_SAYS_CONFLICT, path):
         return True
-    match = re.fullmatch(_MAY_BE_A_COPY, path)
-    original = files.get(match[1] + match[2]) if match else None
-    if original is None:
-        return False
+    stem, extension = posixpath.splitext(path)
+    originals = (stem[: cut.start()] + extension for cut in re.finditer(_BEFORE_AN_ADDITION, stem))
+    return any(_is_a_version(files[path], files[name]) for name in originals if name in files)
+
+
+def _is_a_version(copy: Blob, original: Blob) -> bool:
     if name := field(original.data, "name"):
-        return name == field(files[path].data, "name")
-    lines, theirs = ({line for line in blob.data.splitlines() if line.strip()} for blob in (files[path], original))
+        return name == field(copy.data, "name")
+    lines, theirs = ({line for line in blob.data.splitlines() if line.strip()} for blob in (copy, original))
     return len(lines & theirs) * 2 >= len(lines) > 0
 
 

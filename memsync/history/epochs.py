@@ -2,8 +2,7 @@
 
 from memsync.device.device import Device
 from memsync.history.messages import create_commit, message, open_overlaps
-from memsync.notes.blob import INDEX_FILES, Blob, Files
-from memsync.notes.renames import find_renames
+from memsync.notes.forgotten import keeping_forgotten
 from memsync.pairs.base import seal_bases
 from memsync.reports import Problem
 from memsync.store import lineage
@@ -63,25 +62,9 @@ def _without_forgotten(
     base, ended = (relocate(trees, side, vacated).snapshot for side in (base, ended))
     for folder in filter(holds_notes, base.changed_folders(ended)):
         sides = (base, ended, kept)
-        versions = _keeping_forgotten(*(trees.files(side, folder) for side in sides))
+        versions = keeping_forgotten(*(trees.files(side, folder) for side in sides))
         base, ended, kept = (trees.with_files(s, {folder: files}) for s, files in zip(sides, versions, strict=True))
     return base, ended, kept
-
-
-def _keeping_forgotten(base: Files, ours: Files, kept: Files) -> tuple[Files, Files, Files]:
-    """The three sides of a folder's merge, such that no file which the new history lacks comes back whole.
-
-    An edit or a rename beats a delete. So the base knows of our rename, and our edit meets an empty file.
-    """
-    gone = {path: blob for path, blob in base.items() if path not in kept and path not in INDEX_FILES}
-    edited = [path for path in gone if path in ours and ours[path] != base[path] and b"\0" not in ours[path].data]
-    arrived = {path: blob for path, blob in kept.items() if path not in base and path not in ours}
-    moves = find_renames([(path, base[path]) for path in edited], arrived)
-    emptied = dict.fromkeys(set(edited) - moves.keys(), Blob.of(b""))
-    blobs = set(gone.values()) - set(kept.values())
-    base = {**{path: blob for path, blob in ours.items() if blob in blobs}, **base}
-    base, ours = ({moves.get(path, path): blob for path, blob in side.items()} for side in (base, ours))
-    return base, ours, {**kept, **emptied}
 
 
 def back_up_difference(device: Device, store: Store, leaving: Snapshot, staying: Snapshot, why: str) -> None:

@@ -16,7 +16,7 @@ from memsync.notes.blob import Files, is_note
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.reports import Problem
 from memsync.store import lineage
-from memsync.store.layout import MARKER, check_format, epoch_of, is_new_repository, read_marker
+from memsync.store.layout import MARKER, check_format, epoch_of, is_new_repository, read_marker, with_marker
 from memsync.store.merge import merge_snapshots, without_removals
 from memsync.store.repository import Store
 from memsync.store.trees import EMPTY, META, ROOT, Snapshot, holds_notes
@@ -107,16 +107,17 @@ class Merging:
 
     def _merge(self, base: Snapshot) -> str:
         device, store = self._device, self._store
-        is_store = store.marker(self._incoming) is not None
+        incoming, is_store = self._incoming, "format" in (store.marker(self._incoming) or {})
         if is_store and self._commits.contains(self._theirs, self._head):
             return self._theirs
-        if not is_store and store.marker(base) is not None:
-            base = without_removals(store.trees, base, self._incoming)
-            cause = f"a commit there had removed {MARKER}, so what it deleted was put back"
+        if not is_store and (marker := store.marker(base)):
+            incoming = with_marker(store.trees, incoming, marker)
+            base = without_removals(store.trees, base, incoming)
+            cause = f"a commit there had removed or ruined {MARKER}, so what it deleted was put back"
             device.findings.notice(Problem("emptied", self._subject, cause))
         if not device.sync.value.recovered:
             self._make_room(base)
-        merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, self._incoming)
+        merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, incoming)
         device.findings.overlaps.update(overlaps)
         text = message(device, store, "merge", merged, overlaps)
         return create_commit(device, store, merged, [self._head, self._theirs], text)

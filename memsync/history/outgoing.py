@@ -40,6 +40,7 @@ def make_sendable(device: Device, store: Store) -> None:
     text = "\n".join([f"{device.machine.name}: send {plural(len(unsent), 'commit')} as one", "", *lines])
     kept = f"refs/memsync/unsent/{head[:12]}"
     store.keep(kept, head)
+    device.state.update(head=None)  # Or else the next round would take the store for a restored backup.
     device.touched.update(filter(holds_notes, store.snapshot.changed_folders(snapshot)))
     store.move_head(create_commit(device, store, snapshot, [synced], text))
     device.sync.update(withdrawn=False)

@@ -46,9 +46,11 @@ def resume(device: Device, store: Store) -> None:
 
 def _notice_rewind(device: Device, store: Store) -> None:
     """A store that was lost, or restored from a backup, lacks notes that the bases say it was given."""
-    state = device.state.value
-    if store.head is None or (state.head not in (None, store.head) and not store.objects.find(state.head or "")):
-        device.state.update(rewinds=state.rewinds + 1, head=None)
+    last, head = device.state.value.head, store.head
+    if head and (last in (None, head) or device.sync.value.purge):  # A `forget` ends commits on purpose.
+        return
+    if not (head and last and store.objects.find(last) and store.commits.contains(head, last)):
+        device.state.update(rewinds=device.state.value.rewinds + 1, head=None)
 
 
 def _start_history(device: Device, store: Store, marker: Record) -> None:

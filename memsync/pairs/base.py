@@ -91,10 +91,16 @@ class BaseFile:
         record = Record(*identity_of(self._pair.outside), self._device.state.value.rewinds, held=base.held)
         if self._pair.outward is Outward.REPLACE:
             return record._replace(ids={path: blob.id for path, blob in base.files.items()})
-        return record._replace(
+        record = record._replace(
             files={path: blob.data.decode("latin-1") for path, blob in base.files.items()},
             bits={path: blob.executable for path, blob in base.files.items() if blob.executable is not None},
         )
+        return _sealed(record) if self.is_sealed() else record
+
+    def is_sealed(self) -> bool:
+        """Whether the outside may still have text that was forgotten, so that the base must never hold any again."""
+        data = self._disk.read(self.path) or b""
+        return b'"sealed"' in data and bool(state.parse(data, Record).sealed)
 
     def propose(self, base: Base, direction: Direction) -> None:
         """Record the base that a change is about to lead to."""
@@ -132,9 +138,13 @@ def seal_bases(device: Device) -> None:
         if name.endswith(atomic.TEMPORARY_SUFFIX) or record == Record():
             device.disk.remove(path)
         elif record.files:
-            lines = {file: text.encode("latin-1").splitlines() for file, text in record.files.items()}
-            sealed = {file: " ".join(map(_digest, each)) for file, each in lines.items()}
-            device.disk.write(path, state.dump(record._replace(files=NOTHING, sealed={**record.sealed, **sealed})))
+            device.disk.write(path, state.dump(_sealed(record)))
+
+
+def _sealed(record: Record) -> Record:
+    lines = {path: text.encode("latin-1").splitlines() for path, text in record.files.items()}
+    digests = {path: " ".join(map(_digest, each)) for path, each in lines.items()}
+    return record._replace(files=NOTHING, sealed={**record.sealed, **digests})
 
 
 def _unsealed(sealed: Mapping[str, str], outside: Files, inside: Files) -> dict[str, Blob]:

@@ -24,6 +24,8 @@ def brain(lab):
         "me (Kim's conflicted copy 2026-01-02).md",
         "me (Conflicted copy laptop 202601020304).md",
         "me_conflict-20260102-030405.md",
+        "me (Kim の競合コピー 2026-01-02).md",
+        "me-kims-laptop.md",
         "me 2.md",
         "me (1).md",
         "me-DESKTOP-4F2K9.md",

@@ -104,11 +104,12 @@ def by_hand(folder, *, push=True):
 
 
 @pytest.mark.parametrize("edited_here", [False, True])
-def test_a_remote_head_with_no_marker_deletes_nothing(lab, edited_here):
+@pytest.mark.parametrize("left", ["README.md", "memsync.json"])
+def test_a_remote_head_with_no_marker_deletes_nothing(lab, edited_here, left):
     ours, theirs = lab.pair({"n.md": note("n"), "MEMORY.md": "Never on Friday.\n"})
     clone = lab.clone()
     git(clone, "rm", "-rq", ".")
-    put(clone / "README.md", "Starting over.\n")
+    put(clone / left, "Starting over.\n")
     by_hand(clone)
     if edited_here:
         ours.write("m.md", note("m"))

@@ -8,7 +8,7 @@ import pytest
 
 import memsync
 from memsync.disk.identity import identity_of
-from tests.support.lab import files, note, put
+from tests.support.lab import files, note, posix_only, put
 
 
 @pytest.mark.parametrize("away", ["ignore", "uninstall"])
@@ -40,7 +40,8 @@ def test_a_native_folder_made_anew_replaces_no_line_though_its_inode_is_the_same
 
 
 @pytest.mark.parametrize("has_remote", [False, True])
-def test_a_store_restored_from_a_backup_gets_back_what_the_brain_has(lab, has_remote):
+@pytest.mark.parametrize("is_copied_over", [False, pytest.param(True, marks=posix_only)])
+def test_a_store_restored_from_a_backup_gets_back_what_the_brain_has(lab, has_remote, is_copied_over):
     lab.a.migrate(remote=lab.remote if has_remote else None)
     put(lab.a.store / "global/old.md", note("old", "<old>\n"))
     memsync.refresh_brain(lab.a.machine, brain := lab.a.home / "Brain")
@@ -49,8 +50,12 @@ def test_a_store_restored_from_a_backup_gets_back_what_the_brain_has(lab, has_re
     put(brain / "global/new.md", note("new"))
     lab.a.sync()
     expected = files(brain / "global")
-    lab.a.store.rename(lab.root / "lost")
-    shutil.copytree(lab.root / "backup", lab.a.store)
+    if is_copied_over:
+        for path in files(lab.root / "backup"):
+            (lab.a.store / path).unlink(missing_ok=True)
+    else:
+        lab.a.store.rename(lab.root / "lost")
+    shutil.copytree(lab.root / "backup", lab.a.store, dirs_exist_ok=True)
     lab.settle(lab.a)
     assert files(brain / "global") == files(lab.a.store / "global") == expected
 
@@ -90,3 +95,15 @@ def test_promoting_a_note_again_doubles_nothing(lab, second):
     lab.settle()
     lines = ("Two.", "Added to the copy.", "Added to the note.", "Added again.")
     assert [promoted.read_text().count(line) for line in lines] == [1] * 4
+
+
+def test_a_forgotten_note_does_not_come_back_with_an_edit_to_its_native_copy(lab):
+    ours, theirs = lab.pair({"n.md": note("n"), "s.md": note("s", "<regret>\n")})
+    memsync.ignore(lab.b.machine, theirs.path)
+    (ours.memory / "s.md").unlink()
+    memsync.forget(lab.a.machine)
+    lab.settle()
+    theirs.append("s.md", "<new>\n")
+    memsync.unignore(lab.b.machine, theirs.path)
+    lab.settle()
+    assert "<new>" in ours.read("s.md") and "<regret>" not in ours.read("s.md")
