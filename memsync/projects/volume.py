@@ -1,12 +1,14 @@
 """What outlasts an ephemeral machine. Claude Code's config directory may be on a volume; the store is not.
 
-So the notes that have not been sent are copied there, and the next machine takes them in. It has no base for
-them, nor for a native folder that an earlier machine filled, and uses the closest version in history instead.
+So the notes that have not been sent are copied there, and the next machine takes them in. Where it has no base,
+as for a native folder that an earlier machine filled, it uses the closest version in history.
 """
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from memsync.device.device import Device
 from memsync.disk import atomic
@@ -23,8 +25,28 @@ from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, holds_notes
 
 
+class SpareCopy(NamedTuple):
+    """A folder `REMOTE-DEVICE-BASE`. Its base, a commit or "new", is in its name so that no kill can part the two."""
+
+    path: str
+    remote: str
+    device: str
+    base: str
+
+    def folders(self) -> list[tuple[str, str]]:
+        """Each folder of the store that it has, with its path."""
+        folders = [GLOBAL, *(f"{PROJECTS}/{name}" for name in atomic.names_in(os.path.join(self.path, PROJECTS)))]
+        paths = ((folder, os.path.join(self.path, *folder.split("/"))) for folder in folders)
+        return [(folder, path) for folder, path in paths if os.path.isdir(path)]
+
+
+def _copies_in(top: str) -> list[SpareCopy]:
+    names = (re.fullmatch(r"(\w+)-(\w+)-([0-9a-f]{40}|new)", name) for name in atomic.names_in(top))
+    return [SpareCopy(os.path.join(top, name[0]), *name.groups()) for name in names if name]
+
+
 class Volume:
-    """One round's dealings with the spare copies, in `memsync/unsent/STORE/REMOTE-DEVICE/` of each config directory."""
+    """One round's dealings with the spare copies, in `memsync/unsent/STORE/` of each config directory."""
 
     def __init__(self, device: Device, store: Store, closed: Collection[str]) -> None:
         self._device, self._store, self._closed = device, store, closed
@@ -57,17 +79,23 @@ class Volume:
             return
         for top in self._tops:
             with self._reporting(top):
-                for name in atomic.names_in(top):
-                    remote, _, machine = name.partition("-")
-                    if machine and machine != device.id:
-                        self._take_copy(os.path.join(top, name), remote)
+                for copy in _copies_in(top):
+                    if copy.device != device.id:
+                        self._take_copy(copy)
 
-    def _take_copy(self, copy: str, remote: str) -> None:
-        for folder, path in _folders_in(copy):
-            if path not in self._taken and self._belongs_here(folder, remote):
-                files, target = self._device.disk.scan(path).files, self._store.meta.vacated().get(folder, folder)
-                if not self._device.change(target, self._closest(target, files), files):
-                    self._taken[path] = files
+    def _take_copy(self, copy: SpareCopy) -> None:
+        device, store = self._device, self._store
+        start = store.commits.snapshot(copy.base if copy.base != "new" and store.objects.find(copy.base) else None)
+        for folder, path in copy.folders():
+            if path in self._taken or not self._belongs_here(folder, copy.remote):
+                continue
+            files, target = device.disk.scan(path).files, store.meta.vacated().get(folder, folder)
+            base, started = dict(self._closest(target, files)), store.trees.files(start, folder)
+            for name, blob in files.items():
+                if name in started and base.get(name) != blob:  # One that history has was sent after all.
+                    base[name] = started[name]
+            if not device.change(target, base, files):
+                self._taken[path] = files
 
     def _belongs_here(self, folder: str, remote: str) -> bool:
         """Containers with different remotes may share a volume, and one's address may have been missing or wrong."""
@@ -79,16 +107,18 @@ class Volume:
 
     def give_out(self) -> None:
         """Leave a copy of exactly what is unsent, and only then remove the copies that it replaces."""
-        device, unsent = self._device, self._unsent()
+        device, unsent, sync = self._device, self._unsent(), self._device.sync.value
+        # A file that could not be checked out is older than the commit.
+        name = f"{self._remote}-{device.id}-{'new' if sync.owed or not sync.synced else sync.synced}"
         for top in self._tops:
             with self._reporting(top):
-                own = os.path.join(top, f"{self._remote}-{device.id}")
+                own = os.path.join(top, name)
                 if unsent:
                     device.disk.do(atomic.make_folder, top, 0o700)
                 for folder, files in unsent.items():
                     self._write(os.path.join(own, *folder.split("/")), files)
-                for copy in (os.path.join(top, name) for name in atomic.names_in(top)):
-                    self._clear(copy, unsent if copy == own else {})
+                for copy in _copies_in(top):
+                    self._clear(copy, unsent if copy.path == own else {})
                 device.disk.do(_remove_empty, top)
 
     def _unsent(self) -> dict[str, dict[str, Blob]]:
@@ -109,10 +139,10 @@ class Volume:
             if present.get(path) != blob:
                 self._device.disk.write(os.path.join(folder, *path.split("/")), blob.data)
 
-    def _clear(self, copy: str, kept: dict[str, dict[str, Blob]]) -> None:
+    def _clear(self, copy: SpareCopy, kept: dict[str, dict[str, Blob]]) -> None:
         """Remove this machine's files that are not to be kept, and another's that were taken in as they are now."""
-        is_own = copy.endswith(f"-{self._device.id}")
-        for folder, directory in _folders_in(copy):
+        is_own = copy.device == self._device.id
+        for folder, directory in copy.folders():
             taken = self._taken.get(directory, {})
             for path, blob in self._device.disk.scan(directory).files.items():
                 if (is_own and path not in kept.get(folder, {})) or taken.get(path) == blob:
@@ -125,13 +155,6 @@ class Volume:
         except OSError as error:
             cause = f"{describe(error)}, so unsent notes cannot pass from one container to the next"
             self._device.findings.notice(Problem("spare-copy", self._device.layout.shorten(top), cause))
-
-
-def _folders_in(copy: str) -> list[tuple[str, str]]:
-    """Each folder of the store that a copy has, with its path there."""
-    folders = [GLOBAL, *(f"{PROJECTS}/{name}" for name in atomic.names_in(os.path.join(copy, PROJECTS)))]
-    paths = ((folder, os.path.join(copy, *folder.split("/"))) for folder in folders)
-    return [(folder, path) for folder, path in paths if os.path.isdir(path)]
 
 
 def _remove_empty(top: str) -> None:

@@ -1,0 +1,322 @@
+"""`migrate --ephemeral`: a machine that shares the host's checkout, and may vanish at any moment."""
+
+import json
+import os
+
+import pytest
+
+import memsync
+from memsync.commands import unattended
+from tests.round.test_crashes import each_write_point
+from tests.support.client import converse, needs_client
+from tests.support.containers import ORIGIN, container, destroy, mounted, own_clone, start
+from tests.support.faults import Fault, injected
+from tests.support.installed import eventually, hooks_only, runnable, stand_in
+from tests.support.lab import PARTIAL, TOKEN, UNDER_WINE, Project, files, kinds, note, posix_only, put
+
+
+@pytest.fixture
+def host(lab):
+    notes = {"n.md": note("n", "One.\n\nTwo.\n", "known-on-the-host"), "old.md": note("old"), "o.md": note("o")}
+    project = lab.a.project("code/app", notes, ORIGIN)
+    lab.join(lab.a)
+    return project
+
+
+def folders(laptop, top="projects"):
+    return sorted(path.name for path in (laptop.store / top).iterdir())
+
+
+def greeting(box, project):
+    event = json.dumps({"hook_event_name": "SessionStart", "cwd": str(project.path)})
+    unattended.before_conversation(box.machine, str(project.path))  # However slow the hook's own round is.
+    return json.loads(box.run("hook", "start", stdin=event) or "{}")
+
+
+@pytest.mark.parametrize("ephemeral", [True, False])
+@pytest.mark.parametrize("offline", [False, True])
+def test_notes_from_before_memsync_reach_the_host_whose_checkout_is_not_touched(lab, host, ephemeral, offline):
+    box, before = container(lab), files(host.path)
+    with mounted(lab, box, host) as inside:
+        inside.write("early.md", "Written before memsync came.\n")
+        inside.transcript()
+        if offline:
+            lab.unplug()
+            assert kinds(box.migrate(ephemeral=ephemeral)) == ["offline"]
+            assert files(inside.path) == before and inside.notes() == {"early.md"}
+            lab.plug_in()
+        assert box.migrate(ephemeral=ephemeral).complete
+        assert {"early.md", "n.md"} <= inside.notes()
+    lab.settle(lab.a)
+    assert "early.md" in host.notes() and files(host.path) == before and folders(lab.a) == ["code+app"]
+    assert len(folders(lab.a, "meta/devices")) == (1 if ephemeral else 2)
+
+
+def test_a_pointer_to_a_folder_that_the_host_has_not_sent_is_left_alone(lab):
+    lab.join(lab.a)
+    host = lab.a.project("code/app", {"n.md": note("n")}, ORIGIN)
+    memsync.pull(lab.a.machine)
+    before = files(host.path)
+    for name, ephemeral in (("one", True), ("two", False)):
+        with mounted(lab, box := container(lab, name), host) as inside:
+            inside.write(f"{name}.md", "A fact.\n")
+            inside.transcript()
+            assert box.migrate(ephemeral=ephemeral).complete
+    lab.settle(lab.a)
+    assert host.notes() == {"n.md", "one.md", "two.md"} and files(host.path) == before
+
+
+def test_rebuilds_leave_nothing_in_the_store(lab, host):
+    """Each has another name, and its own clone at another path. Every other one is of a project with no memory."""
+    before = files(lab.remote)
+    for number in range(6 if UNDER_WINE else 100):
+        box, is_known = container(lab, f"box{number}"), number % 2
+        inside = own_clone(lab, box, f"box{number}/work/app", ORIGIN if is_known else f"{ORIGIN}-{number}")
+        assert start(box, inside).complete
+        assert inside.notes() == (host.notes() if is_known else set())
+        assert inside.settings.exists() == bool(is_known)
+        destroy(box)
+    assert files(lab.remote) == before
+
+
+@pytest.mark.parametrize("origin", [ORIGIN, None])
+def test_a_project_first_met_in_a_container_is_the_same_on_the_host(lab, origin):
+    lab.join(lab.a)
+    host = lab.a.project("code/app", origin=origin, used=False)
+    with mounted(lab, box := container(lab), host) as inside:
+        assert start(box, inside).complete and not inside.settings.exists()
+        inside.write("inside.md", note("inside"))
+        inside.transcript(age=0)
+        unattended.after_turn(box.machine)
+    put(host.native / "outside.md", note("outside"))
+    lab.settle(lab.a)
+    assert host.notes() == {"inside.md", "outside.md"} and len(folders(lab.a)) == 1
+
+
+@pytest.mark.parametrize("host_was_offline", [False, True])
+def test_a_codespaces_project_is_found_by_its_origin(lab, host_was_offline):
+    lab.join(lab.a)
+    if host_was_offline:
+        host = lab.a.project("code/app", {"outside.md": note("outside")}, ORIGIN)
+        lab.a.migrate(offline=True)
+    for name in ("one", "two"):
+        inside = own_clone(lab, box := container(lab, name), f"{name}/work/app")
+        inside.write(f"{name}.md", note(name))
+        assert start(box, inside).complete
+        destroy(box)
+    if not host_was_offline:
+        host = lab.a.project("code/app", {"outside.md": note("outside")}, ORIGIN)
+    lab.settle(lab.a)
+    assert host.notes() == {"one.md", "two.md", "outside.md"} and len(folders(lab.a)) == 1
+
+
+def test_every_turn_is_sent_at_once_and_there_is_no_schedule(lab, host, monkeypatch):
+    inside = own_clone(lab, box := container(lab))
+    start(box, inside)
+    runnable(box)
+    if os.name == "posix":
+        stand_in(box, "crontab")
+    report = memsync.install(box.machine, garden=True)
+    assert report.complete and report.hooks and not report.scheduler and not (box.bin / "crontab.calls").exists()
+    assert [check.grade for check in memsync.doctor(box.machine).checks if check.name == "schedule"] == ["ok"]
+    monkeypatch.setattr(unattended.time, "sleep", lambda seconds: pytest.fail("it waited") if seconds else None)
+    for turn in ("first-turn", "second-turn"):
+        inside.write(f"{turn}.md", f"said-in-{turn}\n")
+        unattended.after_turn(box.machine)
+        assert f"said-in-{turn}" in lab.published()
+
+
+@pytest.mark.parametrize("fault", ["offline", "no-remote"])
+def test_every_conversation_is_warned_until_the_notes_are_safe(lab, host, fault):
+    box = container(lab, remote=fault == "offline")
+    lab.unplug()
+    with mounted(lab, box, host) as inside:
+        assert kinds(start(box, inside)) == [fault]
+        inside.write("kept.md", "said-while-cut-off\n")
+        for _ in range(2):
+            reply = greeting(box, inside)
+            assert "not yet safe" in reply["systemMessage"]
+            assert "not yet safe" in reply["hookSpecificOutput"]["additionalContext"]
+        lab.plug_in()
+        box.env["MEMSYNC_REMOTE"] = str(lab.remote)
+        assert greeting(box, inside) == {} and "said-while-cut-off" in lab.published()
+
+
+def test_a_pointer_into_a_store_that_is_not_here_is_told_of(lab, host):
+    inside = own_clone(lab, box := container(lab), origin=None)
+    put(inside.settings, pointer := json.dumps({"autoMemoryDirectory": "~/.memsync-work/store/projects/app"}))
+    start(box, inside)
+    assert "~/.memsync-work" in greeting(box, inside)["systemMessage"] and inside.settings.read_text() == pointer
+
+
+def test_unsent_notes_pass_to_the_next_container_through_the_volume(lab, host):
+    volume = lab.root / "volume"
+    with mounted(lab, first := container(lab, "first", volume=volume), host) as inside:
+        start(first, inside)
+        lab.unplug()
+        inside.write("n.md", inside.read("n.md").replace("Two.", "Two, corrected."))
+        inside.write("key.md", TOKEN)
+        put(first.store / "global/me.md", note("me", "likes-fish\n"))
+        unattended.after_turn(first.machine)
+        destroy(first)
+    with mounted(lab, second := container(lab, "second", volume=volume, remote=False), host) as inside:
+        inside.write("early.md", note("early"))
+        start(second, inside)
+        destroy(second)
+    lab.plug_in()
+    host.write("n.md", host.read("n.md").replace("One.", "One, improved."))
+    lab.settle(lab.a)
+    with mounted(lab, third := container(lab, "third", volume=volume), host) as inside:
+        assert kinds(start(third, inside)) == ["secret"] and TOKEN not in lab.published()
+        assert [path.rpartition("/")[2] for path in files(volume)] == ["key.md"]
+        (inside.memory / "key.md").unlink()
+        assert third.sync().complete and not files(volume)
+    lab.settle(lab.a)
+    assert host.read("n.md").endswith("\nOne, improved.\n\nTwo, corrected.\n") and "early.md" in host.read("MEMORY.md")
+    assert "likes-fish" in lab.published()
+
+
+@pytest.mark.parametrize("step", ["saving", "taking"])
+def test_a_kill_neither_loses_nor_doubles_an_unsent_line(tmp_path, step):
+    for lab, fault in each_write_point(tmp_path, stride=19 if step == "taking" else 5):
+        host = lab.a.project("code/app", {"n.md": "One.\n"}, ORIGIN)
+        lab.a.migrate(remote=lab.remote)
+        first, second, third = (container(lab, name, volume=lab.root / "volume") for name in "123")
+        start(first, inside := own_clone(lab, first))
+        lab.unplug()
+        inside.append("n.md", "Two.\n")
+        first.sync()
+        inside.append("n.md", "Three.\n")
+        with injected(fault if step == "saving" else Fault()):
+            first.sync()
+        lab.plug_in()
+        with injected(fault if step == "taking" else Fault()):
+            second.migrate(ephemeral=True)
+        for lock in lab.remote.rglob("*.lock"):  # It would age out.
+            lock.unlink()
+        assert third.migrate(ephemeral=True).complete
+        destroy(first)
+        lab.a.sync()
+        assert host.read("n.md") in ["One.\nTwo.\nThree.\n", *["One.\nTwo.\n"] * (step == "saving")]
+
+
+def test_another_remotes_unsent_notes_stay_on_a_shared_volume(lab, host):
+    work = container(lab, "work", volume=lab.root / "volume")
+    work.env["MEMSYNC_REMOTE"] = str(lab.root / "elsewhere/work.git")
+    for folder in ("global", "projects/client"):
+        put(work.store / folder / "n.md", "about-the-client\n")
+    work.migrate(ephemeral=True)
+    assert container(lab, volume=work.claude).migrate(ephemeral=True).complete
+    assert "about-the-client" not in lab.published()
+    assert sum(b"about-the-client" in data for path, data in files(work.claude).items() if "n.md" in path) == 2
+
+
+def test_a_native_folder_on_the_volume_stays_until_its_notes_are_sent(lab, host):
+    inside = own_clone(lab, box := container(lab, volume=lab.root / "volume"))
+    box.migrate(ephemeral=True)
+    put(inside.native / "mine.md", "only-on-the-volume\n")
+    lab.unplug()
+    for _ in range(2):
+        assert kinds(start(box, inside)) == ["offline"] and (inside.native / "mine.md").exists()
+    lab.plug_in()
+    lab.settle(box)
+    assert "only-on-the-volume" in lab.published() and not files(box.claude)
+
+
+def test_a_stale_native_folder_on_the_volume_undoes_nothing(lab, host):
+    volume = lab.root / "volume"
+    inside = own_clone(lab, first := container(lab, "first", volume=volume))
+    first.migrate(ephemeral=True)
+    unattended.before_conversation(first.machine, str(inside.path))
+    assert (inside.native / "old.md").exists()
+    put(inside.native / "last.md", "never-sent\n")
+    destroy(first)
+    (host.memory / "old.md").unlink()
+    host.write("n.md", host.read("n.md").replace("Two.", "Three."))
+    lab.settle(lab.a)
+    inside = own_clone(lab, second := container(lab, "second", volume=volume))
+    assert start(second, inside).complete
+    lab.settle(lab.a)
+    assert host.notes() == {"n.md", "o.md", "last.md"} and "Two." not in host.read("n.md")
+    assert "old.md" not in host.read("MEMORY.md")
+
+
+def test_the_hosts_own_native_folders_are_not_sent_from_a_shared_config_directory(lab, host):
+    box = container(lab, volume=lab.a.claude)
+    Project(box, lab.root / "only/on/the/host").write("n.md", "kept-on-the-host\n")
+    assert box.migrate(ephemeral=True).complete and "kept-on-the-host" not in lab.published()
+
+
+def test_the_hosts_own_folder_is_refused(lab, host):
+    box = container(lab)
+    lab.a.root.rename(box.root)
+    before = files(box.root)
+    with pytest.raises(memsync.MemsyncError, match="belongs to another machine"):
+        box.migrate(ephemeral=True)
+    assert files(box.root) == before
+
+
+def test_the_variable_does_not_move_a_store_that_lasts(lab, host):
+    lab.a.env["MEMSYNC_REMOTE"] = lab.b.env["MEMSYNC_REMOTE"] = str(lab.root / "other.git")
+    assert lab.a.migrate().remote == str(lab.remote)
+    assert "other.git" in lab.b.run("migrate", code=PARTIAL)
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs root")
+def test_root_leaves_the_checkout_to_its_owner(lab, host):
+    inside = own_clone(lab, box := container(lab))
+    for path in (inside.path, *inside.path.rglob("*")):
+        os.chown(path, 1000, 1000)
+    assert start(box, inside).complete and inside.settings.exists()
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in inside.path.rglob("*")} == {(1000, 1000)}
+    assert (inside.native / "n.md").exists()  # From a subdirectory, another user's pointer is not read.
+
+
+def test_a_checkout_that_cannot_take_a_pointer_still_has_its_notes(lab, host):
+    inside = own_clone(lab, box := container(lab))
+    put(inside.path / ".claude", "in the way")
+    assert not start(box, inside).complete and "n.md" in inside.notes()
+    inside.write("new.md", "said-without-a-pointer\n")
+    unattended.after_turn(box.machine)
+    assert "said-without-a-pointer" in lab.published()
+
+
+def test_doctor_says_what_to_add_until_it_is_there(lab, host):
+    def check():
+        return next(check for check in memsync.doctor(lab.a.machine).checks if check.name == "containers")
+
+    assert check().grade == "ok"
+    put(host.path / ".devcontainer/Dockerfile", "FROM scratch\n")
+    assert check().grade == "warning" and "dev.containers.defaultFeatures" in check().remedy
+    settings = {"dev.containers.defaultFeatures": {"https://example.com/devcontainer-feature-memsync.tgz": {}}}
+    put(lab.a.home / "Library/Application Support/Code/User/settings.json", json.dumps(settings))
+    assert check().grade == "ok"
+
+
+@posix_only
+@needs_client
+@pytest.mark.parametrize("checkout", ["shared", "cloned", "new"])
+def test_the_first_conversation_has_the_hosts_notes_and_its_own_is_sent_after_the_turn(lab, host, checkout):
+    box = container(lab, volume=lab.root / "volume")
+    if checkout == "shared":
+        inside = Project(box, host.path)
+    else:
+        inside = own_clone(lab, box, origin=ORIGIN if checkout == "cloned" else None)
+    assert start(box, inside).complete
+    hooks_only(box)
+    settings = json.loads((box.claude / "settings.json").read_text())
+    del settings["hooks"]["SessionEnd"]  # A container that is killed has no such event.
+    put(box.claude / "settings.json", json.dumps(settings))
+    conversation = converse(box, inside.path, {"new.md": note("new", "said-in-the-container\n")})
+    assert conversation.saved and ("known-on-the-host" in conversation.loaded) == (checkout != "new")
+    assert "not yet safe" not in conversation.loaded
+    assert eventually(lambda: "said-in-the-container" in lab.published(), seconds=30)  # Sooner than a laptop's gap.
+
+
+@posix_only
+@needs_client
+def test_claude_is_told_that_its_notes_are_not_yet_safe(lab, host):
+    inside = Project(box := container(lab, remote=False), host.path)
+    start(box, inside)
+    hooks_only(box)
+    assert "not yet safe" in converse(box, inside.path).loaded

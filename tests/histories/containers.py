@@ -1,0 +1,46 @@
+"""Containers that come and go, on the hosts' checkouts and one volume."""
+
+import memsync
+from tests.histories.world import PROJECTS, Feature, lines_in, rule
+from tests.support.containers import container, destroy
+from tests.support.lab import Project, files
+
+
+class Containers(Feature):
+    chance = 0.2
+    invariants = ("leaves no trace",)
+
+    def begin(self):
+        self.count = 0
+
+    def _box(self):
+        self.count += 1
+        box = container(self.world.lab, f"box{self.count}", volume=self.world.lab.root / "volume")
+        box.env["MEMSYNC_REMOTE"] = str(self.world.remotes[-1])
+        return box
+
+    @rule(2.5)
+    def work_in_a_container(self, device):
+        """It is online or not as its host is. What it cannot send is for a later one to find on the volume."""
+        world, box = self.world, self._box()
+        host = world.projects[device][self.random.choice(PROJECTS)]
+        if not world.is_attached(host):
+            return
+        inside, before = Project(box, host.path), files(host.path)
+        inside.write(f"{box.name}.md", world.new_line())
+        world.excuse(lines_in(inside.memory))  # The volume's copy lives on its own.
+        with world._unplugged(device):
+            report = memsync.migrate(box.machine, ephemeral=True)
+        world.log.append(f"{device}: {box.name} in {host.path.name} {[str(problem) for problem in report.problems]}")
+        assert files(host.path) == before
+        destroy(box)
+
+    def wind_down(self):
+        if self.count:
+            assert self._box().migrate(ephemeral=True).complete
+
+    def check_the_end(self):
+        if self.count:
+            self.world.tried.add("leaves no trace")
+            assert b"box" not in b"".join(files(self.world.lab.a.store / "meta/devices").values())
+            assert not files(self.world.lab.root / "volume")

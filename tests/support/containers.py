@@ -1,0 +1,44 @@
+"""A container, as far as memsync can tell one: another home, which sees the host's checkout at another path."""
+
+import shutil
+from contextlib import contextmanager
+
+from tests.support.lab import Laptop, Project
+
+ORIGIN = "https://example.com/acme/app"
+
+
+def container(lab, name="box", *, volume=None, remote=True):
+    """`volume` is a config directory that outlasts it."""
+    box = Laptop(lab.root / name / "home/node", name)
+    if volume:
+        box.claude, box.env["CLAUDE_CONFIG_DIR"] = volume, str(volume)
+    if remote:
+        box.env["MEMSYNC_REMOTE"] = str(lab.remote)
+    return box
+
+
+def destroy(box):
+    shutil.rmtree(box.home.parents[1])
+
+
+@contextmanager
+def mounted(lab, box, project):
+    """The host's checkout at `workspaces/app`. It is moved there and back, which needs no privilege."""
+    inside = lab.root / "workspaces/app"
+    inside.parent.mkdir(exist_ok=True)
+    project.path.rename(inside)
+    try:
+        yield Project(box, inside)
+    finally:
+        inside.rename(project.path)
+
+
+def own_clone(lab, box, path="workspaces/app", origin=ORIGIN):
+    """A checkout that the host never sees, as in a codespace."""
+    shutil.rmtree(lab.root / path, ignore_errors=True)
+    return box.project(lab.root / path, origin=origin, used=False)
+
+
+def start(box, project):
+    return box.migrate(ephemeral=True, directory=project.path)
