@@ -1,13 +1,16 @@
 """What a project's own git says about it, and the one thing memsync tells it."""
 
+import hashlib
 import io
 import os
 import struct
+from collections.abc import Mapping
 from contextlib import suppress
 
 from memsync.checkouts.roots import common_dir, git_dir
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
+from memsync.disk.state import NOTHING
 from memsync.keys.origins import normalize_origin
 
 _EXCLUDE_NOTE = b"# memsync: this file holds the pointer to Claude Code's memory\n"
@@ -33,28 +36,41 @@ def _read_origin(path: str) -> str | None:
     return None
 
 
-def is_tracked(directory: str, path: str) -> bool:
-    """Whether the checkout's index has a path. An index that cannot be read is searched as bytes."""
+def is_tracked(directory: str, path: str, environ: Mapping[str, str] = NOTHING) -> bool:
+    """Whether the checkout's index has a path. In doubt it does: a tracked file must not be changed.
+
+    Git is asked if it is on the PATH of `environ`.
+    """
     own = git_dir(directory)
     if own is None:
         return False
-    name = path.encode()
-    for file in atomic.names_in(own):
-        if file == "index" or file.startswith("sharedindex."):
-            data = atomic.read(os.path.join(own, file)) or b""
-            # Version 4 shortens paths. In the others a search spares parsing a large index.
-            if (data[4:8] == b"\0\0\0\4" or name in data) and _lists(data, name):
-                return True
-    return False
+    name = path.encode(errors="surrogateescape")
+    files = (file for file in atomic.names_in(own) if file == "index" or file.startswith("sharedindex."))
+    indexes = (atomic.read(os.path.join(own, file)) or b"" for file in files)
+    # Version 4 shortens paths. In the others a search spares parsing a large index.
+    likely = [index for index in indexes if index[4:8] == b"\0\0\0\4" or name + b"\0" in index]
+    if not likely:
+        return False
+    from memsync import programs
+
+    command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", path]
+    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+    answer = programs.run(command, {key: value for key, value in environ.items() if key not in elsewhere}, cwd=directory)
+    if answer.code == 0:
+        return bool(answer.output)
+    return any(_may_list(index, name) for index in likely)
 
 
-def _lists(index: bytes, name: bytes) -> bool:
+def _may_list(index: bytes, name: bytes) -> bool:
+    """Without git. dulwich reads only SHA-1, and makes nonsense of any other index without a word."""
     from dulwich.index import UnsupportedIndexFormat, read_index
 
+    if index[-20:] != hashlib.sha1(index[:-20], usedforsecurity=False).digest() and not index.endswith(bytes(20)):
+        return True
     try:
-        return any(entry.name == name for entry in read_index(io.BytesIO(index)))
+        return index.endswith(bytes(32)) or any(entry.name == name for entry in read_index(io.BytesIO(index)))
     except (ValueError, AssertionError, struct.error, UnsupportedIndexFormat):
-        return name in index
+        return True
 
 
 def set_excluded(directory: str, path: str, excluded: bool) -> None:

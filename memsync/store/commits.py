@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from dulwich import objects as git
+from dulwich.errors import ObjectFormatException
+
 from memsync.disk.cache import Cache
 from memsync.errors import DamagedError
 from memsync.store.objects import COMMIT, Objects
@@ -12,7 +15,6 @@ from memsync.store.trees import EMPTY, Snapshot, Trees
 
 # In the committer's address. Amending or rebasing with plain git replaces it.
 _DOMAIN = "memsync.invalid"
-_PERSON = re.compile(r"(.*?) ?<(.*)> (-?\d+)")
 _LEFT, _RIGHT, _COMMON = 1, 2, 4
 
 
@@ -33,6 +35,19 @@ class Commit(NamedTuple):
         return re.findall(rf"(?m)^{name}: (.+)$", self.message)
 
 
+def _parse(id: str, data: bytes) -> Commit:
+    found = git.Commit.from_string(data)
+    author = found.author.decode(errors="replace").partition("<")[0].removesuffix(" ")
+    ours = found.committer.endswith(f"@{_DOMAIN}>".encode())
+    parents, message = (
+        tuple(parent.decode() for parent in found.parents),
+        (found.message or b"").decode(errors="replace"),
+    )
+    return Commit(
+        id, found.tree.decode(), parents, author, int(found.author_time), int(found.commit_time), ours, message
+    )
+
+
 class Commits:
     """The commit graph of one repository."""
 
@@ -43,17 +58,10 @@ class Commits:
 
     def __getitem__(self, id: str) -> Commit:
         if id not in self._known:
-            header, _, message = self.objects.read(id, COMMIT).decode(errors="replace").partition("\n\n")
-            lines = [line.partition(" ")[::2] for line in header.split("\n")]
-            first = dict(reversed(lines))
-            author, committer = (_PERSON.match(first.get(role, "")) for role in ("author", "committer"))
-            if not (author and committer and "tree" in first):
-                raise DamagedError(self.objects.folder, f"commit {id[:10]} is malformed")
-            parents = tuple(value for name, value in lines if name == "parent")
-            ours = committer[2].endswith(f"@{_DOMAIN}")
-            self._known[id] = Commit(
-                id, first["tree"], parents, author[1], int(author[3]), int(committer[3]), ours, message
-            )
+            try:
+                self._known[id] = _parse(id, self.objects.read(id, COMMIT))
+            except (ObjectFormatException, ValueError, TypeError, AttributeError):
+                raise DamagedError(self.objects.folder, f"commit {id[:10]} is malformed") from None
         return self._known[id]
 
     def remember(self, id: str) -> None:
@@ -72,11 +80,14 @@ class Commits:
         """Add a commit by a device, given as id and name. It is ordered after its parents, whatever the clock says."""
         order = max([int(now), 1, *(self[parent].order + 1 for parent in parents)])
         name = re.sub(r"[<>\x00-\x1f\x7f]", "", device[1]).strip() or "memsync"
-        person = f"{name} <{device[0]}@{_DOMAIN}>"
-        lines = [f"tree {self.trees.write(snapshot)}", *(f"parent {parent}" for parent in parents)]
-        lines += [f"author {person} {max(int(now), 1)} +0000", f"committer {person} {order} +0000"]
-        lines += ["", message.rstrip("\n"), ""]
-        return self.objects.add(COMMIT, "\n".join(lines).encode(errors="replace"))
+        commit = git.Commit()
+        commit.tree = git.ObjectID(self.trees.write(snapshot).encode())
+        commit.parents = [git.ObjectID(parent.encode()) for parent in parents]
+        commit.author = commit.committer = f"{name} <{device[0]}@{_DOMAIN}>".encode(errors="replace")
+        commit.author_time, commit.commit_time = max(int(now), 1), order
+        commit.author_timezone = commit.commit_timezone = 0
+        commit.message = message.rstrip("\n").encode(errors="replace") + b"\n"
+        return self.objects.add(COMMIT, commit.as_raw_string())
 
     def walk(self, head: str) -> Iterator[Commit]:
         """A commit and its ancestors, newest first."""

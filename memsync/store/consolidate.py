@@ -34,7 +34,7 @@ class _TornPack(Exception):
 def _reading(stem: str) -> Iterator[None]:
     try:
         yield
-    except packs.TORN as error:
+    except loose.TornError as error:
         raise _TornPack(stem) from error
 
 
@@ -83,53 +83,64 @@ def _sizes(objects: str) -> dict[str, int]:
 
 
 def _pack_loose(objects: str, sharing: Sharing) -> None:
-    records: dict[bytes, bytes] = {}
+    records: dict[str, packs.Record] = {}
     size = 0
     for id in (id for prefix in range(256) for id in loose.ids_in(objects, f"{prefix:02x}")):
-        with suppress(*packs.TORN):  # Damage stays where it is, for whoever needs that object to report.
+        with suppress(loose.TornError):  # Damage stays where it is, for whoever needs that object to report.
             found = loose.read(objects, id)
             if found and object_id(loose.KINDS[found[0]], found[1]) == id:
-                records[bytes.fromhex(id)] = packs.record_of(*found)
+                records[id] = packs.record_of(id, *found)
                 size += len(found[1])
         if len(records) >= _MAX_LOOSE or size >= _BUDGET // 2:
             break
     if records:
-        packs.write_pack(objects, len(records), records.items(), sharing)
+        packs.write_pack(objects, len(records), records.values(), sharing)
     for packed in records:
         with suppress(OSError):
-            atomic.remove(loose.path_of(objects, packed.hex()))
+            atomic.remove(loose.path_of(objects, packed))
 
 
 def _merge(objects: str, stems: list[str], sharing: Sharing) -> None:
     sources: dict[str, packs.Pack] = {}
+    wanted: set[bytes] = set()
     for stem in stems:
         with _reading(stem):
             sources[stem] = packs.Pack.at(stem)
-    wanted = {id for pack in sources.values() for id in pack.ids()}
+            wanted.update(sources[stem].ids())
 
     def records() -> Generator[packs.Record, None, None]:
         # The first copy of each object wins. Every pack holds its own bases, so no deltas can form a circle.
         for stem, pack in sources.items():
             with _reading(stem), closing(pack):
-                for id, record in pack.records():
-                    if id in wanted:
-                        wanted.remove(id)
-                        yield id, record
+                for record in pack.records():
+                    if record.sha() in wanted:
+                        wanted.remove(record.sha())
+                        yield record
 
     with closing(records()) as copied:
         packs.write_pack(objects, len(wanted), copied, sharing)
-    atomic.remove(os.path.join(objects, "pack", "multi-pack-index"))  # Git's cache of the packs that now go.
+    _remove_multi_pack_index(os.path.join(objects, "pack"))
     for stem in stems:
         with suppress(OSError):  # On Windows, while another device reads it.
             for suffix in (".pack", ".rev", ".idx"):
                 atomic.remove(stem + suffix)
 
 
+def _remove_multi_pack_index(folder: str) -> None:
+    """Git's cache of packs that are about to go: one file with its bitmap, or a chain of layers, which goes first."""
+    layers = os.path.join(folder, "multi-pack-index.d")
+    atomic.remove(os.path.join(layers, "multi-pack-index-chain"))
+    for place in (folder, layers):
+        for name in atomic.names_in(place):
+            if name.startswith("multi-pack-index") and not name.endswith((".d", ".lock")):
+                atomic.remove(os.path.join(place, name))
+
+
 def _clear_litter(objects: str) -> None:
     """Remove what killed runs left: temporary files, and indexes without a pack."""
     folder = os.path.join(objects, "pack")
     names = set(atomic.names_in(folder))
-    litter = [os.path.join(objects, name) for name in atomic.names_in(objects) if name.startswith(packs.TEMPORARY)]
+    litter = [os.path.join(objects, name) for name in atomic.names_in(objects) if name.startswith(loose.TEMPORARY)]
     litter += [
         os.path.join(folder, name) for name in names if name.endswith(".idx") and f"{name[:-4]}.pack" not in names
     ]

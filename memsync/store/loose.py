@@ -1,15 +1,41 @@
 """Objects that have a file each."""
 
+import io
 import os
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dulwich.objects import ShaFile
 
 from memsync.disk import atomic
-from memsync.store import packs
 from memsync.store.sharing import Sharing
 
+TEMPORARY = "tmp_obj_"
 COMMIT, TREE, BLOB, TAG = 1, 2, 3, 4
 KINDS = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob", TAG: b"tag"}
-_NUMBERS = {name: kind for kind, name in KINDS.items()}
+
+
+class TornError(Exception):
+    """A pack, an index or a loose object is not whole."""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """What dulwich raises for a torn file depends on where it is torn."""
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        from traceback import clear_frames
+
+        clear_frames(error.__traceback__)  # They hold views of the mapped file, which could then not be closed.
+        raise TornError from error
+
+
+def temporary_in(objects: str) -> str:
+    """A name that git knows for litter. It is random, since devices share a remote on a drive."""
+    return os.path.join(objects, f"{TEMPORARY}{os.urandom(8).hex()}")
 
 
 def path_of(objects: str, id: str) -> str:
@@ -18,18 +44,19 @@ def path_of(objects: str, id: str) -> str:
 
 
 def read(objects: str, id: str) -> tuple[int, bytes] | None:
-    """An object's kind and bytes, unchecked. A torn file raises one of `packs.TORN`."""
+    """An object's kind and bytes, unchecked. A torn file raises `TornError`."""
     content = atomic.read(path_of(objects, id))
     if content is None:
         return None
-    header, _, data = zlib.decompress(content).partition(b"\0")
-    return _NUMBERS[header.partition(b" ")[0]], data
+    with reading():
+        found = ShaFile.from_file(io.BytesIO(content))
+        return found.type_num, found.as_raw_string()
 
 
 def write(objects: str, id: str, kind: int, data: bytes, sharing: Sharing) -> None:
     """Write an object durably, over whatever has its name."""
-    content = zlib.compress(b"%s %d\0%s" % (KINDS[kind], len(data), data), 1)
-    with atomic.staged(packs.temporary_in(objects), [content]) as temporary:
+    content = ShaFile.from_raw_string(kind, data).as_legacy_object(compression_level=1)
+    with atomic.staged(temporary_in(objects), [content]) as temporary:
         try:
             sharing.publish(temporary, path_of(objects, id))
         except PermissionError:  # Windows will not replace a file that git wrote, or that is being read.

@@ -17,8 +17,7 @@ __all__ = ["BLOB", "COMMIT", "KINDS", "TAG", "TREE", "Objects"]
 # Each loose object costs two fsyncs, and a pack four.
 _MAX_LOOSE_AT_ONCE = 16
 _MAX_OPEN_PACKS = 16
-# An object's kind and bytes, and its record if a pack has it whole.
-_Found = tuple[int, bytes, bytes | None]
+_Found = tuple[int, bytes]
 
 
 class Objects:
@@ -52,12 +51,12 @@ class Objects:
 
     def _in_packs(self, id: bytes) -> _Found | None:
         for pack in (*self._packs.values(), *self.visiting):
-            if (offset := pack.locate(id)) is not None:
+            if id in pack:
                 if pack not in self._open and len(self._open) >= _MAX_OPEN_PACKS:
                     self._close_files()
                 self._open.add(pack)
                 with suppress(FileNotFoundError):
-                    return pack.read(offset)
+                    return pack.read(id)
         return None
 
     def _search(self, id: str) -> _Found | None:
@@ -68,7 +67,7 @@ class Objects:
                 return found
             for folder in self._folders:
                 if single := loose.read(folder, id):
-                    return *single, None
+                    return single
             stems = [stem for folder in self._folders for stem in packs.stems_in(folder)]
             if stems == listed:
                 return None
@@ -79,10 +78,10 @@ class Objects:
 
     def _checked(self, id: str) -> _Found | None:
         if id in self._new:
-            return *self._new[id], None
+            return self._new[id]
         try:
             found = atomic.patiently(lambda: self._search(id))  # Another device may be renaming its file.
-        except packs.TORN as error:
+        except loose.TornError as error:
             raise DamagedError(self.folder, f"object {id[:10]} cannot be read") from error
         except OSError as error:
             error.filename = error.filename or self.folder
@@ -99,8 +98,7 @@ class Objects:
 
     def find(self, id: str) -> tuple[int, bytes] | None:
         """An object's kind and bytes, or None if there is no such object."""
-        found = self._checked(id)
-        return found[:2] if found else None
+        return self._checked(id)
 
     def read(self, id: str, kind: int = BLOB) -> bytes:
         """The bytes of an object that must be there."""
@@ -111,10 +109,8 @@ class Objects:
         return ((id, kind, self.read(id, kind)) for id, kind in ids.items())
 
     def records(self, ids: dict[str, int]) -> Iterator[packs.Record]:
-        """Some objects as a pack holds them. What is packed already is not compressed again."""
-        for id, kind in ids.items():
-            _, data, record = self._required(id, kind)
-            yield bytes.fromhex(id), record or packs.record_of(kind, data)
+        """Some objects, ready for a pack."""
+        return (packs.record_of(*each) for each in self.each(ids))
 
     def add(self, kind: int, data: bytes, id: str | None = None) -> str:
         """Add an object, after everything that it refers to."""
@@ -123,15 +119,21 @@ class Objects:
         return id
 
     @contextmanager
-    def writing(self, loose_ids: Collection[str] = ()) -> Iterator[None]:
-        """Around every write. Each pays for a share of consolidation."""
-        from memsync.store.consolidate import consolidate
-
+    def blamed(self) -> Iterator[None]:
+        """Let an `OSError` that names no file name this repository."""
         try:
             yield
         except OSError as error:
             error.filename = error.filename or self.folder
             raise
+
+    @contextmanager
+    def writing(self, loose_ids: Collection[str] = ()) -> Iterator[None]:
+        """Around every write. Each pays for a share of consolidation."""
+        from memsync.store.consolidate import consolidate
+
+        with self.blamed():
+            yield
         self._close_files()
         consolidate(self.folder, loose_ids, self._sharing)
 

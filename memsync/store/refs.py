@@ -1,5 +1,10 @@
-"""Refs, moved under git's own lock files so that plain git and other devices wait their turn."""
+"""Refs, moved under git's own lock files so that plain git and other devices wait their turn.
 
+dulwich's `DiskRefsContainer` is not used. It takes a ref's file that is unreadable or empty for one that is missing,
+and then gives the older packed value. It also fails at once on a lock, and flushes no folder.
+"""
+
+import io
 import os
 import re
 import time
@@ -16,8 +21,16 @@ _ID = re.compile(rb"[0-9a-f]{40}")
 
 
 def _packed(git_dir: str) -> dict[str, str]:
-    text = atomic.read(os.path.join(git_dir, "packed-refs")) or b""
-    return {os.fsdecode(name): id.decode() for id, name in re.findall(rb"(?m)^([0-9a-f]{40}) (\S+)", text)}
+    path = os.path.join(git_dir, "packed-refs")
+    if not (text := atomic.read(path)):
+        return {}
+    from dulwich.errors import PackedRefsException
+    from dulwich.refs import read_packed_refs_with_peeled
+
+    try:
+        return {os.fsdecode(name): id.decode() for id, name, _ in read_packed_refs_with_peeled(io.BytesIO(text))}
+    except PackedRefsException:
+        raise DamagedError(path, "it is malformed") from None
 
 
 def read_ref(git_dir: str, name: str) -> str | None:

@@ -8,7 +8,7 @@ from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.disk.disk import Disk
 from memsync.disk.names import LITTER
-from memsync.errors import BusyError, DamagedError
+from memsync.errors import BusyError, DamagedError, MemsyncError
 from memsync.keys.meta import Meta, Record
 from memsync.notes.blob import Files
 from memsync.store import gitindex, health, refs
@@ -48,6 +48,11 @@ class Store:
     def __init__(self, path: str, cache: Cache, disk: Disk) -> None:
         self.path, self.git_dir = path, os.path.join(path, ".git")
         self.cache, self._disk = cache, disk
+        if os.path.exists(os.path.join(self.git_dir, "reftable", "tables.list")):
+            remedy = "Run `git refs migrate --ref-format=files` there, then `memsync sync`."
+            raise MemsyncError(
+                "store-format", path, "its refs were moved to reftable, which memsync cannot use", remedy
+            )
         self.reopen()
 
     def reopen(self) -> None:

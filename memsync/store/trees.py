@@ -1,11 +1,14 @@
 """Git trees as memsync sees them: a snapshot is a set of folders, each read only when it is needed."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from dulwich.errors import ObjectFormatException
+from dulwich.objects import ObjectID, parse_tree, serialize_tree, sorted_tree_items
+
 from memsync.disk.cache import Cache
 from memsync.disk.names import MAX_DEPTH, is_accepted
+from memsync.errors import DamagedError
 from memsync.notes.blob import Blob, Files, differing
 from memsync.notes.kinds import FILES, NOTES, PACKAGES, VALUES, FolderKind
 from memsync.store.objects import BLOB, TREE, Objects
@@ -17,7 +20,6 @@ FILE_MODE, PROGRAM_MODE, TREE_MODE, SUBMODULE_MODE = "100644", "100755", "40000"
 _FILE_MODES = (FILE_MODE, PROGRAM_MODE, "100664")
 _SETUP_KINDS = {f"{SETUP}/skills": PACKAGES, f"{SETUP}/settings": VALUES}
 _REMEMBERED_FOLDERS = 16  # Their blobs keep whatever was read.
-_ENTRY = re.compile(rb"0?([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
 
 # A mode and an object id. Plain tuples, so that they can be cached.
 Entry = tuple[str, str]
@@ -115,8 +117,11 @@ class Trees:
 
     def entries(self, tree: str) -> dict[str, Entry]:
         """One tree's entries."""
-        found = _ENTRY.findall(self.objects.read(tree, TREE))
-        return {name.decode(errors="surrogateescape"): (mode.decode(), id.hex()) for mode, name, id in found}
+        try:
+            found = parse_tree(self.objects.read(tree, TREE), 20)
+            return {name.decode(errors="surrogateescape"): (f"{mode:o}", id.decode()) for name, mode, id in found}
+        except (ObjectFormatException, ValueError):
+            raise DamagedError(self.objects.folder, f"tree {tree[:10]} is malformed") from None
 
     def snapshot(self, tree: str) -> Snapshot:
         """The snapshot of a root tree."""
@@ -230,9 +235,11 @@ class Trees:
             else:
                 below.setdefault(place[0], {})[place[1:]] = entry
         entries.update((name, (TREE_MODE, self.write_entries(inner))) for name, inner in below.items())
-        rows = [(name.encode(errors="surrogateescape"), mode, id) for name, (mode, id) in entries.items()]
-        rows.sort(key=lambda row: row[0] + b"/" if row[1] == TREE_MODE else row[0])
-        return self.objects.add(TREE, b"".join(b"%s %s\0%s" % (m.encode(), n, bytes.fromhex(i)) for n, m, i in rows))
+        rows = {
+            name.encode(errors="surrogateescape"): (int(mode, 8), ObjectID(id.encode()))
+            for name, (mode, id) in entries.items()
+        }
+        return self.objects.add(TREE, b"".join(serialize_tree(sorted_tree_items(rows, False))))
 
     def changed_files(self, tree: str, parents: list[str], above: str = "") -> Iterator[tuple[str, str]]:
         """The path and id of each file in a tree, odd ones too, that no parent's tree has there."""

@@ -232,7 +232,7 @@ def test_more_packs_than_descriptors_can_be_read(bare):
     for number in range(300):
         data = b"%d" % number
         id = object_id(b"blob", data)
-        packs.write_pack(str(bare / "objects"), 1, [(bytes.fromhex(id), packs.record_of(BLOB, data))], PRIVATE)
+        packs.write_pack(str(bare / "objects"), 1, [packs.record_of(id, BLOB, data)], PRIVATE)
         blobs[id] = data
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))

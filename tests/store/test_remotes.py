@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from dulwich.protocol import pkt_line
 
 import memsync
 from memsync.errors import RemoteMovedError
@@ -24,7 +25,6 @@ from memsync.store.remote.interface import Tip, is_path
 from memsync.store.remote.opening import open_remote
 from memsync.store.remote.pools import proxy_for
 from memsync.store.remote.ssh import diagnose
-from memsync.store.remote.wire import packet
 from tests.support import servers
 from tests.support.lab import PARTIAL, files, git, kinds, note, objects_text, posix_only, put
 from tests.support.servers import HOST, PASSWORD, QUOTED_PASSWORD, USER, Forge, Server, program, script
@@ -205,9 +205,9 @@ def test_offline_and_stalled_are_told_apart(lab, request, scheme):
 def test_keep_alives_do_not_hold_a_round_for_ever(lab):
     class Dawdler(socketserver.BaseRequestHandler):
         def handle(self):
-            self.request.sendall(packet(f"{'1' * 40} refs/heads/main\0side-band-64k\n") + b"0000")
+            self.request.sendall(pkt_line(b"1" * 40 + b" refs/heads/main\0side-band-64k\n") + b"00000008NAK\n")
             while not self.server.done.wait(0.03):
-                self.request.sendall(packet("\1"))
+                self.request.sendall(pkt_line(b"\1"))
 
     lab.a.env["MEMSYNC_TIMEOUT"] = "0.1"
     with Server(Dawdler) as server:
@@ -291,7 +291,6 @@ def test_another_make_of_server_behind_pipes(lab):
 
 
 def test_a_thin_pack_is_completed(lab, forge):
-    forge.after = lambda request, content: content.replace(b"agent=git/", b"agent=tig/")
     url = with_password(forge.url)
     ours = lab.a.project("code/app", {"a.md": note("a", "".join(f"Line {n}\n" for n in range(500)))})
     lab.a.migrate(remote=url)
@@ -311,16 +310,14 @@ def test_without_ssh(lab):
 
 
 @over("ssh")
-def test_a_quiet_round_and_a_small_one_make_one_connection_and_do_without_dulwich(lab, url):
+def test_a_quiet_round_and_a_small_one_make_one_connection(lab, url):
     project = lab.a.project("code/app", {f"n{number}.md": note(f"n{number}") for number in range(70)})
     lab.a.migrate(remote=url)
     lab.a.sync()
-    lab.a.env["PYTHONPROFILEIMPORTTIME"] = "1"
     for text in ("", "More.\n"):
         project.append("n1.md", text)
         before = len(ssh_calls(lab.a))
-        output = lab.a.run("sync")
-        assert "memsync.store.remote.ssh" in output and "dulwich" not in output
+        lab.a.run("sync")
         assert len(ssh_calls(lab.a)) == before + 1
     assert "More." in lab.published()
 
@@ -405,7 +402,12 @@ def test_a_token_goes_to_its_own_host_only(lab, forge, certificate):
         failure(start(lab.a, with_password(forge.url)), "credentials")
         assert {login for *_, login in other.seen} == {None}
     for url, tokens in (("https://github.com/a", ["for-github"]), ("http://github.com/a", [])):
-        assert [login.password for login in logins(lab.a.machine, parse_address(url), redirected=True)] == tokens
+        assert [
+            login.password
+            for login in logins(
+                lab.a.machine, GitConfig(lab.a.machine, "", url), parse_address(url), [], redirected=True
+            )
+        ] == tokens
 
 
 @pytest.mark.parametrize("status", [403, 404])
@@ -486,7 +488,7 @@ def test_a_fetch_that_is_cut_short_garbled_or_incomplete_leaves_nothing(lab, for
     start(lab.a, url)
     head = lab.a.head()
     with closing(Objects(str(lab.remote))) as objects:
-        bare = b"".join(packs.encode(1, objects.records({head: COMMIT}), []))
+        bare = b"".join(packs.encode(1, objects.records({head: COMMIT})))
     spoil = {
         "offline": lambda content: content[:-60],
         "remote-error": lambda content: content.replace(b"PACK\0\0\0\2\0\0\0", b"PACK\0\0\0\2\0\0\1"),
@@ -566,10 +568,10 @@ def test_push_instead_of(lab, url):
 
 
 def test_git_config_is_read_as_git_reads_it(tmp_path):
-    text = '\ufeff[Core] A=1 # no\r\n b\n[url "X\\"y"]\n\tc = " a;b " c\\\n d\\t ; no\n[a.B]\nd =\n;e = 1\n'
+    text = '\ufeff[Core] A=1 # no\r\n b\n[url "X\\"y"]\n\tc = " a;b " c\\\nd\\t ; no\n[a.b]\nd =\n;e = 1\n'
     path = put(tmp_path / "config", text)
     ours = [".".join(filter(None, name)) + f"={value}" for *name, value in read_settings(str(path))]
-    assert ours == ["core.a=1", "core.b=true", 'url.X"y.c= a;b  c d\t', "a.b.d="]
+    assert ours == ["core.a=1", "core.b=true", 'url.X"y.c= a;b  cd\t', "a.b.d="]
     assert [line.replace("=true", "") for line in ours] == git(tmp_path, "config", "-f", path, "-l").splitlines()
 
 

@@ -37,6 +37,17 @@ class Address(NamedTuple):
         """Without the credentials."""
         return f"{self.scheme}://{self.authority}{self.path.rstrip('/')}"
 
+    @property
+    def with_user(self) -> str:
+        """With the user's name, and no password."""
+        from urllib.parse import quote
+
+        return (
+            self.url.replace("://", f"://{quote(self.user, '', errors='surrogateescape')}@", 1)
+            if self.user
+            else self.url
+        )
+
     def closeness(self, url: str) -> int:
         """How closely the URL in an `http.URL.*` setting matches. Below zero, it does not."""
         scope = parse_address(url)

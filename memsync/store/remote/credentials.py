@@ -1,17 +1,17 @@
 """The passwords to try on an http server, from every place where git would look and from the environment."""
 
-import netrc
 import os
-from collections.abc import Iterator
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from memsync import programs
-from memsync.config import Layout, Machine
+from memsync.config import Machine
+from memsync.disk import atomic
 from memsync.store.remote.address import Address
-from memsync.store.remote.environment import for_git
-from memsync.store.remote.gitconfig import find_program
-from memsync.store.remote.wire import PROMPT_FACTOR, time_limit
+from memsync.store.remote.gitconfig import GitConfig
+from memsync.store.remote.limits import PROMPT_FACTOR, time_limit
 
 # The variables that each forge's own tools read. They go to that forge alone.
 _HOST_TOKENS = {
@@ -19,6 +19,13 @@ _HOST_TOKENS = {
     ("https", "gitlab.com", 443): ("GITLAB_TOKEN",),
 }
 _SHORTEST_TOKEN = 20
+_NETRC_WORD = r'"((?:\\.|[^"\\\n])*)"|(\S+)'
+_NETRC_ASIDES = r"(?ms)^[ \t]*(?:#[^\n]*|macdef\s.*?(?:\n\r?\n|\Z))"
+
+
+def basic(user: str, password: str) -> str:
+    """A user and password as Basic authentication sends them."""
+    return b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()
 
 
 class Login(NamedTuple):
@@ -31,9 +38,17 @@ class Login(NamedTuple):
     password: str
     filled: bytes = b""
     borrowed: bool = False
+    scheme: str = ""  # If a helper names one, such as Bearer, the password is sent as it is.
+
+    @property
+    def header(self) -> str:
+        """The value of `Authorization`."""
+        return f"{self.scheme} {self.password}" if self.scheme else f"Basic {basic(self.user, self.password)}"
 
 
-def logins(machine: Machine, address: Address, *, redirected: bool) -> Iterator[Login]:
+def logins(
+    machine: Machine, config: GitConfig, address: Address, challenges: Sequence[str], *, redirected: bool
+) -> Iterator[Login]:
     """Each in turn; a helper is asked only when it comes to that. `redirected` is to another origin."""
     if address.password is not None:
         yield Login(address.user, address.password)
@@ -46,47 +61,62 @@ def logins(machine: Machine, address: Address, *, redirected: bool) -> Iterator[
     alone = [Login(address.user, "")] if address.user and address.password is None else []
     if len(address.user) >= _SHORTEST_TOKEN:
         yield from alone
-    yield from _from_netrc(machine, address)
-    yield from _from_helpers(machine, address)
+    yield from _from_netrc(machine, address, redirected)
+    yield from _from_helpers(machine, config, address, challenges)
     yield from alone
 
 
-def _from_helpers(machine: Machine, address: Address) -> Iterator[Login]:
+def _from_helpers(machine: Machine, config: GitConfig, address: Address, challenges: Sequence[str]) -> Iterator[Login]:
+    # Given the whole URL, git takes it apart as it does for its own connections.
+    lines = ["capability[]=authtype", f"url={address.with_user}", *(f"wwwauth[]={text}" for text in challenges)]
+    request = "".join(f"{line}\n" for line in lines if line.isprintable()).encode()
     # A person who mistypes, or whose stored password has expired, is asked once more.
     for _ in range(2 if machine.interactive else 1):
-        fields = {"protocol": address.scheme, "host": address.authority, "path": address.path.lstrip("/")}
-        fields |= {"username": address.user} if address.user else {}
-        if not all(value.isprintable() for value in fields.values()):
-            return
-        filled = _git_credential(machine, "fill", "".join(f"{key}={value}\n" for key, value in fields.items()).encode())
+        filled = _git_credential(machine, config, "fill", request)
         answer = dict(line.partition("=")[::2] for line in filled.decode(errors="surrogateescape").splitlines())
-        if "password" not in answer:
+        if "authtype" in answer and "credential" in answer:
+            yield Login("", answer["credential"], filled, scheme=answer["authtype"])
+        elif "password" in answer:
+            yield Login(answer.get("username", ""), answer["password"], filled)
+        else:
             return
-        yield Login(answer.get("username", ""), answer["password"], filled)
 
 
-def report(machine: Machine, login: Login, *, accepted: bool) -> None:
+def report(machine: Machine, config: GitConfig, login: Login, *, accepted: bool) -> None:
     """Tell the helpers how their password fared. With nobody there to give another, none is erased."""
     if login.filled and (accepted or machine.interactive):
-        _git_credential(machine, "approve" if accepted else "reject", login.filled)
+        _git_credential(machine, config, "approve" if accepted else "reject", login.filled)
 
 
-def _from_netrc(machine: Machine, address: Address) -> Iterator[Login]:
-    for name in (".netrc", "_netrc"):
-        entry = None
-        with suppress(OSError, ValueError, netrc.NetrcParseError):
-            entry = netrc.netrc(os.path.join(machine.home, name)).hosts.get(address.host)
-        if entry and entry[2] and address.user in ("", entry[0]):
-            yield Login(entry[0], entry[2])
-
-
-def _git_credential(machine: Machine, action: str, request: bytes) -> bytes:
-    git = find_program(machine, "git")
-    if git is None:
-        return b""
-    command = [git, *([] if machine.interactive else ["-c", "credential.interactive=false"]), "credential", action]
-    store = Layout(machine).store  # Not the current directory: its repository may have helpers of its own.
-    cwd = store if os.path.isdir(store) else os.fspath(machine.home)
+def _git_credential(machine: Machine, config: GitConfig, action: str, request: bytes) -> bytes:
+    options = [] if machine.interactive else ["-c", "credential.interactive=false"]
     timeout = time_limit(machine) * (PROMPT_FACTOR if machine.interactive else 1)
-    answer = programs.run(command, for_git(machine), request, timeout, cwd=cwd, interactive=machine.interactive)
+    answer = config.git(*options, "credential", action, stdin=request, timeout=timeout, prompts=machine.interactive)
     return b"" if answer.code else answer.output
+
+
+def _from_netrc(machine: Machine, address: Address, redirected: bool) -> Iterator[Login]:
+    for name in (".netrc", "_netrc"):
+        entries = []
+        with suppress(OSError):
+            text = atomic.read_limited(os.path.join(machine.home, name)) or b""
+            entries = _netrc_entries(text.decode("utf-8-sig", errors="surrogateescape"))
+        own = [entry for entry in entries if entry.get("machine", "").lower() == address.host.lower()]
+        for entry in own or [entry for entry in entries if "machine" not in entry and not redirected]:
+            if entry.get("password") and address.user in ("", entry.get("login", address.user)):
+                yield Login(entry.get("login", address.user), entry["password"])
+                break
+
+
+def _netrc_entries(text: str) -> list[dict[str, str]]:
+    """Python's `netrc` refuses the whole file for one word of another program's, such as `port`. Git passes over it."""
+    found = re.findall(_NETRC_WORD, re.sub(_NETRC_ASIDES, "", text))
+    words = iter(bare or re.sub(r"\\(.)", r"\1", quoted) for quoted, bare in found)
+    entries: list[dict[str, str]] = []
+    for word in words:
+        key = word.lower()
+        if key in ("machine", "default"):
+            entries.append({})
+        if entries and key in ("machine", "login", "password"):
+            entries[-1][key] = next(words, "")
+    return entries

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from memsync.checkouts.roots import is_bare, is_checkout
 from memsync.config import is_within
@@ -71,7 +71,11 @@ class DriveRemote:
         raise self._failure("offline", cause, remedy)
 
     def _read_config(self) -> None:
-        for section, _, key, value in read_settings(os.path.join(self._path, "config")):
+        try:
+            settings = read_settings(os.path.join(self._path, "config"))
+        except ValueError:
+            raise DamagedError(self._path, "its config file is malformed") from None
+        for section, _, key, value in settings:
             if (section, key) == ("core", "sharedrepository"):
                 self._sharing = Sharing.parse(value)
             elif section == "extensions" and key not in _HARMLESS and _UNDERSTOOD.get(key) != value.lower():
@@ -111,6 +115,12 @@ class DriveRemote:
         if self._crashed():  # Its lock would hold up the other devices, even if this round has nothing to send.
             refs.wait_for_lock(os.path.join(self._path, f"{branch}.lock"), crashed=True)
         return Tip(branch, refs.read_ref(self._path, branch))
+
+    def refs(self) -> dict[str, str]:
+        """Every ref, with its object."""
+        with suppress(OSError, DamagedError):
+            return {name: refs.read_ref(self._path, name) or "" for name in refs.ref_names(self._path)}
+        return {}
 
     def look(self, store: Objects) -> Tip:
         """Where the remote is now. Unlike a server, a drive can be asked at no cost."""

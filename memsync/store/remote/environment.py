@@ -18,3 +18,11 @@ def for_git(machine: Machine) -> dict[str, str]:
     """The machine's environment, as git and the programs that git would start should have it."""
     environ = {name: value for name, value in machine.environ.items() if name not in _NOT_PASSED}
     return environ | {"HOME": os.fspath(machine.home), **({} if machine.interactive else _NO_PROMPTS)}
+
+
+def find_program(machine: Machine, name: str) -> str | None:
+    """A program on the machine's PATH. Unlike `shutil.which`, it never looks in the current directory."""
+    file = f"{name}.exe" if os.name == "nt" and not os.path.splitext(name)[1] else name
+    folders = filter(os.path.isabs, machine.environ.get("PATH", os.defpath).split(os.pathsep))
+    paths = (os.path.join(folder, file) for folder in folders)
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)

@@ -1,46 +1,42 @@
-"""Git's settings, found through a `Machine`. dulwich would look in this process's home and environment."""
+"""Git's settings as plain git sees them in the store. Where git is installed, it is asked."""
 
+import io
 import os
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from memsync import programs
 from memsync.config import Machine
+from memsync.disk import atomic
 from memsync.store.remote.address import Address
+from memsync.store.remote.environment import find_program, for_git
 
 # A section, subsection, key and value. Sections and keys are in lower case.
 Setting = tuple[str, str, str, str]
-
-_TOKEN = r"""(?x)
-    \[ (?P<section>[\w.-]+) (?:[ \t]+ "(?P<subsection>(?:\\.|[^"\\\n])*+)")? \]
-  | (?P<key>[A-Za-z][\w-]*+) [ \t]* (?:= (?P<value>(?:"(?:\\[\s\S]|[^"\\\n])*+"|\\[\s\S]|[^"\\\n\#;])*+))?
-  | \S.*
-"""
-_ESCAPES = {"n": "\n", "t": "\t", "b": "\b", "\n": ""}
 _MAX_INCLUDE_DEPTH = 10
 
 
-def _unquote(value: str) -> str:
-    return re.sub(r'(?s)\\(.)|"', lambda match: _ESCAPES.get(match[1], match[1] or ""), value.strip(" \t"))
+def _setting(name: str, value: str) -> Setting:
+    section, _, rest = name.partition(".")
+    subsection, _, key = rest.rpartition(".")
+    return section.lower(), subsection, key.lower(), value
 
 
-def read_settings(path: str) -> Iterator[Setting]:
-    """One file's settings. A file or a line that cannot be read has none."""
-    text = section = subsection = ""
-    with suppress(OSError), open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-        text = file.read()
-    for match in re.finditer(_TOKEN, text) if text else ():
-        if match["section"]:
-            section, _, subsection = match["section"].lower().partition(".")
-            subsection = re.sub(r"\\(.)", r"\1", match["subsection"]) if match["subsection"] else subsection
-        elif match["key"]:
-            yield (
-                section,
-                subsection,
-                match["key"].lower(),
-                _unquote("true" if match["value"] is None else match["value"]),
-            )
+def _listed(output: bytes) -> list[Setting]:
+    rows = (row.partition("\n") for row in output.decode(errors="surrogateescape").split("\0") if row)
+    return [_setting(name, value if has_value else "true") for name, has_value, value in rows]
+
+
+def read_settings(path: str) -> list[Setting]:
+    """One file's own settings. Raises ValueError if it is malformed."""
+    text = atomic.read(path)
+    if not text:
+        return []
+    from dulwich.config import ConfigFile
+
+    file = ConfigFile.from_file(io.BytesIO(text), expand_includes=False)
+    rows = ((b".".join((*section, key)), value) for section in file.sections() for key, value in file.items(section))
+    return [_setting(name.decode(errors="surrogateescape"), os.fsdecode(value)) for name, value in rows]
 
 
 def is_true(value: str) -> bool:
@@ -49,43 +45,61 @@ def is_true(value: str) -> bool:
 
 
 class GitConfig:
-    """What plain git would see in the store: the system's, the user's, the store's and the environment's."""
+    """The settings that apply to one remote. `failure` says why some could not be read."""
 
     def __init__(self, machine: Machine, git_dir: str, url: str) -> None:
         self._machine, self._git_dir, self._url = machine, git_dir, url
-        self._settings = [setting for path in self._files() for setting in self._with_includes(path, 0)]
-        environ = machine.environ
-        count = environ.get("GIT_CONFIG_COUNT", "")
-        for number in range(min(int(count), len(environ)) if count.isdecimal() else 0):
-            section, _, rest = environ.get(f"GIT_CONFIG_KEY_{number}", "").partition(".")
-            subsection, _, key = rest.rpartition(".")
-            value = environ.get(f"GIT_CONFIG_VALUE_{number}", "")
-            self._settings.append((section.lower(), subsection, key.lower(), value))
+        self._git, self.failure = find_program(machine, "git"), ""
+        self._matched: dict[str, dict[str, str]] = {}
+        answer = self.git("config", "--list", "-z")
+        self._is_gits = answer.code == 0  # On macOS, `git` may be a stub that only offers to install it.
+        self._settings = _listed(answer.output) if self._is_gits else list(self._without_git())
 
-    def _files(self) -> Iterator[str]:
+    def git(self, *arguments: str, stdin: bytes = b"", timeout: float = 30, prompts: bool = False) -> programs.Answer:
+        """Run git as if in the store, with this remote among its remotes, which `includeIf` may ask about."""
+        if self._git is None:
+            return programs.Answer(programs.NOT_FOUND, b"", "")
+        environ = for_git(self._machine)
+        count = self._count()
+        # In the environment, since other users can see a program's arguments.
+        environ |= {f"GIT_CONFIG_KEY_{count}": "remote.memsync.url", f"GIT_CONFIG_VALUE_{count}": self._url}
+        environ |= {"GIT_CONFIG_COUNT": str(count + 1), "GIT_DIR": self._git_dir}
+        environ.pop("GIT_CONFIG", None)  # It would make `git config` alone read another file.
+        store = os.path.dirname(self._git_dir)
+        cwd = store if os.path.isdir(store) else os.fspath(self._machine.home)
+        return programs.run([self._git, *arguments], environ, stdin, timeout, cwd=cwd, interactive=prompts)
+
+    def _count(self) -> int:
+        count = self._machine.environ.get("GIT_CONFIG_COUNT", "")
+        return min(int(count), len(self._machine.environ)) if count.isdecimal() else 0
+
+    def _without_git(self) -> Iterator[Setting]:
+        """dulwich would look for the files, and for what they include, in this process's home and not the machine's."""
         environ, home = self._machine.environ, self._machine.home
         if not is_true(environ.get("GIT_CONFIG_NOSYSTEM", "")):
-            yield environ.get("GIT_CONFIG_SYSTEM") or self._system_file()
+            yield from self._included(environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig")
         if "GIT_CONFIG_GLOBAL" in environ:
-            yield environ["GIT_CONFIG_GLOBAL"]
+            yield from self._included(environ["GIT_CONFIG_GLOBAL"])
         else:
-            yield os.path.join(environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config"), "git", "config")
-            yield os.path.join(home, ".gitconfig")
-        yield os.path.join(self._git_dir, "config")
+            folder = environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config")
+            yield from self._included(os.path.join(folder, "git", "config"))
+            yield from self._included(os.path.join(home, ".gitconfig"))
+        yield from self._included(os.path.join(self._git_dir, "config"))
+        for number in range(self._count()):
+            yield _setting(environ.get(f"GIT_CONFIG_KEY_{number}", ""), environ.get(f"GIT_CONFIG_VALUE_{number}", ""))
 
-    def _system_file(self) -> str:
-        """The system's file is under the prefix that git was installed to, which for /usr is the root."""
-        git = find_program(self._machine, "git")
-        prefix = os.path.dirname(os.path.dirname(git)) if git else "/usr"
-        return "/etc/gitconfig" if prefix in ("/usr", "/") else os.path.join(prefix, "etc", "gitconfig")
-
-    def _with_includes(self, path: str, depth: int) -> Iterator[Setting]:
-        for setting in read_settings(path):
+    def _included(self, path: str, depth: int = 0) -> Iterator[Setting]:
+        try:
+            settings = read_settings(path)
+        except (OSError, ValueError):
+            self.failure = f"{path} is malformed or closed to you"
+            return
+        for setting in settings:
             section, condition, key, value = setting
             if key != "path" or section not in ("include", "includeif"):
                 yield setting
             elif depth < _MAX_INCLUDE_DEPTH and (section == "include" or self._holds(condition, path)):
-                yield from self._with_includes(os.path.join(os.path.dirname(path), self.expand(value)), depth + 1)
+                yield from self._included(os.path.join(os.path.dirname(path), self.expand(value)), depth + 1)
 
     def _holds(self, condition: str, file: str) -> bool:
         kind, _, pattern = condition.partition(":")
@@ -105,12 +119,23 @@ class GitConfig:
         """A path that may start with `~/`."""
         return os.path.join(self._machine.home, path[2:]) if path.startswith("~/") else path
 
-    def get(self, section: str, key: str) -> str:
+    def get(self, section: str, key: str, subsection: str = "") -> str:
         """A setting's last value, or nothing."""
-        return next((value for *name, value in reversed(self._settings) if name == [section, "", key]), "")
+        return next((value for *name, value in reversed(self._settings) if name == [section, subsection, key]), "")
 
-    def http(self, key: str, address: Address) -> list[str]:
-        """The values of `http.KEY` and of each `http.URL.KEY` that covers an address, the closest match last."""
+    def http(self, key: str, address: Address) -> str | None:
+        """The value of `http.KEY`, or of the `http.URL.KEY` that covers an address most closely."""
+        is_scoped = any(scope and (section, name) == ("http", key) for section, scope, name, _ in self._settings)
+        if not (self._is_gits and is_scoped):
+            return next(reversed(self.http_values(key, address)), None)
+        url = address.with_user
+        if url not in self._matched:
+            found = _listed(self.git("config", "-z", "--get-urlmatch", "http", url).output)
+            self._matched[url] = {name: value for _, _, name, value in found}
+        return self._matched[url].get(key)
+
+    def http_values(self, key: str, address: Address) -> list[str]:
+        """Every such value, the closest match last. `git config --get-urlmatch` gives only one."""
         scoped = [(scope, value) for section, scope, name, value in self._settings if (section, name) == ("http", key)]
         ranked = [(address.closeness(scope) if scope else 0, value) for scope, value in scoped]
         return [value for rank, value in sorted(ranked, key=lambda item: item[0]) if rank >= 0]
@@ -120,11 +145,3 @@ class GitConfig:
         rules = [(old, new) for section, new, name, old in self._settings if (section, name) == ("url", key)]
         rule = max((rule for rule in rules if url.startswith(rule[0])), key=lambda rule: len(rule[0]), default=None)
         return rule[1] + url.removeprefix(rule[0]) if rule else None
-
-
-def find_program(machine: Machine, name: str) -> str | None:
-    """A program on the machine's PATH. Unlike `shutil.which`, it never looks in the current directory."""
-    file = f"{name}.exe" if os.name == "nt" and not os.path.splitext(name)[1] else name
-    folders = filter(os.path.isabs, machine.environ.get("PATH", os.defpath).split(os.pathsep))
-    paths = (os.path.join(folder, file) for folder in folders)
-    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)

@@ -1,24 +1,28 @@
-"""Git's smart http."""
+"""dulwich's smart http, with git's own proxies, certificates and credentials."""
 
+import re
 import ssl
+import time
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any, NamedTuple
 from urllib.parse import urljoin
 
 import urllib3
+from dulwich.client import AbstractHttpGitClient
 from urllib3 import exceptions
 
 from memsync.config import Machine
 from memsync.errors import describe
 from memsync.store.remote import credentials
 from memsync.store.remote.address import Address, parse_address
-from memsync.store.remote.failures import Fault, dropped, stalled
-from memsync.store.remote.gitconfig import GitConfig
-from memsync.store.remote.pools import PROXY_REMEDY, basic, open_pool, proxy_for
-from memsync.store.remote.wire import PIECE, PUSH, answer_limit, time_limit
+from memsync.store.remote.failures import Fault, dropped, rate_limited, stalled, turned_away
+from memsync.store.remote.gitconfig import GitConfig, is_true
+from memsync.store.remote.limits import PIECE, Pace, answer_limit, time_limit
+from memsync.store.remote.pools import PROXY_REMEDY, open_pool, proxy_for
 
 _MAX_REDIRECTS = 5
 _IN_MEMORY = 4 << 20
@@ -67,10 +71,27 @@ def _network(limit: float) -> Iterator[None]:
         raise _diagnose(error, limit) from None
 
 
-class Http:
-    """See `wire.Transport`."""
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
+    """For how long a server asks to be left alone, in seconds. It may give a date instead."""
+    text = response.headers.get("retry-after", "").strip()
+    with suppress(ValueError, OverflowError):
+        return max(0, float(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time())
+    return 0
+
+
+class _Answer(NamedTuple):
+    """A response, as dulwich wants it."""
+
+    content_type: str
+    close: Callable[[], None]
+    redirect_location: str = ""
+
+
+class HttpClient(AbstractHttpGitClient):
+    """`secrets` are the passwords that it has handled."""
 
     def __init__(self, address: Address, machine: Machine, config: GitConfig) -> None:
+        super().__init__(address.url, quiet=True)
         self._address, self._origin, self._machine, self._config = address, address.origin, machine, config
         self.limit = time_limit(machine)
         self.secrets = set[str]()
@@ -80,24 +101,30 @@ class Http:
             self._use(credentials.Login(address.user, address.password))
 
     def close(self) -> None:
-        """See `Transport.close`."""
+        """Hang up."""
         if self._pool:
             self._pool.clear()
         self._pool = None
 
     def _use(self, login: credentials.Login) -> None:
         self._login = login
-        self.secrets |= {login.password or login.user, basic(login.user, login.password)}
+        self.secrets |= {login.password or login.user, login.header.split()[-1]}
 
     def _headers(self) -> dict[str, str]:
-        headers = {"user-agent": [_AGENT, *self._config.http("useragent", self._address)][-1]}
+        headers = {
+            "user-agent": self._machine.environ.get("GIT_HTTP_USER_AGENT")
+            or self._config.http("useragent", self._address)
+            or _AGENT
+        }
         extra: dict[str, str] = {}
-        for line in self._config.http("extraheader", self._address) if self._address.origin == self._origin else ():
+        for line in (
+            self._config.http_values("extraheader", self._address) if self._address.origin == self._origin else ()
+        ):
             name, _, value = line.partition(":")
             extra = {**extra, name.strip().lower(): value.strip()} if line else {}
         self.secrets |= {value.split()[-1] for name, value in extra.items() if value and "auth" in name}
         if self._login:
-            extra["authorization"] = f"Basic {basic(self._login.user, self._login.password)}"
+            extra["authorization"] = self._login.header
         return headers | extra
 
     def _once(self, path: str, headers: dict[str, str], body: IO[bytes] | None) -> urllib3.BaseHTTPResponse:
@@ -125,6 +152,7 @@ class Http:
 
     def _authorized(self, path: str, headers: dict[str, str], body: IO[bytes] | None) -> urllib3.BaseHTTPResponse:
         denials: list[Fault] = []
+        challenges: list[str] = []
 
         def attempt() -> urllib3.BaseHTTPResponse | None:
             """The answer, unless another login may get a better one."""
@@ -133,25 +161,31 @@ class Http:
                 denials.append(self._failure(response, pushing=False))
             elif response.status != 401:
                 return response
+            challenges[:] = response.headers.getlist("www-authenticate")
             response.close()
             return None
 
         if (response := attempt()) is not None:
             return response
         tried = {self._login[:2]} if self._login else set()
-        for login in credentials.logins(self._machine, self._address, redirected=self._address.origin != self._origin):
+        redirected = self._address.origin != self._origin
+        for login in credentials.logins(self._machine, self._config, self._address, challenges, redirected=redirected):
             if login[:2] not in tried:
                 tried.add(login[:2])
                 self._use(login)
                 if (response := attempt()) is not None:
                     if response.status == 200:
-                        credentials.report(self._machine, login, accepted=True)
+                        credentials.report(self._machine, self._config, login, accepted=True)
                     return response
-            credentials.report(self._machine, login, accepted=False)
+            credentials.report(self._machine, self._config, login, accepted=False)
         cause = "it refused the credentials" if tried else "it wants credentials, and none were found"
         raise denials[0] if denials else Fault("credentials", cause, _LOGIN_REMEDY)
 
     def _follow(self, location: str, path: str) -> None:
+        follow = self._config.http("followredirects", self._address)
+        if follow is not None and not is_true(follow):
+            remedy = "Run `memsync remote URL` with its new address."
+            raise Fault("git-setting", "it redirects, which http.followRedirects forbids", remedy)
         old, target = self._address, urljoin(f"{self._address.url}/{path}", location).partition("?")[0]
         new = parse_address(target.removesuffix("/info/refs"))
         if not new or not target.endswith("/info/refs") or new.scheme not in ("https", old.scheme):
@@ -173,8 +207,12 @@ class Http:
             return Fault("no-repository", f"there is no such repository, or no access to it ({said})")
         if status == 407:
             return Fault("credentials", "the proxy refused the credentials", PROXY_REMEDY)
+        if status in (403, 429, 503) and (seconds := _retry_after(response)):
+            return rate_limited(said, seconds)
         if status in (408, 429) or status >= 500:
             return dropped(said)
+        if (fault := turned_away(said)).kind == "refused":
+            return fault
         if pushing and status >= 400:
             return Fault("refused", f"it refused the push: {said}")
         if status == 403:
@@ -187,47 +225,50 @@ class Http:
         with response:
             raise self._failure(response, pushing=pushing)
 
-    def connect(self, service: str, *, version2: bool = False) -> "HttpChannel":
-        """Ask for the advertisement. As with git, only this request may be redirected."""
-        path, headers = f"info/refs?service={service}", {"git-protocol": "version=2"} if version2 else {}
+    def _http_request(
+        self,
+        url: str,
+        headers: dict[str, str] | None = None,
+        data: bytes | Iterator[bytes] | None = None,
+        raise_for_status: bool = True,
+    ) -> tuple[Any, Callable[[int], bytes]]:
+        """dulwich asks for a path below the address, which may have been redirected since."""
+        path = re.findall(r"info/refs\?service=[\w-]+$|[\w-]+$", url)[-1]
+        headers = {name.lower(): value for name, value in (headers or {}).items()}
+        response = self._advertisement(path, headers) if data is None else self._post(path, headers, data)
+        pace, buffer = Pace(self.limit), bytearray()
+
+        def fill() -> bool:
+            with _network(self.limit):
+                buffer.extend(piece := response.read1(PIECE))
+            pace.report(len(piece))
+            return bool(piece)
+
+        def read(size: int) -> bytes:
+            while len(buffer) < size:
+                if not fill():
+                    raise dropped()
+            taken = bytes(buffer[:size])
+            del buffer[:size]
+            return taken
+
+        while data is None and fill():  # Reading to its end frees the connection for the next request.
+            pass
+        return _Answer(response.headers["content-type"], response.close), read
+
+    def _advertisement(self, path: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
+        """As with git, only this request may be redirected."""
         for _ in range(_MAX_REDIRECTS):
             response = self._authorized(path, {**headers, "cache-control": "no-cache", "pragma": "no-cache"}, None)
             if not (location := response.get_redirect_location()):
-                return HttpChannel(self, service, headers, self._checked(response))
+                return self._checked(response)
             response.close()
             self._follow(location, path)
         raise Fault("remote-error", "it redirects without end")
 
-    def post(self, service: str, headers: dict[str, str], body: IO[bytes]) -> urllib3.BaseHTTPResponse:
-        """Send a request to a service."""
-        kinds = {"content-type": f"application/x-{service}-request", "accept": f"application/x-{service}-result"}
-        return self._checked(self._authorized(service, headers | kinds, body), pushing=service == PUSH)
-
-
-class HttpChannel:
-    """See `wire.Channel`."""
-
-    def __init__(self, http: Http, service: str, headers: dict[str, str], response: urllib3.BaseHTTPResponse) -> None:
-        self._http, self._service, self._headers, self._response = http, service, headers, response
-
-    def read(self) -> bytes:
-        """See `Channel.read`."""
-        with _network(self._http.limit):
-            data = self._response.read1(PIECE)
-        if not data:
-            raise dropped()
-        return data
-
-    def send(self, request: Iterable[bytes]) -> None:
+    def _post(self, service: str, headers: dict[str, str], data: bytes | Iterator[bytes]) -> urllib3.BaseHTTPResponse:
         """The request is gathered first: some servers need its length, and a password may need it sent again."""
-        with _network(self._http.limit):
-            self._response.read1(PIECE)  # Its end, which frees the connection for the next request.
-        self._response.close()
         with SpooledTemporaryFile(_IN_MEMORY) as body:
-            for chunk in request:
+            for chunk in [data] if isinstance(data, bytes) else data:
                 body.write(chunk)
-            self._response = self._http.post(self._service, self._headers, body)
-
-    def close(self, *, awaited: bool) -> None:
-        """No http server waits for a request."""
-        self._response.close()
+            return self._checked(self._authorized(service, headers, body), pushing=service == "git-receive-pack")

@@ -1,57 +1,48 @@
 """A fetched pack. It joins the store only once it is known to be whole, and to hold all that its head needs."""
 
-import io
-import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
-from typing import BinaryIO
-
-from dulwich.object_format import SHA1
-from dulwich.pack import PackData
 
 from memsync.disk import atomic
 from memsync.errors import DamagedError
-from memsync.store import packs
+from memsync.store import loose, packs
 from memsync.store.commits import Commits
 from memsync.store.objects import BLOB, Objects
 from memsync.store.remote.failures import Fault
 from memsync.store.sharing import PRIVATE
 
-_Opener = Callable[[], BinaryIO]
-
 
 def receive(objects: Objects, chunks: Iterable[bytes], head: str, known: Collection[str], *, keep: bool) -> None:
-    """Take in a pack as it arrives. Without `keep` nothing is written."""
-    with _landed(objects, chunks, keep) as (temporary, opener):
-        index, bases = _index(objects, opener, known)
-        with closing(packs.Pack(index, opener)) as pack:
+    """Take in a pack. Without `keep` nothing is written."""
+    with _landed(objects, chunks, keep) as source:
+        index, bases = _index(objects, source, known)
+        with closing(packs.Pack(index, source)) as pack:
             if bases:  # A thin pack, whose deltas refer to objects of ours. In the store each must stand alone.
-                whole = packs.encode(len(bases) + len(pack.ids()), chain(objects.records(bases), pack.records()), [])
+                whole = packs.encode(len(bases) + len(pack.ids()), chain(objects.records(bases), pack.records()))
                 receive(objects, whole, head, known, keep=keep)
                 return
             _check(objects, pack, head, known)
-        if temporary:
-            packs.install(objects.folder, temporary, index, PRIVATE)
+        if isinstance(source, str):
+            packs.install(objects.folder, source, index, PRIVATE)
         else:
             objects.visiting.append(pack)
 
 
 @contextmanager
-def _landed(objects: Objects, chunks: Iterable[bytes], keep: bool) -> Iterator[tuple[str | None, _Opener]]:
+def _landed(objects: Objects, chunks: Iterable[bytes], keep: bool) -> Iterator[str | bytes]:
     if keep:
-        with objects.writing(), atomic.staged(packs.temporary_in(objects.folder), chunks) as temporary:
-            yield temporary, lambda: open(temporary, "rb")  # noqa: SIM115
+        with objects.writing(), atomic.staged(loose.temporary_in(objects.folder), chunks) as temporary:
+            yield temporary
     else:
-        data = b"".join(chunks)
-        yield None, lambda: io.BytesIO(data)
+        yield b"".join(chunks)
 
 
 def _check(objects: Objects, pack: packs.Pack, head: str, known: Collection[str]) -> None:
     objects.visiting.append(pack)
     try:
         for id, kind in Commits(objects).objects_since(head, known).items():
-            if kind == BLOB and pack.locate(bytes.fromhex(id)) is None:
+            if kind == BLOB and bytes.fromhex(id) not in pack:
                 objects.read(id)
     except DamagedError as error:
         _verify(objects, known)
@@ -68,7 +59,7 @@ def _verify(objects: Objects, known: Collection[str]) -> None:
             objects.read(id, kind)
 
 
-def _index(objects: Objects, opener: _Opener, known: Collection[str]) -> tuple[bytes, dict[str, int]]:
+def _index(objects: Objects, source: str | bytes, known: Collection[str]) -> tuple[bytes, dict[str, int]]:
     """The index, with every id computed from the bytes that arrived, and the bases that the pack lacks."""
     bases: dict[str, int] = {}
 
@@ -78,19 +69,16 @@ def _index(objects: Objects, opener: _Opener, known: Collection[str]) -> tuple[b
         bases[raw_id.hex()] = found[0]
         return found[0], [found[1]]
 
-    with opener() as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        try:
-            with PackData("fetched", SHA1, file=file, size=size) as data:
-                data.check()
-                entries = [(bytes(id), at, crc or 0) for id, at, crc in data.iterentries(resolve_ext_ref=base)]
-                checksum = data.get_stored_checksum()
-        except (OSError, DamagedError):
-            raise
-        except Exception as error:  # What dulwich raises for a torn pack depends on where it was torn.
-            _verify(objects, known)
-            raise Fault("remote-error", "what it sent is not a whole pack", passing=True) from error
+    try:
+        with loose.reading():
+            data = packs.open_data(source)
+        with data, loose.reading():
+            data.check()
+            entries = [(bytes(id), at, crc or 0) for id, at, crc in data.iterentries(resolve_ext_ref=base)]
+            checksum = data.get_stored_checksum()
+    except loose.TornError as error:
+        _verify(objects, known)
+        raise Fault("remote-error", "what it sent is not a whole pack", passing=True) from error
     for id, _, _ in entries:
         bases.pop(id.hex(), None)
     return packs.index_of(entries, checksum), bases

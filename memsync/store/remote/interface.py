@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from memsync.errors import RemoteError
+
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
 
@@ -16,6 +18,16 @@ class Tip(NamedTuple):
 
     branch: str
     head: str | None
+
+
+class ReadOnlyError(RemoteError):
+    """The credentials may read, and not write."""
+
+
+class RateLimitedError(RemoteError):
+    """The server asked to be left alone for some `seconds`."""
+
+    seconds = 0.0
 
 
 class Remote(Protocol):

@@ -1,9 +1,10 @@
-"""A remote behind ssh, http(s) or git://."""
+"""A remote behind ssh, http(s) or git://. It imports dulwich only once ssh has been started."""
 
+import io
 import re
 import time
 from collections.abc import Callable, Collection
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,14 +12,18 @@ from memsync.config import Machine
 from memsync.errors import RemoteMovedError
 from memsync.keys.origins import redact
 from memsync.retrying import retrying
-from memsync.store.remote.address import parse_address
-from memsync.store.remote.failures import Fault
+from memsync.store.remote.address import Address, parse_address
+from memsync.store.remote.failures import Fault, read_only
 from memsync.store.remote.gitconfig import GitConfig
 from memsync.store.remote.interface import Tip, default_branch
-from memsync.store.remote.wire import FETCH, PUSH, Conversation, Transport, time_limit
+from memsync.store.remote.limits import time_limit
+from memsync.store.remote.policy import check_settings
+from memsync.store.remote.ssh import FETCH, PUSH, Ssh
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
+    from memsync.store.remote.http import HttpClient
+    from memsync.store.remote.server import Server
 
 T = TypeVar("T")
 # The pauses before a passing fault is tried again, unless finding it has already taken too long.
@@ -26,121 +31,201 @@ _PAUSES = (0.2, 0.6)
 _RETRY_WITHIN = 5.0
 # Commits to offer beyond those known, in case the remote was rewound.
 _RECENT = 16
+_IN_MEMORY = 4 << 20
 
 
 class NetworkRemote:
     """`shown` is the address as the person gave it, and `url` what git's settings make of that."""
 
-    def __init__(self, url: str, shown: str, machine: Machine, config: GitConfig) -> None:
+    def __init__(
+        self, url: str, shown: str, machine: Machine, config: GitConfig, may_create: Callable[[], bool]
+    ) -> None:
         self._address, self._shown, self._machine, self._config = parse_address(url), shown, machine, config
-        self._transport: Transport | None = None
-        self._warm: Conversation | None = None
+        self._may_create = may_create
+        self._ssh = Ssh(self._address, machine, config) if self._address and self._address.scheme == "ssh" else None
+        self._http: HttpClient | None = None
+        self._seen: Tip | None = None  # What the fetch service last said, which alone names the default branch.
+        self._news_for: str | None = None  # The head that was expected when a look last found news.
 
-    def _open_transport(self) -> Transport:
+    def _checked_address(self) -> Address:
         address = self._address
         if address is None:
             raise Fault("address", "it is not a valid address; in a password, write / as %2F")
-        if address.scheme == "ssh" and not address.path.startswith(":"):
-            from memsync.store.remote.ssh import Ssh
+        if address.scheme not in ("ssh", "http", "https", "git") or address.path.startswith(":"):
+            raise Fault("address", "it needs one of git's remote helpers, which memsync does not run")
+        check_settings(address, self._machine.environ, self._config)
+        return address
 
-            return Ssh(address, self._machine, self._config)
-        if address.scheme in ("http", "https"):
-            from memsync.store.remote.http import Http
+    def _server(self, service: str | None = None) -> "Server":
+        """`service` is the one that is about to be used."""
+        address, limit = self._checked_address(), time_limit(self._machine)
+        if self._ssh and service:
+            self._ssh.start(service)
+        from memsync.store.remote.server import Server, SshClient, daemon_client
 
-            return Http(address, self._machine, self._config)
+        if self._ssh:
+            return Server(SshClient(self._ssh), address.path, limit)
         if address.scheme == "git":
-            from memsync.store.remote.daemon import Daemon
+            return Server(daemon_client(address, limit), address.path, limit)
+        from memsync.store.remote.http import HttpClient
 
-            return Daemon(address, time_limit(self._machine))
-        raise Fault("address", "it needs one of git's remote helpers, which memsync does not run")
-
-    def _connect(self, service: str, *, version2: bool = False) -> Conversation:
-        self._transport = self._transport or self._open_transport()
-        return Conversation(self._transport.connect(service, version2=version2), time_limit(self._machine))
+        self._http = self._http or HttpClient(address, self._machine, self._config)
+        return Server(self._http, "", limit)
 
     def warm_up(self) -> None:
         """See `Remote.warm_up`. Only ssh connects in the background."""
-        if self._warm is None and self._address and self._address.scheme == "ssh":
+        if self._ssh and not self._ssh.is_started(FETCH):
             with suppress(Fault):  # The push meets it again, and reports it.
-                self._warm = self._connect(PUSH)
-
-    def _drop_warm(self) -> None:
-        if self._warm:
-            self._warm.close()
-            self._warm = None
+                self._checked_address()
+                self._ssh.start(PUSH)
 
     def close(self) -> None:
         """See `Remote.close`."""
-        self._drop_warm()
-        if self._transport:
-            self._transport.close()
+        if self._ssh:
+            self._ssh.close()
+        if self._http:
+            self._http.close()
 
     def _retrying(self, attempt: Callable[[], T]) -> T:
         deadline = time.monotonic() + _RETRY_WITHIN
+        due = 0.0
 
-        def is_passing(error: BaseException) -> bool:
-            return isinstance(error, Fault) and error.passing and time.monotonic() < deadline
+        def when_due() -> T:
+            nonlocal due
+            if due:
+                time.sleep(max(0, due - time.monotonic()))
+            try:
+                return attempt()
+            except Fault as fault:
+                due = time.monotonic() + fault.retry_after
+                self.close()
+                raise
 
         try:
-            return retrying(attempt, is_passing, _PAUSES)
+            return retrying(when_due, lambda e: isinstance(e, Fault) and e.passing and due < deadline, _PAUSES)
         except Fault as fault:
-            self.close()
-            raise fault.as_error(self._shown, self._transport.secrets if self._transport else ()) from None
+            password = self._address.password if self._address else None
+            raise fault.as_error(self._shown, [password or "", *(self._http.secrets if self._http else ())]) from None
+
+    def refs(self) -> dict[str, str]:
+        """Every ref, with its object."""
+        return self._retrying(lambda: self._server(FETCH).look()[1])
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
-        if self._warm and self._machine.interactive:
-            with suppress(Fault):
-                self._warm.advertisement()  # One prompt at a time.
-        tip = self._retrying(lambda: self._fetch(commits, known, keep))
-        if tip.head not in known:  # What it saw may be older than this news.
-            self._drop_warm()
-        if tip.head is None:
-            with suppress(Fault), closing(self._connect(FETCH, version2=True)) as conversation:
-                return Tip(conversation.unborn_branch() or tip.branch, None)
+        if self._ssh and next(iter(known), None) != self._news_for:  # Another run has been there since that look.
+            self._ssh.drop(FETCH)
+        self._seen = tip = self._retrying(lambda: self._fetch_or_create(commits, known, keep))
+        if self._ssh and tip.head not in known:  # What it saw may be older than this news.
+            self._ssh.drop(PUSH)
         return tip
 
-    def _fetch(self, commits: "Commits", known: Collection[str], keep: bool) -> Tip:
-        with closing(self._connect(FETCH)) as conversation:
-            branches, named, _ = conversation.advertisement()
-            branch = default_branch(named, branches)
-            head = branches.get(branch)
-            if head and head not in known and not commits.objects.find(head):
-                recent = (commit.id for id in known for commit in islice(commits.walk(id), _RECENT))
-                pack = conversation.fetch(head, list(dict.fromkeys((*known, *recent))))
-                from memsync.store.remote.incoming import receive  # While the server works.
+    def _fetch_or_create(self, commits: "Commits", known: Collection[str], keep: bool) -> Tip:
+        try:
+            tip = self._fetch(commits, known, keep)
+        except Fault as fault:
+            if not (fault.kind == "no-repository" and self._may_create() and self._offers_to_create()):
+                raise
+            tip = Tip(default_branch(None, ()), None)
+        if tip.head is None:
+            with suppress(Fault):
+                return Tip(self._server().unborn_branch() or tip.branch, None)
+        return tip
 
-                receive(commits.objects, pack, head, known, keep=keep)
-            return Tip(branch, head)
+    def _offers_to_create(self) -> bool:
+        """Some forges make a missing repository for whoever pushes to it."""
+        offers: list[dict[str, str]] = []
+        with suppress(Fault):
+            self._server().push(offers.append)
+        return offers == [{}]
+
+    def _fetch(self, commits: "Commits", known: Collection[str], keep: bool) -> Tip:
+        server = self._server(FETCH)
+        from tempfile import SpooledTemporaryFile
+
+        from memsync.store.remote.incoming import receive
+
+        def is_wanted(head: str) -> bool:
+            return head not in known and not commits.objects.find(head)
+
+        def write(data: bytes) -> int:
+            with commits.objects.blamed():
+                return pack.write(data)
+
+        recent = (commit.id for id in known for commit in islice(commits.walk(id), _RECENT))
+        with (
+            SpooledTemporaryFile(_IN_MEMORY, prefix="tmp_obj_", dir=commits.objects.folder)
+            if keep
+            else io.BytesIO() as pack
+        ):
+            tip = server.fetch(is_wanted, dict.fromkeys((*known, *recent)), write)
+            if tip.head and is_wanted(tip.head):
+                pack.seek(0)
+                receive(commits.objects, iter(lambda: pack.read(1 << 20), b""), tip.head, known, keep=keep)
+        return tip
 
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         """See `Remote.push`."""
         self._retrying(lambda: self._push(commits, expected, head))
 
-    def _is_due(self, conversation: Conversation, expected: Tip, head: str) -> bool:
+    def _is_due(self, found: Tip, expected: Tip, head: str) -> bool:
         """Whether there is something to send. It may have arrived already, and only the answer been lost."""
-        branches = conversation.advertisement().branches
-        if branches.get(expected.branch) == head:
+        if found == Tip(expected.branch, head):
             return False
-        branch = default_branch(expected.branch, branches)
-        if Tip(branch, branches.get(branch)) != expected:
+        if found != expected and (found.head or expected.head):
             raise RemoteMovedError(redact(self._shown))
         return True
 
-    def _push(self, commits: "Commits", expected: Tip, head: str) -> None:
-        from memsync.store import packs
+    def _look(self, expected: Tip, head: str) -> bool:
+        """`_is_due`, asked of the fetch service. If there is news, its connection stays open for the fetch."""
+        server = self._server(FETCH)
+        if self._ssh:
+            self._ssh.hold(FETCH)
+        self._seen, self._news_for = server.look()[0], expected.head
+        is_due = self._is_due(self._seen, expected, head)
+        if self._ssh:
+            self._ssh.drop(FETCH)
+        return is_due
 
-        conversation, self._warm = self._warm or self._connect(PUSH), None
-        with closing(conversation):
-            new = commits.objects_since(head, [expected.head]) if head != expected.head else {}  # While ssh connects.
-            if not self._is_due(conversation, expected, head):
+    def _push(self, commits: "Commits", expected: Tip, head: str) -> None:
+        """A look comes first wherever it costs no connection of its own. It needs no right to write."""
+        is_warm = self._ssh and self._ssh.is_started(PUSH)
+        has_looked = self._seen == expected and head != expected.head
+        if not (has_looked or is_warm) and (head == expected.head or not self._ssh or self._ssh.is_started(FETCH)):
+            if not self._look(expected, head):
                 return
-            pack = packs.encode(len(new), commits.objects.records(new), [])
-            reason = conversation.push(expected.branch, expected.head, head, pack)
+            has_looked = True
+        try:
+            self._send(commits, expected, head, has_looked=has_looked)
+        except Fault as fault:
+            if fault.kind not in ("credentials", "refused") or fault.at_login or fault.passing:
+                raise
+            if has_looked or self._look(expected, head):  # Whoever may only read must still receive.
+                raise (read_only(fault) if fault.kind == "credentials" else fault) from None
+
+    def _send(self, commits: "Commits", expected: Tip, head: str, *, has_looked: bool) -> None:
+        server = self._server(PUSH)
+        from memsync.store.remote.server import Pushed
+
+        new = commits.objects_since(head, [expected.head]) if head != expected.head else {}  # While ssh connects.
+
+        def is_due(branches: dict[str, str]) -> bool:
+            branch = default_branch(expected.branch, branches)
+            return self._is_due(Tip(branch, branches.get(branch)), expected, head)
+
+        def decide(branches: dict[str, str]) -> Pushed | None:
+            if len(branches) > 1 and not has_looked:  # Another may have become the default.
+                self._look(expected, head)
+            return (
+                Pushed(Tip(expected.branch, head), len(new), commits.objects.records(new)) if is_due(branches) else None
+            )
+
+        reason = server.push(decide)
         if reason is None:
             return
         # Each server has its own words for a lost race, so look instead.
-        with closing(self._connect(PUSH)) as conversation:
-            if self._is_due(conversation, expected, head):
-                locked = re.search(r"cannot lock ref|failed to (lock|update ref)", reason)
-                raise Fault("refused", f"it refused the push: {reason}", passing=bool(locked))
+        after: list[dict[str, str]] = []
+        server.push(after.append)
+        if is_due(after[0]):
+            locked = re.search(r"cannot lock ref|failed to (lock|update ref)", reason)
+            raise Fault("refused", f"it refused the push: {reason}", passing=bool(locked))

@@ -57,10 +57,13 @@ class _Split:
         self._target.close()
 
 
-def open_remote(url: str, machine: Machine, *, crashed: bool | Callable[[], bool]) -> Remote:
+def open_remote(
+    url: str, machine: Machine, *, crashed: bool | Callable[[], bool], may_create: Callable[[], bool] = lambda: False
+) -> Remote:
     """The remote at an address. Nothing is contacted yet.
 
     `crashed` is whether the last run died. Before the lock is held that is not known, so it may be a function.
+    `may_create` is whether a missing repository may be made, on a forge that does so for a push.
     """
     config = GitConfig(machine, os.path.join(Layout(machine).store, ".git"), url)
 
@@ -71,7 +74,7 @@ def open_remote(url: str, machine: Machine, *, crashed: bool | Callable[[], bool
             return DriveRemote(config.expand(address), crashed if callable(crashed) else lambda: crashed)
         from memsync.store.remote.network import NetworkRemote
 
-        return NetworkRemote(address, url, machine, config)
+        return NetworkRemote(address, url, machine, config, may_create)
 
     remote, for_push = at(config.rewrite(url, "insteadof") or url), config.rewrite(url, "pushinsteadof")
     return _Split(remote, at(for_push)) if for_push else remote

@@ -4,7 +4,6 @@ import ipaddress
 import os
 import ssl
 import sys
-from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
@@ -13,10 +12,12 @@ from typing import Any
 import urllib3
 
 from memsync.store.remote.address import Address, parse_address
+from memsync.store.remote.credentials import basic
 from memsync.store.remote.failures import Fault
 from memsync.store.remote.gitconfig import GitConfig, is_true
 
 PROXY_REMEDY = "Correct http.proxy or HTTPS_PROXY, or name the host in NO_PROXY, then run `memsync sync`."
+_TLS_VERSIONS = {"tlsv1.3": ssl.TLSVersion.TLSv1_3}  # Python allows nothing below 1.2.
 _MACOS_ROOTS = "/etc/ssl/cert.pem"
 
 
@@ -39,7 +40,9 @@ def _is_exempt(address: Address, no_proxy: str) -> bool:
 def proxy_for(address: Address, environ: Mapping[str, str], config: GitConfig) -> Address | None:
     """The proxy that leads to an address. An empty `http.proxy` turns the environment's off."""
     variable = f"{address.scheme}_proxy"
-    url = [_first(environ, variable, variable.upper(), "all_proxy", "ALL_PROXY"), *config.http("proxy", address)][-1]
+    url = config.http("proxy", address)
+    if url is None:
+        url = _first(environ, variable, variable.upper(), "all_proxy", "ALL_PROXY")
     if not url or _is_exempt(address, _first(environ, "no_proxy", "NO_PROXY")):
         return None
     proxy = parse_address(url if "://" in url else f"http://{url}")
@@ -48,20 +51,25 @@ def proxy_for(address: Address, environ: Mapping[str, str], config: GitConfig) -
     return proxy if proxy.port or proxy.scheme == "https" else proxy._replace(port=1080)
 
 
-def _tls_context(address: Address, environ: Mapping[str, str], config: GitConfig) -> ssl.SSLContext:
+def _tls_context(address: Address, environ: Mapping[str, str], config: GitConfig, *, proxy: bool) -> ssl.SSLContext:
+    def setting(key: str, variable: str) -> str:
+        return environ.get(variable) or config.http(key, address) or ""
+
     def path(key: str, variable: str) -> str:
-        return config.expand(environ.get(variable) or ["", *config.http(key, address)][-1])
+        own = setting(f"proxy{key}", variable.replace("GIT_", "GIT_PROXY_")) if proxy else ""
+        return config.expand(own or setting(key, variable))
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As for git, the server's own certificate will do as a CA.
     file = path("sslcainfo", "GIT_SSL_CAINFO") or _first(environ, "CURL_CA_BUNDLE", "SSL_CERT_FILE")
     folder = path("sslcapath", "GIT_SSL_CAPATH") or environ.get("SSL_CERT_DIR")
     # With this backend git trusts Windows' own certificates, though the file is set by its installer.
-    windows = config.http("sslbackend", address)[-1:] == ["schannel"]
+    windows = config.http("sslbackend", address) == "schannel"
     own, key = path("sslcert", "GIT_SSL_CERT"), path("sslkey", "GIT_SSL_KEY")
-    reading = file or folder
+    reading, verify = file or folder, config.http("sslverify", address)
+    context.minimum_version = _TLS_VERSIONS.get(setting("sslversion", "GIT_SSL_VERSION"), context.minimum_version)
     try:
-        if "GIT_SSL_NO_VERIFY" in environ or not is_true(["true", *config.http("sslverify", address)][-1]):
+        if "GIT_SSL_NO_VERIFY" in environ or (verify is not None and not is_true(verify)):
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         elif file or folder:
             context.load_verify_locations(file or None, folder or None)
@@ -71,9 +79,12 @@ def _tls_context(address: Address, environ: Mapping[str, str], config: GitConfig
                 context.load_verify_locations(_MACOS_ROOTS)
         if reading := own:
             context.load_cert_chain(own, key or None, password="")  # Without one, OpenSSL would prompt.
+        if ciphers := setting("sslcipherlist", "GIT_SSL_CIPHER_LIST"):
+            reading = "http.sslCipherList"
+            context.set_ciphers(ciphers)
     except OSError as error:
         remedy = "Correct that setting (a key must have no passphrase), then run `memsync sync`."
-        raise Fault("certificate", f"{reading} cannot be used: {error.strerror}", remedy) from error
+        raise Fault("certificate", f"{reading} cannot be used: {error.strerror or error}", remedy) from error
     return context
 
 
@@ -81,7 +92,7 @@ def open_pool(
     address: Address, proxy: Address | None, environ: Mapping[str, str], config: GitConfig
 ) -> urllib3.PoolManager:
     """Connections for one address."""
-    context = _tls_context(address, environ, config) if address.scheme == "https" else None
+    context = _tls_context(address, environ, config, proxy=False) if address.scheme == "https" else None
     tls = {"ssl_context": context, "cert_reqs": context.verify_mode} if context else {}
     options: dict[str, Any] = {"retries": False, **tls}
     if proxy is None:
@@ -95,10 +106,5 @@ def open_pool(
         return SOCKSProxyManager(proxy.url, proxy.user or None, proxy.password, **options)
     headers = {"Proxy-Authorization": f"Basic {basic(proxy.user, proxy.password or '')}"} if proxy.user else {}
     if proxy.scheme == "https":
-        options["proxy_ssl_context"] = _tls_context(proxy, environ, config)
+        options["proxy_ssl_context"] = _tls_context(address, environ, config, proxy=True)
     return urllib3.ProxyManager(proxy.url, proxy_headers=headers, **options)
-
-
-def basic(user: str, password: str) -> str:
-    """A user and password as Basic authentication sends them."""
-    return b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()

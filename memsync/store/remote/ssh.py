@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, Full, Queue
 from threading import Thread
@@ -14,11 +14,13 @@ from memsync import programs
 from memsync.config import Machine
 from memsync.errors import describe
 from memsync.store.remote.address import Address
-from memsync.store.remote.environment import for_git
-from memsync.store.remote.failures import Fault, dropped, stalled, turned_away
-from memsync.store.remote.gitconfig import GitConfig, find_program
-from memsync.store.remote.wire import FLUSH, PIECE, PROMPT_FACTOR, answer_limit, pieces, time_limit
+from memsync.store.remote.environment import find_program, for_git
+from memsync.store.remote.failures import Fault, dropped, not_git, stalled, turned_away
+from memsync.store.remote.gitconfig import GitConfig
+from memsync.store.remote.limits import PIECE, PROMPT_FACTOR, Pace, answer_limit, time_limit
 
+FETCH, PUSH = "git-upload-pack", "git-receive-pack"
+_FLUSH = b"0000"
 _PUTTY = ("plink", "putty", "tortoiseplink")
 _OFFLINE = (
     r"could not resolve|connect to host|network is (unreachable|down)|no route to host|broken pipe|not responding"
@@ -45,7 +47,9 @@ def diagnose(said: str, address: Address, limit: float) -> Fault:
         return Fault("host-key", "its host key is not known here", remedy)
     if found := line(r"permission denied \(|too many authentication failures|no supported authentication"):
         remedy = f"Add your public key there, and see that `{login}` asks for nothing (`ssh-add`); run `memsync sync`."
-        return Fault("credentials", f"it refused the credentials: {found}", remedy)
+        fault = Fault("credentials", f"it refused the credentials: {found}", remedy)
+        fault.at_login = True
+        return fault
     if line("timed out during banner exchange"):
         return stalled(limit / 2)
     if line(r"git-(upload|receive)-pack.*(not found|not recognized)"):
@@ -62,13 +66,13 @@ def _destination(address: Address) -> str:
 
 
 class Ssh:
-    """See `wire.Transport`."""
+    """The connections to one repository. One may be started before it is needed."""
 
     def __init__(self, address: Address, machine: Machine, config: GitConfig) -> None:
         self._address, self._machine, self._config = address, machine, config
         self._limit = time_limit(machine)
         self._variant = (machine.environ.get("GIT_SSH_VARIANT") or config.get("ssh", "variant") or "auto").lower()
-        self.secrets = {address.password or ""}
+        self._started: dict[str, SshChannel] = {}
 
     def _program(self) -> tuple[list[str], str]:
         """The start of the command, and the name of the program that it runs."""
@@ -100,8 +104,39 @@ class Ssh:
         settings += ["BatchMode=yes"] * batch + ["SendEnv=GIT_PROTOCOL"] * version2
         return [*(word for setting in settings for word in ("-o", setting)), *(["-p", str(port)] if port else [])]
 
+    def is_started(self, service: str) -> bool:
+        """Whether a connection to a service is waiting to be used."""
+        return service in self._started
+
+    def start(self, service: str) -> None:
+        """Start connecting to a service, and return at once."""
+        if service not in self._started:
+            for channel in self._started.values() if self._machine.interactive else ():
+                with suppress(Fault):
+                    channel.await_greeting()  # One prompt at a time.
+            self._started[service] = self._run(service, version2=False)
+
+    def hold(self, service: str) -> None:
+        """Let a started connection be used for a look at the refs, and then again from its beginning."""
+        self._started[service].is_held = True
+
+    def drop(self, service: str) -> None:
+        """Hang up a started connection."""
+        if channel := self._started.pop(service, None):
+            channel.hang_up()
+
+    def close(self) -> None:
+        """Hang up all of them."""
+        for service in list(self._started):
+            self.drop(service)
+
     def connect(self, service: str, *, version2: bool = False) -> "SshChannel":
-        """Start ssh, and return at once."""
+        """The started connection to a service, or a new one."""
+        if version2 or service not in self._started:
+            return self._run(service, version2)
+        return self._started[service] if self._started[service].is_held else self._started.pop(service)
+
+    def _run(self, service: str, version2: bool) -> "SshChannel":
         address = self._address
         if _destination(address).startswith("-") or address.path.startswith("-"):
             raise Fault("address", "its host or path would be read as an option")
@@ -125,12 +160,9 @@ class Ssh:
 
         return SshChannel(self._machine, process, explain)
 
-    def close(self) -> None:
-        """Nothing outlasts a conversation."""
-
 
 class SshChannel:
-    """See `wire.Channel`. Each pipe has a thread, since Windows cannot wait on a pipe with a limit."""
+    """A running ssh. Each pipe has a thread, since Windows cannot wait on a pipe with a limit."""
 
     def __init__(self, machine: Machine, process: "subprocess.Popen[bytes]", explain: Callable[[str], Fault]) -> None:
         self._machine, self._process, self._explain = machine, process, explain
@@ -139,7 +171,10 @@ class SshChannel:
         self._incoming: Queue[bytes] = Queue(16)
         self._outgoing: Queue[bytes] = Queue(4)
         self._said = b""
-        self._closed = self._answering = False
+        self._closed = self._answering = self._is_greeted = self.is_held = False
+        self._unread, self._unsent, self._sent = bytearray(), bytearray(), 0
+        self._looked_at = bytearray()  # What was read while it was held.
+        self._pace = Pace(self._limit)
         self._listener = Thread(target=self._listen, daemon=True)
         self._listener.start()
         Thread(target=self._read_all, daemon=True).start()
@@ -171,8 +206,7 @@ class SshChannel:
             while data := pipe.read(PIECE):
                 self._said = (self._said + data)[-4096:]
 
-    def read(self) -> bytes:
-        """See `Channel.read`."""
+    def _receive(self) -> None:
         self._answering = False
         try:
             data = self._incoming.get(timeout=self._wait)
@@ -183,24 +217,69 @@ class SshChannel:
             self._listener.join(1)  # A ControlPersist master may keep that pipe open.
             raise self._explain(self._said.decode(errors="replace"))
         self._answering, self._wait = True, self._limit
+        self._unread += data
+        self._pace.report(len(data))
+
+    def await_greeting(self) -> None:
+        """Wait until the server has said something, which a login script may have spoiled."""
+        while not self._is_greeted and len(self._unread) < 4:
+            self._receive()
+        if not (self._is_greeted or re.match(rb"[0-9a-fA-F]{4}", self._unread)):
+            raise not_git(self._unread.decode(errors="replace"))
+        self._is_greeted = True
+
+    def read(self, size: int) -> bytes:
+        """Send what was written, and give exactly this many bytes of the answer."""
+        try:
+            self._send(1)
+            self._sent = 0
+            self.await_greeting()
+            while len(self._unread) < size:
+                self._receive()
+        except Fault:
+            self.hang_up()
+            raise
+        data = bytes(self._unread[:size])
+        del self._unread[:size]
+        if self.is_held:
+            self._looked_at += data
         return data
 
-    def send(self, request: Iterable[bytes]) -> None:
-        """See `Channel.send`."""
-        self._answering, sent = False, 0
-        for piece in pieces(request):
+    def write(self, data: bytes) -> None:
+        """Add to the request. If the server hangs up meanwhile, `read` says why."""
+        self._unsent += data
+        self._send(PIECE)
+
+    def _send(self, least: int) -> None:
+        """In parts of one size: few writes, and none so large that a slow line looks like a stall."""
+        while len(self._unsent) >= least:
+            self._answering, piece = False, bytes(self._unsent[:PIECE])
+            del self._unsent[:PIECE]
             try:
-                self._outgoing.put(piece, timeout=answer_limit(self._limit, sent))
+                self._outgoing.put(piece, timeout=answer_limit(self._limit, self._sent))
             except Full:
                 raise stalled(self._limit) from None
-            sent += len(piece)
-        self._wait = answer_limit(self._limit, sent)
+            self._sent += len(piece)
+            self._wait = answer_limit(self._limit, self._sent)
+            self._pace.report(len(piece), "write")
 
-    def close(self, *, awaited: bool) -> None:
+    def close(self) -> None:
+        """End the conversation, or go back to its beginning if it was held."""
+        if self.is_held:
+            self._unread[:0], self.is_held = self._looked_at, False
+            self._unsent.clear()
+            self._looked_at.clear()
+        else:
+            self.hang_up()
+
+    def hang_up(self) -> None:
         """An ssh that is answering ends by itself when its input does, and nobody waits for that."""
-        if awaited and self._process.stdin:
-            with suppress(OSError):  # The pipe is empty, and this process may be gone before the thread runs.
-                self._process.stdin.write(FLUSH)
+        if self._closed:
+            return
+        is_awaited = self._unsent == _FLUSH or self._unread.endswith(_FLUSH)
+        if is_awaited and self._answering and self._process.stdin:  # Or else the server complains of a hang-up.
+            with suppress(OSError, ValueError):  # The pipe is empty, and this process may end before the thread runs.
+                self._process.stdin.write(_FLUSH)
         self._closed = True
         if not self._answering:
             programs.stop(self._process, interactive=self._machine.interactive)
