@@ -55,7 +55,9 @@ def is_tracked(directory: str, path: str, environ: Mapping[str, str] = NOTHING) 
 
     command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", path]
     elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-    answer = programs.run(command, {key: value for key, value in environ.items() if key not in elsewhere}, cwd=directory)
+    answer = programs.run(
+        command, {key: value for key, value in environ.items() if key not in elsewhere}, cwd=directory
+    )
     if answer.code == 0:
         return bool(answer.output)
     return any(_may_list(index, name) for index in likely)

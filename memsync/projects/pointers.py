@@ -97,7 +97,7 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
     # The file may be a link into a repository of dotfiles.
     for repository, path in {(place.directory, file), (project_of(os.path.dirname(real)), real)}:
         inside = os.path.relpath(path, repository).replace(os.sep, "/") if is_within(path, repository) else ""
-        if inside and is_tracked(repository, inside):
+        if inside and is_tracked(repository, inside, device.machine.environ):
             remedy = f"Run `git rm --cached {quote(inside)}` in {shorten(repository)}, then `memsync sync`."
             return problem("tracked", file, "git tracks it", remedy)
     for transcript in islice(survey.natives.transcripts_of(place.directory), 1):
