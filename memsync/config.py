@@ -79,6 +79,9 @@ class Config:
     # This machine may vanish without warning: it leaves no device record, and sends every change at once.
     ephemeral: bool = False
     brain: str = ""
+    # The kinds of set-up that this device carries, and the config directory that they are in.
+    carry: tuple[str, ...] = ()
+    carry_from: str = ""
     garden_model: str = "haiku"
     garden_budget_usd: float = 0.5
     garden_max_calls: int = 10

@@ -75,13 +75,13 @@ def _may_list(index: bytes, name: bytes) -> bool:
         return True
 
 
-def set_excluded(directory: str, path: str, excluded: bool) -> None:
+def set_excluded(directory: str, path: str, excluded: bool, note: bytes = _EXCLUDE_NOTE) -> None:
     """Add a path to `.git/info/exclude`, or take away the lines that were added."""
     common = common_dir(directory)
     if common is None or not os.path.exists(os.path.join(common, "HEAD")):
         return
     pattern = f"/{path}".encode()
-    ours = _EXCLUDE_NOTE + pattern + b"\n"
+    ours = note + pattern + b"\n"
 
     def add(old: bytes | None) -> bytes | None:
         text = old or b""

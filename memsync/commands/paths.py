@@ -8,6 +8,7 @@ from memsync.device.device import Device
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold
 from memsync.projects.survey import Survey
+from memsync.setup.sources import path_in_store
 from memsync.store.repository import Store
 from memsync.store.trees import join, split
 
@@ -28,6 +29,8 @@ def store_path(device: Device, store: Store, path: StrPath) -> str:
     if not os.path.lexists(given) and split(relative)[0] in store.snapshot.folders and ".." not in relative:
         return relative
     survey = Survey(device, store)
+    if device.config.carry and (carried := path_in_store(device, store, survey, given)):
+        return carried
     for native, owners in survey.owners.items():
         if is_within(real, os.path.realpath(native)) and owners[0].key:
             return join(store.meta.folder(owners[0].key), _below(real, os.path.realpath(native)))

@@ -23,6 +23,11 @@ def hook_mark(layout: Layout, claude_dir: str) -> str:
     return os.path.join(activity_folder(layout), f"hooks.{short_name(os.path.realpath(claude_dir))}")
 
 
+def skills_mark(layout: Layout) -> str:
+    """The file whose mtime is when a skill or command last arrived. No hook leaves it, so it is not with the rest."""
+    return os.path.join(layout.cache, "skills-arrived")
+
+
 def leave_mark(path: str, text: str = "") -> None:
     """Say that a hook ran now."""
     atomic.make_folder(os.path.dirname(path))

@@ -18,7 +18,7 @@ from memsync.disk.reconcile import Reconciled
 from memsync.disk.scan import Scan
 from memsync.disk.state import StateFile
 from memsync.notes.blob import Files
-from memsync.store.trees import join
+from memsync.store.trees import join, kind_of
 
 T = TypeVar("T")
 # A stage's name, and how many of its steps are done, of how many.
@@ -89,12 +89,12 @@ class Device:
 
     def scan(self, folder: str) -> Scan:
         """A folder of the store, as it is now."""
-        return self.disk.scan(self.layout.in_store(folder))
+        return self.disk.scan(self.layout.in_store(folder), kind=kind_of(folder))
 
     def change(self, folder: str, before: Files, after: Files, **options: Any) -> dict[str, str]:
         """Reconcile a folder of the store. Returns the reason for each path that could not be changed."""
         path = self.layout.in_store(folder)
-        return self.note_change(path, self.disk.reconcile(path, before, after, **options))
+        return self.note_change(path, self.disk.reconcile(path, before, after, kind=kind_of(folder), **options))
 
     def note_change(self, path: str, outcome: Reconciled) -> dict[str, str]:
         """If a changed folder is the store's, leave it and its overlaps for the next commit. Returns what is behind."""

@@ -19,7 +19,7 @@ from memsync.notes.header import is_misencoded
 from memsync.reports import Problem
 from memsync.store.layout import with_marker, with_records
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, PROJECTS, SETUP, Snapshot, holds_notes, is_shelf, join, kind_of
+from memsync.store.trees import GLOBAL, PROJECTS, SETUP, Snapshot, holds_notes, is_shelf, join, kind_of, project_folder
 from memsync.wording import plural, quote
 
 
@@ -35,7 +35,7 @@ class Consent(NamedTuple):
 
 def is_open(closed: Collection[str], folder: str) -> bool:
     """Whether a folder has notes that this device may change. An ignored project's would be sent."""
-    return holds_notes(folder) and folder not in closed
+    return holds_notes(folder) and project_folder(folder) not in closed
 
 
 def store_folders(device: Device, store: Store) -> list[str]:
@@ -120,7 +120,7 @@ class _Taken(NamedTuple):
 
 def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken | None:
     scan, tree = device.scan(folder), store.snapshot.folders.get(folder)
-    if (scan.missing and tree is None) or (folder in consent.closed and not scan.missing):
+    if (scan.missing and tree is None) or not (is_open(consent.closed, folder) or scan.missing):
         return None
     stamp, behind = scan.stamp, device.sync.value.owed.get(folder, {})
     held = device.state.value.held_deletions

@@ -69,6 +69,11 @@ def setup_of(folder: str) -> str:
     return f"{SETUP}/{folder}"
 
 
+def project_folder(folder: str) -> str:
+    """The reverse of `setup_of`, for any folder on that shelf. Any other folder is its own."""
+    return "/".join(folder.split("/")[1:3]) if folder.startswith(f"{SETUP}/{PROJECTS}/") else folder
+
+
 def is_shelf(place: Place) -> bool:
     """Whether a place holds folders of the store, and is not one itself."""
     if place[:2] == (SETUP, PROJECTS):

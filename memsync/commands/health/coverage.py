@@ -10,15 +10,16 @@ from memsync.claude.transcripts import is_a_persons, start_time, transcripts_in
 from memsync.device.activity import activity_folder, hook_mark
 from memsync.device.device import Device
 from memsync.disk import atomic
-from memsync.projects.places import Place
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.schedule.footprint import Footprint
+from memsync.setup.sources import LOCAL_AGENT_MEMORY, config_dir
+from memsync.store.trees import AGENT_MEMORY
 from memsync.wording import quote
 
 # Where people keep a second config directory, below the home.
 _CONFIG_DIRS = (".claude*", ".config/claude*", ".claude*/*", "claude*")
-_BY_HAND = "Copy it by hand if you want to keep it."
+_CARRY = f"Run `memsync carry {AGENT_MEMORY}`."
 _START_SLACK = 60.0
 
 
@@ -36,19 +37,33 @@ def uncovered(device: Device, survey: Survey) -> list[Problem]:
             shown = layout.shorten(folder)
             cause = "this Claude Code config directory has memory, and memsync has never run under it"
             found.append(Problem("uncovered", shown, cause, f"Run `CLAUDE_CONFIG_DIR={quote(shown)} memsync migrate`."))
-    agents = [Path(folder, "agent-memory") for folder in (*device.claude_dirs, *others)]
-    agents += [folder for place in survey.places if place.exists and not place.excluded for folder in _agents_of(place)]
-    for shown in dict.fromkeys(layout.shorten(str(folder)) for folder in agents if _has_notes(folder)):
-        found.append(Problem("uncovered", shown, "subagents keep memory there, which does not sync", _BY_HAND))
+    for memory, remedy in dict(_agents(device, survey, others)).items():
+        if _has_notes(memory):
+            cause = "subagents keep memory there, which does not sync"
+            found.append(Problem("uncovered", layout.shorten(str(memory)), cause, remedy))
     return found
 
 
-def _agents_of(place: Place) -> Iterator[Path]:
-    yield Path(place.directory, ".claude", "agent-memory-local")
-    shared = Path(place.directory, ".claude", "agent-memory")
-    paths = (note.relative_to(place.directory).as_posix() for note in shared.glob("*/*.md"))
-    if not all(is_tracked(place.directory, path) for path in paths):  # Or else the project's own git has it.
-        yield shared
+def _agents(device: Device, survey: Survey, other_dirs: list[str]) -> Iterator[tuple[Path, str]]:
+    """Each folder for subagents' memory that is not carried, with what to do about it."""
+    is_carried, carrying = AGENT_MEMORY in device.config.carry, os.path.realpath(config_dir(device))
+    for claude_dir in (*device.claude_dirs, *other_dirs):
+        memory = Path(claude_dir, AGENT_MEMORY)
+        if os.path.realpath(claude_dir) != carrying:
+            under = f"`CLAUDE_CONFIG_DIR={quote(device.layout.shorten(claude_dir))} memsync carry {AGENT_MEMORY}`"
+            yield memory, f"A store carries one config directory. For this one, run {under}."
+        elif not is_carried:
+            yield memory, _CARRY
+    for place in (place for place in survey.places if place.exists and not place.excluded):
+        if not (is_carried and place.key):
+            yield Path(place.directory, LOCAL_AGENT_MEMORY), _CARRY
+        shared = Path(place.directory, ".claude", AGENT_MEMORY)
+        paths = (note.relative_to(place.directory).as_posix() for note in shared.glob("*/*.md"))
+        if not all(is_tracked(place.directory, path) for path in paths):
+            yield (
+                shared,
+                "Commit it to the project's git, or give the subagent `memory: local` and run `memsync carry`.",
+            )
 
 
 def _has_notes(folder: Path) -> bool:

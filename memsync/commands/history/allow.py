@@ -1,25 +1,38 @@
 """`allow`."""
 
+import os
 from dataclasses import replace
 
 from memsync.commands.paths import store_path
+from memsync.commands.setup.waiting import approve_all, waiting_below
 from memsync.config import Machine, StrPath
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.commit import Consent
-from memsync.reports import SyncReport
+from memsync.reports import Problem, SyncReport
 from memsync.round.steps import Options, Round, run_round
-from memsync.store.trees import holds_notes, is_below, join, split
+from memsync.store.trees import holds_notes, is_below, is_setup, join, split
 
 
 def allow(machine: Machine, path: StrPath) -> SyncReport:
-    """Commit a note, or the notes in a folder, although they hold secret-like text. The next round sends them."""
+    """Approve the parts of the set-up that wait at or below a path, exactly as they are now.
+
+    Where none waits, commit a note, or the notes in a folder, although they hold secret-like text. The next round
+    sends them.
+    """
     with opened(machine, dry_run=True) as (device, store):
         top = store_path(device, store, path)
         folder, name = split(top)
+        preview = Round(device, store, Options(fetch=False))
+        preview.run()
+        if is_setup(top) and (units := waiting_below(device, store, preview.projects.survey, top)):
+            return approve_all(machine, units)
+        if is_setup(top) and not any(
+            is_below(p.subject, device.shown(top)) for p in device.findings.problems if folder
+        ):
+            return SyncReport(notices=(Problem("approved", os.fspath(path), "nothing there waits for approval"),))
         if not holds_notes(folder):
             raise MemsyncError("usage", device.shown(top), "it is not a note or a project", "Name the held note.")
-        Round(device, store, Options(fetch=False)).run()
         scan, shown = device.scan(folder), device.shown(top)
         paths = [join(folder, found) for found in scan.files if is_below(found, name)]
         if not paths:

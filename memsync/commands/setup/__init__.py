@@ -1,0 +1,1 @@
+"""Carrying the rest of a set-up, and approving what arrives."""

@@ -1,0 +1,58 @@
+"""`carry`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from memsync.config import Machine
+from memsync.device.activity import current_claude_dir
+from memsync.device.device import Device
+from memsync.device.opening import opened
+from memsync.errors import MemsyncError
+from memsync.reports import Problem, SyncReport
+from memsync.round.steps import Options, run_round
+from memsync.setup.sources import KINDS, config_dir
+from memsync.store.repository import Store
+from memsync.store.trees import is_setup
+
+
+@dataclass(frozen=True, kw_only=True)
+class CarryReport(SyncReport):
+    """The kinds that this device now carries, the config directory that they are in, and the round that followed."""
+
+    kinds: tuple[str, ...]
+    directory: str
+
+
+def carry(machine: Machine, kinds: Iterable[str] = (), *, off: bool = False) -> CarryReport:
+    """Sync some more kinds of the set-up from now on, by default all. `off` stops that, and leaves every file."""
+    named = {kinds} if isinstance(kinds, str) else set(kinds) or set(KINDS)
+    if unknown := sorted(named.difference(KINDS)):
+        raise MemsyncError("usage", unknown[0], "it is not a kind of set-up", f"The kinds are: {', '.join(KINDS)}.")
+    with opened(machine) as (device, _):
+        carried = set(device.config.carry) - named if off else set(device.config.carry) | named
+        if not off:
+            _choose_directory(device)
+        device.configure(carry=tuple(kind for kind in KINDS if kind in carried))
+    report = SyncReport() if off else run_round(machine, Options())
+    return CarryReport(**vars(report), kinds=device.config.carry, directory=device.layout.shorten(config_dir(device)))
+
+
+def _choose_directory(device: Device) -> None:
+    layout, config = device.layout, device.config
+    if config.uninstalled:
+        raise MemsyncError(
+            "not-migrated", layout.shorten(layout.root), "memsync was uninstalled", "Run `memsync migrate`."
+        )
+    before, now = (layout.shorten(path) for path in (config_dir(device), current_claude_dir(device.machine)))
+    if config.carry and before != now:  # Two set-ups on one device are apart on purpose.
+        remedy = "Run `memsync carry --off` first, or carry this one in a named store."
+        raise MemsyncError("usage", now, f"this store already carries the set-up in {before}", remedy)
+    device.configure(carry_from=now)
+
+
+def offers(device: Device, store: Store) -> list[Problem]:
+    """A notice, if other devices carry a set-up and this one does not."""
+    if device.config.carry or not any(map(is_setup, store.snapshot.folders)):
+        return []
+    cause = "another device keeps its Claude Code set-up here too"
+    return [Problem("set-up", device.shown(""), cause, "`memsync carry` brings it to this one.")]

@@ -1,0 +1,176 @@
+"""What of a set-up waits for a person, as `review` shows it, and settling that."""
+
+import difflib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from memsync.config import Machine
+from memsync.device.device import Device
+from memsync.device.findings import change
+from memsync.history.commit import publish
+from memsync.history.reading import changes_in
+from memsync.notes.blob import Blob, differing, overlay
+from memsync.notes.kinds import original_of
+from memsync.projects.survey import Survey
+from memsync.reports import FileDiff, Problem, SyncReport
+from memsync.round.steps import Options, Round, run_round
+from memsync.setup.arrivals import Arrival, Arrivals
+from memsync.setup.carrying import Carrying
+from memsync.setup.sources import sources
+from memsync.store.repository import Store
+from memsync.store.trees import is_below, is_setup, join, split
+from memsync.wording import some
+
+
+@dataclass(frozen=True)
+class WaitingUnit:
+    """A change that has arrived and is not applied. `id` names exactly this content, for `approve`."""
+
+    id: str
+    path: str
+    kind: str
+    device: str
+    reason: str
+    changes: tuple[FileDiff, ...]
+    # False for what must be corrected where it came from, such as a setting that is not JSON.
+    can_allow: bool
+
+
+@dataclass(frozen=True)
+class SecondVersion:
+    """A file or setting that two devices changed. `patch` leads from the version that stayed to the other."""
+
+    id: str
+    path: str
+    # Who wrote the version that stayed, and who the other.
+    devices: tuple[str, str]
+    patch: str
+
+
+def _id_of(arrival: Arrival) -> str:
+    return f"{arrival.digest} {arrival.path}"
+
+
+def waiting_below(device: Device, store: Store, survey: Survey, top: str) -> list[Arrival]:
+    """The units that wait at or below a path of the store, or that it is a file of."""
+    waiting = Arrivals(device, store, survey).waiting()
+    return [each for each in waiting if is_below(each.stored_at, top) or is_below(top, each.stored_at)]
+
+
+def waiting_units(device: Device, store: Store, survey: Survey, top: str = "") -> tuple[WaitingUnit, ...]:
+    """`waiting_below`, as people are shown it."""
+    waiting = waiting_below(device, store, survey, top)
+    authors = _last_authors(store, {arrival.stored_at for arrival in waiting})
+    return tuple(
+        WaitingUnit(
+            _id_of(arrival),
+            arrival.path,
+            arrival.source.kind,
+            authors.get(arrival.stored_at, "unknown"),
+            arrival.reason or "",
+            tuple(_diffs(arrival)),
+            not arrival.is_flawed,
+        )
+        for arrival in waiting
+    )
+
+
+def _last_authors(store: Store, units: set[str]) -> dict[str, str]:
+    """The device that last changed each of some paths of the store."""
+    authors: dict[str, str] = {}
+    for commit in store.history():
+        if len(authors) == len(units):
+            break
+        for path, _, _ in changes_in(store, commit):
+            folder, name = split(path)
+            for unit in units.intersection((path, join(folder, name.partition("/")[0]))):
+                authors.setdefault(unit, commit.author)
+    return authors
+
+
+def _diffs(arrival: Arrival) -> Iterator[FileDiff]:
+    for path in differing(arrival.here, arrival.new):
+        old, new = arrival.here.get(path), arrival.new.get(path)
+        yield FileDiff(join(arrival.source.folder, path), change(path, old, new).action, _patch(old, new))
+
+
+def _patch(old: Blob | None, new: Blob | None) -> str:
+    """Nothing is blanked here, as it is in `diff`: a person must see all that they approve."""
+    lines = []
+    if new and bool(new.executable) != bool(old and old.executable):
+        lines.append("(executable)" if new.executable else "(no longer executable)")
+    sides = [blob.data if blob else b"" for blob in (old, new)]
+    if any(b"\0" in side for side in sides):
+        lines.append(f"(binary, {len(sides[1])} bytes)")
+    else:
+        before, after = ([line.decode(errors="backslashreplace") for line in side.splitlines()] for side in sides)
+        lines += list(difflib.unified_diff(before, after, lineterm=""))[2:]
+    return "\n".join(lines or ["(no line differs, only line ends or an empty file)"]) + "\n"
+
+
+def second_versions(device: Device, store: Store, survey: Survey, top: str = "") -> tuple[SecondVersion, ...]:
+    """The versions that did not stay, of the files at or below a path of the store."""
+    found = {}
+    for source in sources(device, store, survey):
+        files = store.files(source.folder)
+        for other, blob in files.items():
+            if (path := original_of(other)) and is_below(stored_at := join(source.folder, path), top):
+                id, shown = join(source.folder, other), device.layout.shorten(source.locate(path))
+                devices = _writer(store, stored_at, files.get(path)), _writer(store, stored_at, blob)
+                found[id] = SecondVersion(id, shown, devices, _patch(files.get(path), blob))
+    return tuple(found.values())
+
+
+def _writer(store: Store, path: str, version: Blob | None) -> str:
+    """The device that first committed a version of a file, under its own name or as its second version."""
+    author = "unknown"
+    for commit in store.history():
+        for changed, _, new in changes_in(store, commit, split(path)[0]):
+            if path in (changed, original_of(changed)) and new == version:
+                author = commit.author
+    return author
+
+
+def approve(machine: Machine, ids: Iterable[str]) -> SyncReport:
+    """Apply the waiting units with these ids from `review`, on this device. One that has changed since waits on."""
+    wanted = set(ids)
+
+    def act(round: Round) -> None:
+        device, store, survey = round.device, round.store, round.projects.survey
+        units = [each for each in waiting_below(device, store, survey, "") if _id_of(each) in wanted]
+        for id in sorted(wanted.difference(map(_id_of, units))):
+            cause, remedy = "it has changed since it was shown, so nothing was approved", "Run `memsync review`."
+            device.findings.problem(Problem("approval", id.partition(" ")[2], cause, remedy))
+        for unit in (unit for unit in units if unit.is_flawed):
+            cause, remedy = f"it cannot be applied: {unit.reason}", "Correct it, or run `memsync undo`."
+            device.findings.problem(Problem("approval", unit.path, cause, remedy))
+        if sound := [unit for unit in units if not unit.is_flawed]:
+            Carrying(device, store, survey).approve(sound)
+            device.findings.notice(Problem("approved", some([unit.path for unit in sound]), "approved on this device"))
+
+    report = run_round(machine, Options(fetch=False), act)
+    return replace(report, problems=tuple(p for p in report.problems if p.kind in ("busy", "approval", "skipped")))
+
+
+def approve_all(machine: Machine, arrivals: Iterable[Arrival]) -> SyncReport:
+    """`approve`, for units that were found under another lock."""
+    return approve(machine, map(_id_of, arrivals))
+
+
+def choose_version(machine: Machine, ids: Collection[str], *, second: bool) -> SyncReport:
+    """Settle second versions on every device: each replaces its file if `second`, and is dropped otherwise."""
+
+    def act(round: Round) -> None:
+        store, snapshot = round.store, round.store.snapshot
+        for folder, other in map(split, filter(is_setup, ids)):
+            files = store.trees.files(snapshot, folder)
+            if (path := original_of(other)) and other in files:
+                # A file and a folder may have been given one name.
+                replaced = {name: None for name in files if is_below(name, path)} | {path: files[other]}
+                snapshot = store.trees.with_files(
+                    snapshot, {folder: overlay(files, {other: None, **(replaced if second else {})})}
+                )
+        if not publish(round.device, store, snapshot, "choose a version in"):
+            round.device.findings.notice(Problem("settled", "review", "that was settled meanwhile"))
+
+    return run_round(machine, Options(), act)

@@ -1,0 +1,108 @@
+"""Pure: whether a unit may apply on arrival. Claude Code reads leniently, so this lists what is safe."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from memsync.notes.blob import Files
+from memsync.setup.imports import File, Imports
+from memsync.setup.settings import CARRIED, EXECUTING, PORTABLE
+
+_SAFE_KEYS = frozenset(
+    (
+        *("name", "description", "when_to_use", "argument-hint", "disable-model-invocation", "user-invocable"),
+        *("model", "effort", "context", "agent", "background", "paths", "license", "version", "author", "metadata"),
+        *("compatibility", "tags", "tools", "disallowedTools", "disallowed-tools", "color", "memory", "maxTurns"),
+        "isolation",
+    )
+)
+_ACTING_KEY = re.compile(r"""(hooks|allowed-tools|permissionMode|mcpServers|initialPrompt)["']?\s*:""")
+_KEY = re.compile(r"([\w-]+):(.*)", re.ASCII)
+_OTHER_LINE_END = re.compile("[\x0b\x0c\x85\u2028\u2029]")
+_INLINE_COMMAND = re.compile(r"(?<![!-~])!(?:`|\$[^\s`]{1,200}`)|```!")
+_WORD = re.compile(r"\S+", re.ASCII)
+
+
+class Unit(NamedTuple):
+    """A skill's folder, a settings key or one file. Its `files` are by path below `outside`; none means removal."""
+
+    kind: str
+    name: str
+    outside: str
+    files: Files
+
+
+def why_it_waits(unit: Unit, imports: Imports) -> str | None:
+    """The first reason why a unit could run a program, read a file or widen access. None if it may apply."""
+    if unit.kind == "settings":
+        return _of_setting(CARRIED[unit.name], is_removed=not unit.files)
+    for path, blob in sorted(unit.files.items()):
+        file = File(unit.kind, f"{unit.outside}/{path}", blob)
+        if reason := _of_form(path, file) or next(_of_text(file), None) or imports.danger_in(file):
+            return f"{path.removeprefix(f'{unit.name}/') if path != unit.name else 'it'} {reason}"
+    return None
+
+
+def _of_setting(key: str, *, is_removed: bool) -> str | None:
+    if key in PORTABLE:
+        return None
+    if is_removed:
+        return f"it removes `{key}`, which may be guarding something"
+    return f"`{key}` {'can run programs' if key in EXECUTING else 'decides what Claude may do without asking'}"
+
+
+def _of_form(path: str, file: File) -> str | None:
+    if any(part.startswith(".") for part in path.split("/")):
+        return "has a name that starts with a dot, as a plugin's files do"
+    if file.blob.executable:
+        return "is executable"
+    if not path.endswith((".md", ".txt")):
+        return "is not named *.md or *.txt, so it may be a program"
+    try:
+        return "is not plain text" if "\0" in file.blob.data.decode() else None
+    except UnicodeDecodeError:
+        return "is not saved as UTF-8"
+
+
+def _of_text(file: File) -> Iterator[str]:
+    text = file.text
+    if (file.is_prompt or file.kind == "agents") and text.lstrip("\ufeff").startswith("---"):
+        yield from _of_header(text.lstrip("\ufeff")[3:].split("\n"))
+    if file.is_prompt and _INLINE_COMMAND.search(text):
+        yield "has an inline command, which runs when it is used"
+    for word in _WORD.findall(text) if file.is_prompt and "$" in text else ():
+        if {"!", "@"} & set(word.partition("$")[2]):
+            yield f"has `{word[:60]}`, which an empty argument can turn into a command or a file to read"
+
+
+def _of_header(lines: list[str]) -> Iterator[str]:
+    end = next((number for number, line in enumerate(lines) if number and line.rstrip(" \t") == "---"), None)
+    if end is None:
+        yield "has a header that no `---` closes"
+        return
+    block = "\n".join(lines[:end])
+    if acting := _ACTING_KEY.search(block):
+        yield f"has `{acting[1]}` in its header, which can run programs or widen access"
+    values: dict[str, str] = {}
+    for number, line in enumerate(lines[:end], 1):
+        match = _KEY.fullmatch(line)
+        if _OTHER_LINE_END.search(line):
+            yield f"has an unusual line end in its header, at line {number}"
+        elif match and match[1] in values:
+            yield f"has `{match[1]}` twice in its header"
+        elif match and match[1] not in _SAFE_KEYS:
+            yield f"has `{match[1][:60]}` in its header, which is not known to be harmless"
+        elif match:
+            values[match[1]] = match[2]
+        elif values and line.startswith((" ", "- ")):
+            values[next(reversed(values))] += line
+        elif line.strip(" \t") and not line.lstrip(" ").startswith("#"):
+            yield f"has a header that is not plain YAML at line {number}"
+    for key, value in values.items():
+        if _is_left_open(value.strip()):
+            yield f"has a header that is not valid YAML: the value of `{key}` is never closed"
+
+
+def _is_left_open(value: str) -> bool:
+    closing = {"[": "]", "{": "}", '"': '"', "'": "'"}.get(value[:1])
+    return closing is not None and closing not in value[1:]

@@ -1,0 +1,122 @@
+"""Pure: `settings.json` as one file for each key that is carried, without memsync's own entries."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from memsync.claude.hooks import EVENTS
+from memsync.claude.settings import parse_settings, with_setting
+from memsync.notes.blob import Blob, Files, differing
+from memsync.notes.setup_merge import dump_value
+
+# With their types: Claude Code drops the whole file, deny rules and all, for one value of the wrong type.
+PORTABLE: dict[str, type] = {
+    **dict.fromkeys(("theme", "model", "effortLevel", "outputStyle", "language", "editorMode", "tui"), str),
+    **dict.fromkeys(("alwaysThinkingEnabled", "verbose"), bool),
+    "attribution": dict,
+}
+EXECUTING = (
+    *("hooks", "enabledPlugins", "statusLine", "extraKnownMarketplaces", "subagentStatusLine", "fileSuggestion"),
+    *("processWrapper", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper"),
+)
+WIDENING = (
+    *("permissions", "skipDangerousModePermissionPrompt", "skipAutoPermissionPrompt", "autoMode", "sandbox", "agent"),
+    "enableAllProjectMcpServers",
+)
+CARRIED = {f"{key}.json": key for key in (*PORTABLE, *EXECUTING, *WIDENING)}
+# These know the entries of any store's install, on any system.
+_OWN_COMMAND = re.compile(r"/bin/sh .*launcher'? hook (?:start|end)\b")
+_OWN_ARGUMENTS = ["-P", "-m", "memsync", "hook"]
+_OWN_RULE = re.compile(r"(?:Read|Edit)\(.*/store/global/\*\*\)")
+# One of a list's items, as the person's part and memsync's. None stands for no part.
+_Parts = tuple[Any, Any]
+
+
+def value_of(key: str, data: bytes) -> Any:
+    """The value in a key's file. Raises ValueError with the cause, if no settings file may be given it."""
+    settings = parse_settings(b'{"%s": %s}' % (key.encode(), data))
+    value = settings[key]
+    is_odd_attribution = key == "attribution" and isinstance(value, dict) and not _is_attribution(value)
+    if len(settings) > 1 or value is None or is_odd_attribution:
+        raise ValueError(f"it is not a value that `{key}` can have")
+    if not isinstance(value, PORTABLE.get(key, dict if key == "hooks" else object)):
+        raise ValueError(f"it is of the wrong type for `{key}`, and Claude Code would drop the whole file")
+    return value
+
+
+def _is_attribution(value: dict[str, Any]) -> bool:
+    return all(isinstance(part, str if name in ("commit", "pr") else str | bool) for name, part in value.items())
+
+
+class SettingsFile(NamedTuple):
+    """The `Packing` of `settings.json`. `rules` are the allow rules that this store's `install` adds."""
+
+    rules: Sequence[str] = ()
+    name: str = "settings.json"
+
+    def unpack(self, data: bytes | None) -> Files:
+        """A file for each key that is carried."""
+        settings = parse_settings(data)
+        values = {path: self._split(key, settings.get(key))[0] for path, key in CARRIED.items()}
+        return {path: Blob.of(dump_value(value)) for path, value in values.items() if value is not None}
+
+    def pack(self, data: bytes | None, files: Files) -> bytes | None:
+        """The file with these keys' values. Other keys, their order and memsync's own entries stay."""
+        settings = parse_settings(data)
+        for path in differing(self.unpack(data), files):
+            key = CARRIED[path]
+            value = self._split(key, value_of(key, files[path].data))[0] if path in files else None
+            for name, items in self._split(key, settings.get(key))[1].items():
+                value = dict(value or {})
+                value[name] = [*value[name], *items] if isinstance(value.get(name), list) else items
+            data = with_setting(data, key, _in_order_of(settings.get(key), value))
+        return data
+
+    def _split(self, key: str, value: Any) -> tuple[Any, dict[str, list[Any]]]:
+        """A value without memsync's entries, and those entries by the list that they are in.
+
+        What could be there only to hold them goes too, so that it is the same with `install` and without.
+        """
+        lists: dict[str, Callable[[Any], _Parts]]
+        lists = dict.fromkeys(EVENTS, _split_group) if key == "hooks" else {"allow": self._split_rule}
+        if key not in ("hooks", "permissions") or not isinstance(value, dict):
+            return value, {}
+        theirs, ours = dict(value), {}
+        for name, split in lists.items():
+            if isinstance(value.get(name), list):
+                parts = [split(item) for item in value[name]]
+                theirs[name] = [part for part, _ in parts if part is not None]
+                if own := [part for _, part in parts if part is not None]:
+                    ours[name] = own
+                if not theirs[name]:
+                    del theirs[name]
+        return theirs or None, ours
+
+    def _split_rule(self, rule: Any) -> _Parts:
+        is_ours = isinstance(rule, str) and (rule in self.rules or _OWN_RULE.fullmatch(rule))
+        return (None, rule) if is_ours else (rule, None)
+
+
+def _split_group(group: Any) -> _Parts:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    if not isinstance(hooks, list) or not (ours := list(filter(_is_own_hook, hooks))):
+        return group, None
+    theirs = [hook for hook in hooks if hook not in ours]
+    return {**group, "hooks": theirs} if theirs else None, {**group, "hooks": ours}
+
+
+def _is_own_hook(hook: Any) -> bool:
+    if not isinstance(hook, dict):
+        return False
+    arguments = hook.get("args")
+    is_direct = isinstance(arguments, list) and arguments[: len(_OWN_ARGUMENTS)] == _OWN_ARGUMENTS
+    return is_direct or bool(_OWN_COMMAND.match(str(hook.get("command"))))
+
+
+def _in_order_of(old: Any, new: Any) -> Any:
+    """A new value, with the keys that the old one had too in the order in which it had them."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: _in_order_of(old.get(key), new[key]) for key in {**old, **new} if key in new}
+    if isinstance(old, list) and isinstance(new, list):
+        return [old[old.index(item)] if isinstance(item, dict) and item in old else item for item in new]
+    return new

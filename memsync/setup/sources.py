@@ -1,0 +1,107 @@
+"""Where each part of a set-up is on this device, and which folder of the store it is kept in."""
+
+import os
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from memsync.config import is_within
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.disk.names import is_accepted
+from memsync.disk.scan import Scan
+from memsync.history.commit import store_folders
+from memsync.keys.names import fold
+from memsync.pairs.pair import Inward, Kind, Outward, Pair
+from memsync.projects.places import attached
+from memsync.projects.survey import Survey
+from memsync.store.repository import Store
+from memsync.store.trees import AGENT_MEMORY, SETUP, is_setup, join, kind_of, setup_of
+
+INSTRUCTIONS, SETTINGS = "instructions", "settings"
+LOCAL_INSTRUCTIONS, LOCAL_AGENT_MEMORY = "CLAUDE.local.md", ".claude/agent-memory-local"
+_FILES = {INSTRUCTIONS: "CLAUDE.md", SETTINGS: "settings.json"}
+_FOLDERS = {"rules": "rules", "skills": "skills", "agents": "agents", "commands": "commands"}
+_FOLDERS |= {"styles": "output-styles", "hooks": "hooks"}
+KINDS = (INSTRUCTIONS, *_FOLDERS, AGENT_MEMORY, SETTINGS)
+
+
+class Source(NamedTuple):
+    """A folder of the store and its outside: a folder, or the one `file` in it. `project` is a checkout's path."""
+
+    kind: str
+    folder: str
+    outside: str
+    file: str = ""
+    project: str = ""
+
+    def pair(self, device: Device) -> Pair:
+        """Its pair, as far as that names the base. `views.pair_of` has the rest."""
+        inside, kind = device.layout.in_store(self.folder), Kind(folder=kind_of(self.folder))
+        return Pair(self.folder, self.outside, inside, Inward.ALL, Outward.MERGE, kind=kind)
+
+    def scan(self) -> Scan:
+        """Its outside, for a stamp."""
+        return Scan(self.outside, kind=kind_of(self.folder), only=self.file)
+
+    def locate(self, path: str = "") -> str:
+        """Where one of its files is outside. A setting is `settings.json#key`."""
+        if self.kind == SETTINGS and path:
+            return f"{self.locate()}#{path.removesuffix('.json')}"
+        return os.path.join(self.outside, *filter(None, (self.file or path).split("/")))
+
+
+def config_dir(device: Device) -> str:
+    """The config directory whose set-up this device carries."""
+    return device.layout.expand(device.config.carry_from or "~/.claude")
+
+
+def sources(device: Device, store: Store, survey: Survey) -> list[Source]:
+    """Each part of the kinds that this device carries."""
+    kinds, top = device.config.carry, config_dir(device)
+    stored = set(filter(is_setup, store_folders(device, store)))
+    found = [Source(kind, join(SETUP, kind), top, name) for kind, name in _FILES.items()]
+    found += [Source(kind, join(SETUP, kind), os.path.join(top, name)) for kind, name in _FOLDERS.items()]
+    found += _agents(join(SETUP, AGENT_MEMORY), os.path.join(top, AGENT_MEMORY), stored)
+    for directory, folder in _projects(device, store, survey):
+        own = join(setup_of(folder), INSTRUCTIONS)
+        if own in stored or os.access(f"{directory}/{LOCAL_INSTRUCTIONS}", os.F_OK):
+            found.append(Source(INSTRUCTIONS, own, directory, LOCAL_INSTRUCTIONS, directory))
+        shelf, outside = join(setup_of(folder), AGENT_MEMORY), f"{directory}/{LOCAL_AGENT_MEMORY}"
+        if os.access(outside, os.F_OK) or any(name.startswith(shelf) for name in stored):
+            found += _agents(shelf, os.path.normpath(outside), stored, directory)
+    return [source for source in found if source.kind in kinds]
+
+
+def _projects(device: Device, store: Store, survey: Survey) -> Iterator[tuple[str, str]]:
+    """Each project's directory and folder. One that is not sent yet may still get another key, or be withdrawn."""
+    sent = store.meta_of(store.commits.snapshot(device.sync.value.synced)) if device.config.remote else store.meta
+    for place, key in attached(survey.places):
+        if place.exists and fold(key) in sent.keys:
+            yield place.directory, store.meta.folder(key)
+
+
+def _agents(shelf: str, outside: str, stored: Collection[str], project: str = "") -> list[Source]:
+    names = {folder.removeprefix(f"{shelf}/") for folder in stored if folder.startswith(f"{shelf}/")}
+    try:
+        names.update(name for name in atomic.names_in(outside) if is_accepted(name))
+    except OSError:  # `status` names it as memory that is not covered.
+        return []
+    return [Source(AGENT_MEMORY, join(shelf, name), os.path.join(outside, name), "", project) for name in sorted(names)]
+
+
+def path_in_store(device: Device, store: Store, survey: Survey, path: str) -> str | None:
+    """The store's path for a file or folder of the set-up, which need not exist. None for any other path."""
+    parent, name = os.path.split(os.path.abspath(path))
+    real, top = os.path.join(os.path.realpath(parent), name), os.path.realpath(config_dir(device))
+    shelves = {top: SETUP, os.path.join(top, AGENT_MEMORY): join(SETUP, AGENT_MEMORY)}
+    for source in sources(device, store, survey):
+        whole = os.path.join(os.path.realpath(source.outside), source.file).rstrip(os.sep)
+        if source.kind == SETTINGS and real.startswith(f"{whole}#"):
+            return join(source.folder, f"{real[len(whole) + 1 :]}.json")
+        if source.kind == INSTRUCTIONS and real == whole:
+            return join(source.folder, source.file)
+        if is_within(real, whole):
+            return join(source.folder, real[len(whole) + 1 :].replace(os.sep, "/"))
+        if source.kind == AGENT_MEMORY:
+            shelves[os.path.dirname(whole)] = source.folder.rpartition("/")[0]
+    return shelves.get(os.path.realpath(path))
