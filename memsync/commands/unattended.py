@@ -157,11 +157,10 @@ def _index_as_context(device: Device, store: Store, folder: str) -> str:
 
 def _take_late_remote(machine: Machine) -> None:
     """A container's set-up may have run before its secret was there, and need not run again."""
-    from memsync.commands.ephemeral import remote_from_environment
-    from memsync.commands.remote import set_remote
+    if machine.environ.get("MEMSYNC_REMOTE", "").strip():
+        from memsync.commands.migrate import migrate
 
-    if remote := remote_from_environment(machine):
-        set_remote(machine, remote)
+        migrate(machine, ephemeral=True, offline=True)  # It takes the key too, or else refuses both.
 
 
 def before_conversation(machine: Machine, directory: str, offer: Callable[[str], None] = lambda text: None) -> None:

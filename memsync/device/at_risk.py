@@ -21,10 +21,9 @@ _KEEP_NOTES_HERE = ("held", "secret", "unreadable", "foreign-pointer")
 
 def risk(layout: Layout, config: Config, directory: str) -> Problem | None:
     """The first reason why a conversation in a directory cannot count on its notes reaching the remote."""
-    if not config.remote:
-        return NO_REMOTE
     last = trouble.last_result(layout)
-    reasons = [*state.load(trouble.failure_path(layout), trouble.JobResult).problems, *last.remote_problems]
+    reasons = list(state.load(trouble.failure_path(layout), trouble.JobResult).problems)
+    reasons += last.remote_problems if config.remote else [NO_REMOTE]
     reasons += _pointer_leads_elsewhere(layout, directory)
     reasons += [problem for problem in last.problems if problem.kind in _KEEP_NOTES_HERE]
     if last.good is None:

@@ -16,10 +16,19 @@ from memsync.notes.blob import Files, is_note
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.reports import Problem
 from memsync.store import lineage
-from memsync.store.layout import MARKER, check_format, epoch_of, is_new_repository, read_marker, with_marker
+from memsync.store.layout import (
+    ATTRIBUTES_NAME,
+    MARKER,
+    check_format,
+    epoch_of,
+    format_of,
+    is_new_repository,
+    read_marker,
+    with_marker,
+)
 from memsync.store.merge import merge_snapshots, without_removals
 from memsync.store.repository import Store
-from memsync.store.trees import EMPTY, META, ROOT, Snapshot, holds_notes
+from memsync.store.trees import EMPTY, META, Snapshot, holds_notes
 from memsync.wording import plural
 
 # Given a merge's base and the other side, gives other keys to our unsent projects whose keys that side has taken.
@@ -61,8 +70,11 @@ class Merging:
     def _has_nothing_to_add(self) -> bool:
         """Whether this store is new and empty. A merge would leave two commits for every container that ever ran."""
         store = self._store
-        is_empty = set(EMPTY.changed_folders(store.snapshot)) <= {ROOT} and not epoch_of(store.marker(store.snapshot))
-        return is_empty and not self._commits[self._head].parents and store.marker(self._incoming) is not None
+        ours, theirs = store.marker(store.snapshot), store.marker(self._incoming)
+        if theirs is None or epoch_of(ours) or format_of(ours) > format_of(theirs):
+            return False
+        snapshots = (self._commits.snapshot(commit.id) for commit in self._commits.walk(self._head))
+        return all(not each.folders and set(each.rest) <= {(MARKER,), (ATTRIBUTES_NAME,)} for each in snapshots)
 
     def _check_is_memory(self, is_related: bool) -> None:
         marker = read_marker(self._store.trees, self._incoming)

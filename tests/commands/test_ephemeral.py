@@ -142,6 +142,31 @@ def test_every_conversation_is_warned_until_the_notes_are_safe(lab, host, fault)
         assert greeting(box, inside) == {} and "said-while-cut-off" in lab.published()
 
 
+@pytest.mark.parametrize("at_first", ["nothing", "no key"])
+def test_an_encrypted_remote_is_opened_by_the_environments_key(lab, host, at_first):
+    pytest.importorskip("pyrage")
+    assert memsync.encrypt(lab.a.machine).complete
+    with mounted(lab, box := container(lab, remote=at_first == "no key"), host) as inside:
+        inside.write("early.md", "said-before-the-key\n")
+        assert not start(box, inside).complete and "not yet safe" in greeting(box, inside)["systemMessage"]
+        box.env |= {"MEMSYNC_REMOTE": str(lab.remote), "MEMSYNC_KEY": memsync.get_key(lab.a.machine)}
+        assert greeting(box, inside) == {} and "n.md" in inside.notes()
+    lab.settle(lab.a)
+    assert "early.md" in host.notes() and "said-before-the-key" not in lab.published()
+    before, rebuilt = files(lab.remote), container(lab, "rebuilt")
+    rebuilt.env["MEMSYNC_KEY"] = box.env["MEMSYNC_KEY"]
+    assert rebuilt.migrate(ephemeral=True).complete and files(lab.remote) == before
+    assert len(folders(lab.a, "meta/devices")) == 1
+
+
+def test_a_key_that_is_not_one_sends_nothing_in_the_clear(lab):
+    inside = own_clone(lab, box := container(lab, remote=False))
+    start(box, inside)
+    inside.write("n.md", "meant-to-be-encrypted\n")
+    box.env |= {"MEMSYNC_REMOTE": str(lab.remote), "MEMSYNC_KEY": "cut short"}
+    assert "MEMSYNC_KEY" in greeting(box, inside)["systemMessage"] and not lab.published()
+
+
 def test_a_pointer_into_a_store_that_is_not_here_is_told_of(lab, host):
     inside = own_clone(lab, box := container(lab), origin=None)
     put(inside.settings, pointer := json.dumps({"autoMemoryDirectory": "~/.memsync-work/store/projects/app"}))

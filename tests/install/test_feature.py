@@ -134,7 +134,7 @@ def test_a_build_touches_no_home_and_a_start_brings_the_notes(lab):
     assert str(host.path) not in (box.root / "launcher").read_text()
 
 
-@pytest.mark.parametrize("fault", ["no remote", "bad address", "refused", "silent"])
+@pytest.mark.parametrize("fault", ["no remote", "bad address", "bad key", "refused", "silent"])
 def test_no_trouble_with_the_remote_fails_the_start(lab, fault):
     host, image = hosted(lab), Image(lab)
     image.build()
@@ -144,7 +144,9 @@ def test_no_trouble_with_the_remote_fails_the_start(lab, fault):
         ports = {"silent": silent.getsockname()[1], "refused": servers.free_port()}
         address = f"git://{servers.HOST}:{ports[fault]}/memory.git" if fault in ports else "not an address"
         box.env |= {"MEMSYNC_REMOTE": "" if fault == "no remote" else address, "MEMSYNC_TIMEOUT": "0.3"}
-        assert "remote" in image.start(box, inside)
+        if fault == "bad key":
+            box.env |= {"MEMSYNC_REMOTE": str(lab.remote), "MEMSYNC_KEY": "cut short"}
+        assert ("MEMSYNC_KEY" if fault == "bad key" else "remote") in image.start(box, inside)
         reply = box.run("hook", "start", stdin=json.dumps({"cwd": str(inside.path)}))
     assert has_hooks(box) and inside.read("early.md") == "kept\n" and "not yet safe" in reply
 
@@ -222,7 +224,7 @@ def test_the_packaged_feature_builds_and_starts(open_lab):
         package.extractall(feature := lab.root / "unpacked", filter="data")
     assert faults_of(manifest_in(feature)) == []
     code, output = image.build(feature, remote=lab.remote)
-    assert code == 0, output
+    assert code == 0 and "pyrage" not in output, output
     shutil.rmtree(feature)
 
     inside = Project(box := container(lab, volume=lab.root / "volume", remote=False), hosted(lab).path)

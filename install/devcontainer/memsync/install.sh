@@ -71,8 +71,13 @@ source=$(mktemp -d)
 trap 'rm -rf "$source"' EXIT
 cp -R "$checkout/pyproject.toml" "$checkout/README.md" "$checkout/memsync" "$source"
 chmod -R u+w "$source"
-"$share/venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-cache-dir --upgrade "$source" ||
-    fail "pip could not install memsync; its reason is above."
+pip_install() {
+    "$share/venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-cache-dir --upgrade "$@"
+}
+pip_install --only-binary pyrage "${source}[encrypt]" 2>/dev/null || {
+    pip_install "$source" || fail "pip could not install memsync; its reason is above."
+    echo "memsync: pyrage could not be installed on this image, so an encrypted remote cannot be used." >&2
+}
 
 # Files of their own, so that no shell ever reads the options as code.
 printf '%s' "$remote" >"$share/remote"

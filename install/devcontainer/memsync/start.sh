@@ -18,9 +18,9 @@ is_set_up() {
 (
     export MEMSYNC_REMOTE="${MEMSYNC_REMOTE:-$(cat -- "$share/remote")}" MEMSYNC_TIMEOUT="${MEMSYNC_TIMEOUT:-15}"
     memsync migrate --ephemeral
-    # An address that was refused still needs a store, to keep the notes and to warn of them.
+    # An address or key that was refused still needs a store, to keep the notes and to warn of them.
     if ! is_set_up; then
-        unset MEMSYNC_REMOTE
+        unset MEMSYNC_REMOTE MEMSYNC_KEY
         memsync migrate --ephemeral >/dev/null 2>&1
     fi
 )
