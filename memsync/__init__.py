@@ -32,6 +32,9 @@ if TYPE_CHECKING:
     from memsync.commands.projects.ignore import unignore as unignore
     from memsync.commands.projects.link import link as link
     from memsync.commands.projects.link import unlink as unlink
+    from memsync.commands.projects.purge import PurgeReport as PurgeReport
+    from memsync.commands.projects.purge import purge as purge
+    from memsync.commands.projects.routing import store_of as store_of
     from memsync.commands.remote import get_remote as get_remote
     from memsync.commands.remote import set_remote as set_remote
     from memsync.commands.search import Hit as Hit
@@ -50,6 +53,7 @@ if TYPE_CHECKING:
     from memsync.reports import DoctorReport as DoctorReport
     from memsync.reports import FileDiff as FileDiff
     from memsync.reports import InstallReport as InstallReport
+    from memsync.reports import KeptOut as KeptOut
     from memsync.reports import LogEntry as LogEntry
     from memsync.reports import Problem as Problem
     from memsync.reports import Project as Project
@@ -65,8 +69,8 @@ _MODULES = {
     "device.stores": "named_store stores",
     "errors": "BusyError MemsyncError",
     "reports": (
-        "Change Check DoctorReport FileDiff InstallReport LogEntry Problem Project Report StatusReport SyncReport "
-        "UninstallReport"
+        "Change Check DoctorReport FileDiff InstallReport KeptOut LogEntry Problem Project Report StatusReport "
+        "SyncReport UninstallReport"
     ),
     "commands.brain.name": "name_project",
     "commands.brain.promote": "PromoteReport promote",
@@ -85,6 +89,8 @@ _MODULES = {
     "commands.migrate": "migrate",
     "commands.projects.ignore": "ignore unignore",
     "commands.projects.link": "link unlink",
+    "commands.projects.purge": "PurgeReport purge",
+    "commands.projects.routing": "store_of",
     "commands.remote": "get_remote set_remote",
     "commands.search": "Hit SearchReport search",
     "commands.sync": "pull push sync",

@@ -68,6 +68,15 @@ class SyncReport(Report):
     overlaps: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class KeptOut:
+    """A project on this device that a rule keeps off the store. `sent_as` is its key, if the remote has it anyway."""
+
+    directory: str
+    rule: str
+    sent_as: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class StatusReport(Report):
     """`safe` says whether all memory on this device has reached the remote, but for what was chosen to stay."""
@@ -84,6 +93,7 @@ class StatusReport(Report):
     local_only: tuple[str, ...] = ()
     # The folders of memory that memsync does not sync at all. While there is one, nothing is `safe`.
     uncovered: tuple[str, ...] = ()
+    kept_out: tuple[KeptOut, ...] = ()
     uninstalled: bool = False
     hooks: bool = False
     scheduler: str | None = None

@@ -16,6 +16,14 @@ def some(names: Collection[str]) -> str:
     return f"{listed} and {len(names) - _NAMED} more" if len(names) > _NAMED else listed
 
 
+def for_store(name: str | None, text: str) -> str:
+    """A message whose commands name the store that they are for."""
+    if name is None:
+        return text
+    first, *commands = text.split("`memsync ")
+    return first + "".join(f"`memsync {'' if c.startswith('--store ') else f'--store {name} '}{c}" for c in commands)
+
+
 def quote(argument: str) -> str:
     """A path or key as it can be pasted into a command. A leading `~/` stays bare, for the shell."""
     import shlex

@@ -45,6 +45,18 @@ def index_copy(index: bytes, folder: str, brain: str, only: Sequence[str]) -> by
     return ("\n\n".join(parts) + "\n").replace("@", "＠").encode(errors="replace")
 
 
+def named_block_text(copy: str) -> str:
+    """A named store's block. It loads in every project, so the start hook brings that store's global memory instead."""
+    imported = copy.replace(" ", "\\ ")
+    return f"@{imported}\n"
+
+
+def named_index_copy(folder: str) -> bytes:
+    """What a named store's block imports."""
+    text = f"Read or write `{folder}/` only if you are told at the start that this project belongs to that store.\n"
+    return text.replace("@", "＠").encode(errors="replace")
+
+
 def _marker(edge: str, label: str) -> str:
     return f"<!-- memsync:{edge}{f' {label}' if label else ''} -->"
 

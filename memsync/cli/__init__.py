@@ -30,8 +30,10 @@ def _run(arguments: list[str]) -> int:
         import memsync
         from memsync.cli.environment import this_machine
         from memsync.cli.output import show_round
+        from memsync.device.stores import has_a_choice
 
-        return show_round(getattr(memsync, arguments[0])(this_machine()))
+        if not has_a_choice(machine := this_machine()):
+            return show_round(getattr(memsync, arguments[0])(machine))
     if arguments[:1] == ["unattended"] and arguments[1:]:
         from memsync.cli.unattended import unattended
 

@@ -10,6 +10,7 @@ from memsync import __version__
 from memsync.cli import commands
 from memsync.cli.environment import acting_on, this_machine
 from memsync.cli.output import DONE, FAILED
+from memsync.cli.stores import route
 from memsync.device.stores import named_store
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold
@@ -60,7 +61,10 @@ def run(arguments: list[str]) -> int:
     """Run one command line. A command returns its exit code."""
     for module in iter_modules(commands.__path__, f"{commands.__name__}."):
         for command in import_module(module.name).COMMANDS:
+            if command.name in app.commands:  # The scheduled garden, and tests, run more than one command line.
+                continue
             app.add_command(command)
+            route(command)
             for parameter in command.params:
                 if parameter.name == "key" and parameter.type is click.STRING:
                     parameter.type = _Key()

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from memsync.config import Machine
 
@@ -29,7 +30,7 @@ def on_terminal() -> bool:
 def this_machine(*, may_ask: bool = True) -> Machine:
     """Read the environment, once, for the library."""
     if _chosen:
-        return _chosen[-1]
+        return replace(_chosen[-1], interactive=may_ask and _chosen[-1].interactive)
     host = os.environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
     memsync_home, claude_dir = (os.environ.get(name) for name in ("MEMSYNC_HOME", "CLAUDE_CONFIG_DIR"))
     unattended = bool(os.environ.get("MEMSYNC_UNATTENDED"))

@@ -1,16 +1,20 @@
 """What `hook start` tells the person and the model."""
 
+import os
 from contextlib import suppress
 
 from memsync.cli.environment import this_machine
 from memsync.cli.output import clean
 from memsync.config import Layout, Machine
 from memsync.device.settings import load_config
+from memsync.device.stores import DEFAULT, is_named, name_of, names_in_home
 from memsync.device.trouble import untold
 from memsync.errors import MemsyncError
 from memsync.reports import Problem
+from memsync.wording import for_store
 
 _SHOWN = 5
+_MAX_CONTEXT = 9900  # Claude Code shows the model only a preview of more than 10,000 characters.
 _NOT_SAFE = "notes written here are not yet safe, and would vanish with this machine."
 # It leaves out the cause, which may hold a server's words.
 _FOR_THE_MODEL = (
@@ -22,19 +26,34 @@ def greeting(directory: str, offered: str) -> dict[str, object]:
     """The hook's reply. `offered` is what the round has for the model."""
     machine = this_machine()
     problems, lines, context = untold(machine), [], [offered] if offered else []
+    if told := _briefing(machine, directory):
+        context.insert(0, told)
     if risk := _risk(machine, directory):  # Unlike other trouble, it is told to every conversation.
         problems = [risk, *(problem for problem in problems if problem != risk)]
         lines.append(f"memsync: {_NOT_SAFE}")
         context.insert(0, _FOR_THE_MODEL)
-    lines += [f"memsync: {problem}" for problem in problems[:_SHOWN]]
+    name = name_of(machine.home, Layout(machine).root) if is_named(Layout(machine)) else None
+    lines += [for_store(name, f"memsync: {problem}") for problem in problems[:_SHOWN]]
     if problems[_SHOWN:]:
         lines.append(f"memsync: and {len(problems) - _SHOWN} more. Run `memsync status`.")
     reply: dict[str, object] = {}
-    if context:
-        reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": "\n\n".join(context)}
+    if text := "\n\n".join(context)[:_MAX_CONTEXT]:
+        reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": text}
     if lines:
         reply["systemMessage"] = clean("\n".join(lines))
     return reply
+
+
+def _briefing(machine: Machine, directory: str) -> str:
+    layout = Layout(machine)
+    with suppress(MemsyncError, OSError):
+        config, rules = load_config(layout), (layout.in_store("meta/rules"), os.path.join(layout.root, "rules.json"))
+        has_rules = config.ignore or config.ignore_origins or config.only or any(map(os.path.exists, rules))
+        if (has_rules or names_in_home(layout.home) != [DEFAULT]) and config.migrated and not config.uninstalled:
+            from memsync.projects.briefing import briefing
+
+            return briefing(layout, config, directory)
+    return ""
 
 
 def _risk(machine: Machine, directory: str) -> Problem | None:

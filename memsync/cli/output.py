@@ -13,7 +13,7 @@ from memsync.cli.environment import this_machine
 from memsync.config import Layout
 from memsync.errors import BusyError, MemsyncError
 from memsync.reports import Change, Problem, Project, Report, SyncReport
-from memsync.wording import plural
+from memsync.wording import for_store, plural
 
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
 _INTERRUPTED = 130
@@ -51,6 +51,18 @@ def say_json(report: Any) -> None:
     say(json.dumps(report, indent=2, default=asdict))
 
 
+def in_this_store(text: str) -> str:
+    """A message whose commands reach the store that it came from."""
+    name = this_machine().store
+    return for_store(None if name == "default" else name, text)
+
+
+def show_error(error: MemsyncError) -> int:
+    """Print why nothing could be done, and give the exit code."""
+    say(in_this_store(f"memsync: {error}"), "bad", error=True)
+    return PARTIAL if isinstance(error, BusyError) else FAILED
+
+
 def guarded(command: Callable[[], int]) -> int:
     """Run a command so that every failure ends as a sentence and an exit code."""
     for stream in (sys.stdout, sys.stderr):
@@ -59,8 +71,7 @@ def guarded(command: Callable[[], int]) -> int:
     try:
         return command()
     except MemsyncError as error:
-        say(f"memsync: {error}", "bad", error=True)
-        return PARTIAL if isinstance(error, BusyError) else FAILED
+        return show_error(error)
     except KeyboardInterrupt:
         say("memsync: interrupted. Nothing was lost; `memsync sync` finishes the job.", error=True)
         return _INTERRUPTED
@@ -82,7 +93,7 @@ def show_problems(problems: Iterable[Problem], label: str = "!", style: str | No
     for problem in problems:
         say(f"{label} {problem.subject}: {problem.cause}.", style)
         if problem.remedy:
-            say(f"  {problem.remedy}")
+            say(f"  {in_this_store(problem.remedy)}")
 
 
 def finish(report: Report) -> int:
@@ -92,7 +103,7 @@ def finish(report: Report) -> int:
     return DONE if report.complete else PARTIAL
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, error: bool = False) -> None:
     """Print a table. Cells are never wrapped or cut, so that paths can be copied."""
     from rich.cells import cell_len
 
@@ -100,7 +111,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        say("  ".join(cells).rstrip(), None if number else "bold")
+        say("  ".join(cells).rstrip(), None if number else "bold", error=error)
 
 
 def _name(project: Project) -> str:
@@ -152,7 +163,8 @@ def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
     if done:
         say(f"{', '.join(done)[0].upper()}{', '.join(done)[1:]}.")
     elif report.complete and not report.notices:
-        say("Nothing new." if report.remote else "Nothing new. There is no remote: set one with `memsync remote URL`.")
+        no_remote = in_this_store(" There is no remote: set one with `memsync remote URL`.")
+        say(f"Nothing new.{'' if report.remote else no_remote}")
     for path in report.overlaps:
         say(f"* {path}: both sides rewrote the same text, and both versions were kept. Edit it to settle that.")
     return finish(report)

@@ -27,7 +27,7 @@ from memsync.garden.read import Reading, read_transcripts
 from memsync.garden.scan import Plot, Unread, scan
 from memsync.garden.state import GardenState
 from memsync.garden.watermarks import batches, blamed
-from memsync.projects.places import Scope
+from memsync.projects.scope import Scope
 from memsync.reports import Change, Problem, Report, SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.wording import plural
@@ -248,9 +248,9 @@ def _ignored_by(scope: Scope, transcripts: list[str]) -> Callable[[str], bool]:
         if scope.is_ignored(directory := os.path.realpath(path)):
             return True
         if os.path.isdir(directory):
-            return scope.is_private(project_of(directory))
+            return scope.excludes(project_of(directory))
         # The scan has found whose a removed worktree was, if a conversation started in it.
-        return scope.is_private(directory) and not any(is_within(directory, start) for start in starts())
+        return scope.excludes(directory) and not any(is_within(directory, start) for start in starts())
 
     return is_ignored
 

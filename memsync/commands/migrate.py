@@ -10,9 +10,13 @@ from memsync.commands.ephemeral import (
     remote_from_environment,
 )
 from memsync.commands.paths import existing_directory
+from memsync.commands.projects.named import migrate_named
+from memsync.commands.projects.rules import target_of
 from memsync.commands.remote import checked_address, configure_remote
-from memsync.config import Machine, StrPath
+from memsync.config import Layout, Machine, StrPath
 from memsync.device.device import Device, Progress
+from memsync.device.stores import is_named
+from memsync.errors import MemsyncError
 from memsync.reports import SyncReport
 from memsync.round.steps import Options, run_round
 from memsync.store.repository import Store
@@ -23,6 +27,7 @@ def migrate(
     *,
     remote: StrPath | None = None,
     only: Iterable[StrPath] = (),
+    origins: Iterable[str] = (),
     take_over: bool = False,
     dry_run: bool = False,
     offline: bool = False,
@@ -39,8 +44,15 @@ def migrate(
     that may vanish without warning, and adopts the checkout around `directory`.
     `encrypt` starts an encrypted remote, and `key` is the key of one that exists.
     `MEMSYNC_REMOTE` and `MEMSYNC_KEY` stand in for `remote` and `key`.
+
+    For a named store, `only` and `origins` are rules for every device, and what they cover moves to it.
     """
     tops = [existing_directory(path) for path in only]
+    targets = [*(target_of(machine, top, None) for top in tops), *(target_of(machine, None, o) for o in origins)]
+    is_named_store = is_named(Layout(machine))
+    if targets[len(tops) :] and not is_named_store:
+        remedy = "Run `memsync --store NAME migrate --remote URL --origin HOST/PATH`."
+        raise MemsyncError("usage", "--origin", "only a named store takes projects by their origin", remedy)
     if remote is None:
         remote = remote_from_environment(machine, ephemeral=ephemeral)
     if ephemeral:
@@ -61,5 +73,8 @@ def migrate(
     wanted = checkout_around(directory) if ephemeral else []
     options = Options(fetch=not offline, take_over=take_over, wanted=wanted, every_project=True)
     act = keep_encrypted if is_encrypted else None
-    report = run_round(machine, options, act, before=set_up, dry_run=dry_run, migrated=False)
+    if is_named_store:
+        report = migrate_named(machine, targets, options, set_up, act, dry_run=dry_run)
+    else:
+        report = run_round(machine, options, act, before=set_up, dry_run=dry_run, migrated=False)
     return needing_a_remote(report) if ephemeral else report

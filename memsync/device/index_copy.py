@@ -2,8 +2,9 @@
 
 import os
 
-from memsync.claude.block import index_copy
+from memsync.claude.block import index_copy, named_index_copy
 from memsync.config import Config, Layout
+from memsync.device.stores import is_named
 from memsync.disk import atomic
 from memsync.notes.blob import INDEX
 from memsync.store.trees import GLOBAL
@@ -16,6 +17,8 @@ def index_copy_path(layout: Layout) -> str:
 
 def wanted_index_copy(layout: Layout, config: Config) -> bytes:
     """What that file should hold. It is empty after `uninstall`, for another device may share the block."""
+    if is_named(layout) and not config.uninstalled:
+        return named_index_copy(layout.shorten(layout.in_store(GLOBAL)))
     index = atomic.read(layout.in_store(f"{GLOBAL}/{INDEX}")) or b""
     folder = layout.shorten(layout.in_store(GLOBAL))
     return b"" if config.uninstalled else index_copy(index, folder, config.brain, config.only)

@@ -5,11 +5,12 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from memsync.config import Machine, StrPath
+from memsync.config import Layout, Machine, StrPath
 from memsync.errors import MemsyncError
 
 DEFAULT = "default"
 _FOLDER = ".memsync"
+_SECRETS = ("MEMSYNC_TOKEN", "MEMSYNC_KEY", "MEMSYNC_REMOTE")
 _PLAIN_WORD = re.compile(r"[^\W_][\w-]{0,39}")
 
 
@@ -30,6 +31,11 @@ def names_in_home(home: StrPath) -> list[str]:
     return [name for name in found if name in first.values()]
 
 
+def has_a_choice(machine: Machine) -> bool:
+    """Whether the machine has a named store, and no store was chosen."""
+    return not machine.memsync_home and bool(set(names_in_home(machine.home)) - {DEFAULT})
+
+
 def name_of(home: StrPath, root: str) -> str | None:
     """The name of the store in a real folder. One that `MEMSYNC_HOME` has put anywhere else has none."""
     for name in (DEFAULT, os.path.basename(root).removeprefix(f"{_FOLDER}-"), *names_in_home(home)):
@@ -38,12 +44,22 @@ def name_of(home: StrPath, root: str) -> str | None:
     return None
 
 
+def is_named(layout: Layout) -> bool:
+    """Whether a store is in a `~/.memsync-NAME`."""
+    return name_of(layout.home, layout.root) not in (DEFAULT, None)
+
+
 def named_store(machine: Machine, name: str) -> Machine:
     """The machine with which every function acts on the store in `~/.memsync-NAME`, or on the `default` one."""
     if not _PLAIN_WORD.fullmatch(name):
         remedy = "Use up to 40 letters, digits, - and _, such as `work`."
         raise MemsyncError("usage", f"store {name!r}", "its name is not a plain word", remedy)
     return replace(machine, memsync_home=root_of(machine.home, name), store=name)
+
+
+def without_secrets(machine: Machine) -> Machine:
+    """For acting on a second store: what the environment holds for one must not reach another's host."""
+    return replace(machine, environ={name: value for name, value in machine.environ.items() if name not in _SECRETS})
 
 
 def stores(machine: Machine) -> dict[str, Machine]:

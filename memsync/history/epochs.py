@@ -1,17 +1,23 @@
-"""Epochs: how one device's `forget` replaces history on all of them."""
+"""Epochs: how one device's `forget` or `purge` replaces history on all of them."""
+
+from collections.abc import Callable, Collection
 
 from memsync.device.device import Device
 from memsync.history.messages import create_commit, message, open_overlaps
+from memsync.history.rewriting import Pruning, rewritten
+from memsync.keys.rules import Rule, rules_in
 from memsync.notes.forgotten import keeping_forgotten
 from memsync.pairs.base import seal_bases
 from memsync.reports import Problem
 from memsync.store import lineage
 from memsync.store.commits import Commits
-from memsync.store.layout import epoch_of, with_marker
+from memsync.store.layout import epoch_of, with_marker, with_records
 from memsync.store.lineage import Meeting
 from memsync.store.merge import merge_snapshots, relocate
 from memsync.store.repository import Store
-from memsync.store.trees import Snapshot, Trees, holds_notes
+from memsync.store.trees import META, Snapshot, Trees, holds_notes
+
+Prune = Callable[[Snapshot], Snapshot]
 
 
 def new_root(device: Device, store: Store, head: str, snapshot: Snapshot, *, shared: bool) -> str:
@@ -23,11 +29,37 @@ def new_root(device: Device, store: Store, head: str, snapshot: Snapshot, *, sha
     return create_commit(device, store, snapshot, [], text)
 
 
-def across_epochs(device: Device, store: Store, head: str, theirs: str, meeting: Meeting) -> str:
-    """The commit that unites two histories without what either has ended, but with the work done on top of that."""
+def purged_history(device: Device, store: Store, rules: Collection[Rule]) -> str:
+    """The head of a history without the projects that some rules name. Its last commit says that they are purged."""
+    assert store.head is not None
+    head = rewritten(store, store.head, Pruning(store, rules))
+    records = {rule.path: rule._replace(purged=True).record for rule in rules}
+    snapshot = with_records(store.trees, store.commits.snapshot(head), records)
+    marker = store.marker(snapshot) or {}
+    snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + 1})
+    return create_commit(device, store, snapshot, [head], f"{' '.join(device.machine.name.split())}: purge a project")
+
+
+def purges_only_in(store: Store, snapshot: Snapshot, other: Snapshot) -> list[Rule]:
+    """The purges that one snapshot has been through, and another has not."""
+    if snapshot.folders.get(META) == other.folders.get(META):
+        return []
+    rules, known = (rules_in(store.meta_of(side).records) for side in (snapshot, other))
+    return [rule for id, rule in rules.items() if rule.purged and not (id in known and known[id].purged)]
+
+
+def across_epochs(
+    device: Device, store: Store, head: str, theirs: str, meeting: Meeting, prunings: tuple[Prune, Prune]
+) -> str:
+    """The commit that unites two histories without what either has ended, but with the work done on top of that.
+
+    `prunings` take out of our side, and of theirs, the projects that the other has purged.
+    """
     commits = store.commits
     base = _base(commits, meeting.bases) if meeting.bases else lineage.remembered_base(commits, head, theirs)
-    ours, incoming = commits.snapshot(head), commits.snapshot(theirs)
+    prune_ours, prune_theirs = prunings
+    base = prune_ours(prune_theirs(base))
+    ours, incoming = prune_ours(commits.snapshot(head)), prune_theirs(commits.snapshot(theirs))
     our_epoch, their_epoch = (epoch_of(store.marker(side)) for side in (ours, incoming))
     if meeting.ours_ended:
         base, ours, incoming = _without_forgotten(store.trees, base, ours, incoming, store.meta_of(incoming).vacated())
@@ -41,9 +73,8 @@ def across_epochs(device: Device, store: Store, head: str, theirs: str, meeting:
         return meeting.parents[0]
     device.findings.overlaps.update(overlaps)
     trailers = [f"{lineage.REPLACES}: {id}" for id in meeting.unnamed]
-    return create_commit(
-        device, store, merged, meeting.parents, message(device, store, "merge", merged, overlaps, trailers)
-    )
+    text = message(device, store, "merge", merged, overlaps, trailers, since=ours)
+    return create_commit(device, store, merged, meeting.parents, text)
 
 
 def _base(commits: Commits, bases: list[str]) -> Snapshot:

@@ -1,18 +1,20 @@
 """Merging a fetched head, and checking the result out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from memsync.device.device import Device
 from memsync.device.findings import change
 from memsync.errors import MemsyncError, RemoteError
 from memsync.history import epochs
 from memsync.history.checkout import advance
-from memsync.history.commit import deletion_notice
+from memsync.history.commit import deletion_notice, store_folders
 from memsync.history.messages import create_commit, message
 from memsync.history.outgoing import make_sendable
 from memsync.history.recovery import best_match, held_matches
+from memsync.history.rewriting import Pruning
 from memsync.keys.origins import redact
-from memsync.notes.blob import Files, is_note
+from memsync.keys.rules import Rule
+from memsync.notes.blob import Blob, Files, is_note
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.reports import Problem
 from memsync.store import lineage
@@ -33,15 +35,22 @@ from memsync.wording import plural
 
 # Given a merge's base and the other side, gives other keys to our unsent projects whose keys that side has taken.
 StepAside = Callable[[Snapshot, Snapshot], None]
+# Is told the folders and keys that a purge is about to remove. Gives the folders whose notes must stay on disk for now.
+BeforePurge = Callable[[Collection[str], Collection[str]], Collection[str]]
 
 
 class Merging:
     """One fetched head on its way into `HEAD`."""
 
-    def __init__(self, device: Device, store: Store, theirs: str, step_aside: StepAside) -> None:
+    def __init__(
+        self, device: Device, store: Store, theirs: str, step_aside: StepAside, before_purge: BeforePurge
+    ) -> None:
         self._device, self._store, self._theirs, self._step_aside = device, store, theirs, step_aside
         self._commits, self._incoming = store.commits, store.commits.snapshot(theirs)
         self._subject = f"remote {redact(device.config.remote)}"
+        self._before_purge = before_purge
+        # The purges that arrive with it.
+        self._purges = epochs.purges_only_in(store, self._incoming, store.snapshot)
 
     @property
     def _head(self) -> str:
@@ -52,7 +61,10 @@ class Merging:
         """Returns whether `HEAD` now has the other head. One that a `forget` of ours has ended is to be replaced."""
         commits, theirs = self._commits, self._theirs
         has_forgotten = lineage.has_forgotten_since_parting(commits, self._head, theirs)
-        meeting = lineage.meet(commits, self._head, theirs) if has_forgotten else None
+        if self._purges and not lineage.meet(commits, self._head, theirs).ours_ended:
+            # A project that has been let back in is a new one to a history that the purge never saw.
+            self._purges = [rule for rule in self._purges if not rule.lifted]
+        meeting = self._meet() if has_forgotten else None
         ancestor = commits.merge_base(self._head, theirs)
         is_related = bool(meeting.bases if meeting else ancestor)
         self._check_is_memory(is_related)
@@ -76,6 +88,19 @@ class Merging:
         snapshots = (self._commits.snapshot(commit.id) for commit in self._commits.walk(self._head))
         return all(not each.folders and set(each.rest) <= {(MARKER,), (ATTRIBUTES_NAME,)} for each in snapshots)
 
+    def _meet(self) -> lineage.Meeting:
+        """Whatever we have committed of a purged project ends too, even if the purge never saw it."""
+        pruning = Pruning(self._store, self._purges)
+        own = self._commits.since(self._head, [self._theirs]) if self._purges else []
+        if own:
+            replaced = lineage.replaced_commits(self._commits.since(self._theirs, [self._head]))
+            own = [commit for commit in own if commit.id not in replaced]
+        unwanted = [commit.id for commit in own if pruning.tree(commit.tree) != commit.tree]
+        return lineage.meet(self._commits, self._head, self._theirs, unwanted)
+
+    def _prune(self, purges: Collection[Rule]) -> epochs.Prune:
+        return Pruning(self._store, purges).snapshot if purges else lambda snapshot: snapshot
+
     def _check_is_memory(self, is_related: bool) -> None:
         marker = read_marker(self._store.trees, self._incoming)
         if marker is None and not is_new_repository(self._incoming) and not is_related:
@@ -92,12 +117,23 @@ class Merging:
         device, store, theirs = self._device, self._store, self._theirs
         devices = store.meta.devices.keys()
         is_own = not devices or not devices.isdisjoint(store.meta_of(self._incoming).devices)
-        if is_own and epoch_of(store.marker(self._incoming)) > epoch_of(store.marker(store.snapshot)):
+        epochs_missed = epoch_of(store.marker(self._incoming)) - epoch_of(store.marker(store.snapshot))
+        if is_own and epochs_missed > len(self._purges):
             # What it changed since cannot be told from what was forgotten.
             why = "its notes are from before a `memsync forget`"
             epochs.back_up_difference(device, store, store.snapshot, self._incoming, why)
             device.sync.update(purge=True)
             self._receive(theirs)
+        elif self._purges:  # The history that was started here holds the projects, so it is not kept.
+            self._make_room(EMPTY)
+            make_sendable(device, store)
+            prune = self._prune(self._purges)
+            ours = prune(store.snapshot)
+            merged, overlaps = merge_snapshots(store.trees, prune(best_match(store, theirs)), ours, self._incoming)
+            text = message(device, store, "merge", merged, overlaps, since=ours)
+            target = theirs if merged == self._incoming else create_commit(device, store, merged, [theirs], text)
+            device.sync.update(purge=True)
+            self._receive(target, held_matches(device, store, theirs))
         else:
             self._make_room(EMPTY)
             self._receive(self._merge(best_match(store, theirs)), held_matches(device, store, theirs))
@@ -107,8 +143,10 @@ class Merging:
         self._make_room(self._commits.snapshot(next(iter(meeting.bases), None)))
         if meeting.ours_ended:
             make_sendable(device, store)  # The commit that follows passes for checked.
-        meeting = lineage.meet(self._commits, self._head, self._theirs)  # Either step may have moved `HEAD`.
-        target = epochs.across_epochs(device, store, self._head, self._theirs, meeting)
+        meeting = self._meet()  # Either step may have moved `HEAD`.
+        our_purges = epochs.purges_only_in(store, store.snapshot, self._incoming) if meeting.theirs_ended else []
+        prunings = self._prune(self._purges), self._prune(our_purges)
+        target = epochs.across_epochs(device, store, self._head, self._theirs, meeting, prunings)
         if meeting.ours_ended or meeting.theirs_ended:
             device.sync.update(purge=True)
         self._receive(target)
@@ -134,9 +172,21 @@ class Merging:
         text = message(device, store, "merge", merged, overlaps)
         return create_commit(device, store, merged, [self._head, self._theirs], text)
 
-    def _receive(self, target: str, bases: Mapping[str, Files] | None = None) -> None:
+    def _spare_purged(self) -> tuple[Snapshot, dict[str, dict[str, None]]]:
+        """What is committed, less the purged projects, and those of their files that the checkout must leave alone."""
+        store, pruning = self._store, Pruning(self._store, self._purges)
+        rest = pruning.snapshot(store.snapshot)
+        uncommitted = filter(pruning.is_purged, store_folders(self._device, store))
+        folders = {*pruning.folders, *uncommitted}
+        in_use = self._before_purge(folders, pruning.keys) if folders else ()
+        return rest, {folder: dict.fromkeys(store.files(folder)) for folder in in_use}
+
+    def _receive(self, target: str, bases: Mapping[str, Mapping[str, Blob | None]] | None = None) -> None:
         device, store, trees = self._device, self._store, self._store.trees
         before, after, last = store.snapshot, self._commits.snapshot(target), self._head
+        if self._purges:
+            before, spared = self._spare_purged()
+            bases = {**(bases or {}), **spared}
         changes = {path: change(path, old, new) for path, old, new in trees.changes(before, after)}
         advance(device, store, target, bases)
         device.findings.received.update(changes)

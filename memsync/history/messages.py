@@ -18,11 +18,17 @@ def create_commit(device: Device, store: Store, snapshot: Snapshot, parents: Seq
 
 
 def message(
-    device: Device, store: Store, verb: str, snapshot: Snapshot, overlaps: Iterable[str] = (), more: Iterable[str] = ()
+    device: Device,
+    store: Store,
+    verb: str,
+    snapshot: Snapshot,
+    overlaps: Iterable[str] = (),
+    more: Iterable[str] = (),
+    since: Snapshot | None = None,
 ) -> str:
-    """The message of a commit that takes `HEAD` to a snapshot. `more` are further trailers."""
+    """The message of a commit that takes `HEAD`, or else `since`, to a snapshot. `more` are further trailers."""
     meta, trees = store.meta_of(snapshot), store.trees
-    folders = filter(holds_notes, store.snapshot.changed_folders(snapshot))
+    folders = filter(holds_notes, (since or store.snapshot).changed_folders(snapshot))
     names = [meta.key_of(folder) or store.meta.key_of(folder) or folder for folder in folders]
     summary = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if names[_NAMED:] else "")
     author = " ".join(device.machine.name.split())

@@ -60,7 +60,8 @@ def _order(value: object) -> tuple[int, float, str]:
     return (1, 0, value) if isinstance(value, str) else (2, 0, json.dumps(value, sort_keys=True))
 
 
-def _strings(value: object) -> list[str]:
+def strings(value: object) -> list[str]:
+    """The strings in a field that should be a list of them."""
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
@@ -78,7 +79,7 @@ class Meta:
         self.devices: dict[str, set[str]] = {}  # Folded keys, by device id.
         self.links: list[Link] = []
         for path, record in records.items():
-            keys = [fold(key) for key in _strings(record.get("keys")) if is_valid(key)]
+            keys = [fold(key) for key in strings(record.get("keys")) if is_valid(key)]
             if is_valid(record.get("key")) and path == folder_record(record["key"]):
                 self.keys[fold(record["key"])] = record["key"]
             elif path.startswith("devices/"):
@@ -120,7 +121,7 @@ class Meta:
     def origins(self, key: str) -> set[str]:
         """Every origin seen for the key's project."""
         records = (self.records.get(folder_record(member), {}) for member in self.group(key))
-        return {origin for record in records for origin in _strings(record.get("origins"))}
+        return {origin for record in records for origin in strings(record.get("origins"))}
 
     def with_checkouts(self, device: str | None, name: str, checkouts: Iterable[tuple[str, str | None]]) -> Records:
         """The records to add or extend so that they cover a device's keys, each with its origin."""
@@ -129,7 +130,7 @@ class Meta:
         for key, origin in checkouts:
             path = folder_record(key)
             record = updates.get(path) or self.records.get(path, {})
-            origins = _strings(record.get("origins"))
+            origins = strings(record.get("origins"))
             if fold(key) not in self.keys or (origin and origin not in origins):
                 origins = sorted({*origins, origin}) if origin else origins
                 updates[path] = {**record, "key": self.spelling(key), "origins": origins}
@@ -138,7 +139,7 @@ class Meta:
         if new and device:
             path = f"devices/{device}.json"
             record = self.records.get(path, {})
-            updates[path] = {"name": name, **record, "keys": sorted({*_strings(record.get("keys")), *new})}
+            updates[path] = {"name": name, **record, "keys": sorted({*strings(record.get("keys")), *new})}
         return updates
 
     def with_link(self, one: str, other: str, state: str) -> Records:
@@ -152,11 +153,11 @@ class Meta:
         """The records to change, or with None to remove, so that all that is said of some folded keys is as in `to`."""
         updates = {path: to.records.get(path) for path in map(folder_record, keys)}
         for path, record in self.records.items():
-            listed = _strings(record.get("keys"))
+            listed = strings(record.get("keys"))
             if not any(fold(key) in keys for key in listed):
                 continue
             if path.startswith("devices/"):
-                had = {fold(key) for key in _strings(to.records.get(path, {}).get("keys"))}
+                had = {fold(key) for key in strings(to.records.get(path, {}).get("keys"))}
                 updates[path] = {**record, "keys": [k for k in listed if fold(k) not in keys or fold(k) in had]}
             else:
                 updates[path] = to.records.get(path)

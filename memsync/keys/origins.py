@@ -18,6 +18,20 @@ def normalize_origin(url: str) -> str | None:
     return f"{match[1]}/{path}" if path and path.isprintable() else None
 
 
+def origin_prefix(text: str) -> str | None:
+    """A host, with any leading segments of a path, from HOST/PATH or any spelling of an address."""
+    text = text.strip()
+    if len(text.split()) != 1 or text.startswith(("/", "~", ".", "\\", "-")):
+        return None
+    is_address = "://" in text or (_SCP.fullmatch(f"{text}/") and not re.match(r"[^/:@]+:\d+(/|$)", text))
+    # One more segment makes an address of a host alone.
+    longer = normalize_origin(f"{'' if is_address else 'https://'}{text.rstrip('/')}/-")
+    if longer is None or not (is_address or re.match(r"[^/]*[.\]]|localhost/", longer)):
+        return None  # With no dot in its host, `acme/billing` is more likely a path with the host left out.
+    prefix = longer.removesuffix("/-").rstrip("/")
+    return prefix.removesuffix(".git") if "/" in prefix else prefix
+
+
 def repository_name(origin: str) -> str:
     """The last part of a normalized origin."""
     return origin.rpartition("/")[2]

@@ -15,6 +15,7 @@ from memsync.history.commit import Consent, commit, publish
 from memsync.keys.matching import Checkout, assign_keys, automatic_links, unmatched
 from memsync.keys.meta import Records
 from memsync.keys.names import fold
+from memsync.keys.origins import redact
 from memsync.notes.folder import sweep_base
 from memsync.pairs.base import BaseFile
 from memsync.pairs.keeping import take_in
@@ -23,9 +24,12 @@ from memsync.projects import evidence, pointers
 from memsync.projects.detach import detach_excluded, reattach
 from memsync.projects.folders import fill_native, native_folders, native_pair, report, retire
 from memsync.projects.guest import key_to_take
+from memsync.projects.heeding import unrecorded_rules
 from memsync.projects.places import Place, attached
 from memsync.projects.pointers import holding_back_only
+from memsync.projects.rulebook import erasure_file
 from memsync.projects.survey import Survey
+from memsync.projects.withdraw import withdraw
 from memsync.reports import Problem
 from memsync.store.layout import with_records
 from memsync.store.repository import Store
@@ -43,7 +47,7 @@ class Projects:
         self, device: Device, store: Store, survey: Survey, consent: Consent, *, take_over: bool = False
     ) -> None:
         self.device, self.store, self.survey, self._take_over = device, store, survey, take_over
-        self.consent = consent._replace(closed=survey.detached)
+        self.consent = consent._replace(closed=survey.closed)
         # For each pair taken in during this round, by its outside and id, whether all of it is in the store.
         self._swept: dict[tuple[str, str], bool] = {}
         self._volume: Volume | None = None
@@ -54,8 +58,22 @@ class Projects:
 
     def take_in(self) -> None:
         """Detach what is kept off the store, and sweep the folders of the rest."""
+        self._heed_rules()
         detach_excluded(self.device, self.store, self.survey)
         self._sweep()
+
+    def _heed_rules(self) -> bool:
+        """Record what the rules lack, and survey again until that is by the rules in `HEAD`. Says whether it had to."""
+        device, store, first = self.device, self.store, self.survey
+        while True:
+            if not self.survey.is_current():
+                self.survey = self.survey.again()
+                self.consent = self.consent._replace(closed=self.survey.closed)
+            records = unrecorded_rules(store, self.survey)
+            if not (
+                records and publish(device, store, with_records(store.trees, store.snapshot, records), "set rules")
+            ):
+                return self.survey is not first
 
     def commit(self, folders: Iterable[str]) -> None:
         """Commit some folders, with what `meta/` lacks about this device's projects."""
@@ -68,7 +86,11 @@ class Projects:
 
     def adopt(self) -> None:
         """Adopt what is new, and bring every pointer into line with `HEAD`."""
-        device, store, survey = self.device, self.store, self.survey
+        device, store = self.device, self.store
+        if self._heed_rules():  # They have just been fetched, so what has been sent is known.
+            detach_excluded(device, store, self.survey)
+            withdraw(device, store, self.survey, lambda: device.sync.value.synced)
+        survey = self.survey
         self._assign_keys()
         self._sweep()
         if self._volume:
@@ -82,6 +104,7 @@ class Projects:
             self._sweep()
         with atomic.batch(sum(not place.points_at for place, _ in attached(survey.places) if place.natives)):
             self.point(survey.places)
+        self._announce()
         with atomic.batch(len(survey.owners) if any(place.adopted for place in survey.places) else 0):
             self._retire()
         self._clear_away()
@@ -102,6 +125,24 @@ class Projects:
                         fill_native(device, self.store, native_pair(device, place, native, folder), folder)
         if self._volume:
             self._volume.give_out()
+
+    def _announce(self) -> None:
+        """Nobody sees an unattended round adopt a project, so the next conversation's start tells of it."""
+        device = self.device
+        if device.machine.unattended and device.config.remote and not device.config.ephemeral:
+            for place, key in attached(self.survey.places):
+                if place.adopted and fold(key) not in self.survey.sent.keys:
+                    cause = f"its memory now syncs to {redact(device.config.remote)}"
+                    remedy = f"To stop that, run `memsync ignore {quote(place.id)}`."
+                    device.findings.notice(Problem("now-syncs", place.id, cause, remedy))
+
+    def is_purging(self) -> bool:
+        """Whether a purge that was asked for on this device has still to rewrite history."""
+        return bool(self.survey.scope.book.given.purging)
+
+    def is_erasing(self) -> bool:
+        """Whether a purge has left something to remove from this device."""
+        return self.survey.scope.has_purges and bool(erasure_file(self.device).value.folders)
 
     def has_newcomers(self) -> bool:
         """Whether a key is about to be chosen, for which the remote should be heard first."""

@@ -99,11 +99,16 @@ def _share(device: Device, pair: Pair, committed: Files, edited: Files) -> Files
     return given
 
 
+def backup_label(name: str) -> str:
+    """What a retired folder is called in `backups/`."""
+    return name.lstrip("-")[-120:]
+
+
 def retire(device: Device, source: str, pairs: Sequence[Pair]) -> None:
     """Move a swept folder to `backups/`, and empty the bases of its pairs."""
     if os.path.islink(source) or os.listdir(source):
         parent, name = os.path.split(source)
-        backup = device.backup_path((os.path.basename(parent) if name == "memory" else name).lstrip("-")[-120:])
+        backup = device.backup_path(backup_label(os.path.basename(parent) if name == "memory" else name))
         before = device.disk.scan(source).files
         bases = [(pair, BaseFile(device, pair).load(before, lambda: before)) for pair in pairs]
         atomic.move_folder(source, backup)

@@ -1,19 +1,20 @@
 """A project as it is on this device: what is seen there, what is remembered of it, and how far this round has got."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from memsync.checkouts.repository import origin_of
 from memsync.checkouts.roots import is_checkout
 from memsync.claude.settings import POINTER, doubtful_part, local_settings, pointed_folder, read_settings
-from memsync.config import Config, Layout
 from memsync.device.device import Device
 from memsync.device.state import Remembered
 from memsync.errors import describe
 from memsync.keys.matching import Checkout
-from memsync.keys.names import fold, natural_key
+from memsync.keys.names import natural_key
 from memsync.keys.origins import repository_name
+from memsync.keys.rules import Match
+from memsync.projects.scope import Exclusion
 from memsync.store.layout import MARKER
 from memsync.store.trees import PROJECTS
 
@@ -44,57 +45,40 @@ def read_pointer(device: Device, file: str) -> Pointer:
     return Pointer(file, pointed_folder({POINTER: value}, device.layout.home), broken, doubt)
 
 
-class Scope:
-    """Which directories this device syncs. Case is folded, so that a disk which ignores it cannot leak."""
-
-    def __init__(self, layout: Layout, config: Config) -> None:
-        self.ignore, self.only = ([layout.expand(path) for path in paths] for paths in (config.ignore, config.only))
-        self._ignore, self._only = (tuple(map(_prefix, paths)) for paths in (self.ignore, self.only))
-        self.nothing = config.uninstalled
-
-    def is_ignored(self, directory: str) -> bool:
-        """Whether a directory is at or below one that was named to `ignore`."""
-        return bool(self._ignore) and _prefix(directory).startswith(self._ignore)
-
-    def is_private(self, directory: str) -> bool:
-        """Whether `ignore` or `--only` keeps a project on this machine."""
-        return self.is_ignored(directory) or (bool(self._only) and not _prefix(directory).startswith(self._only))
-
-    def excludes(self, directory: str) -> bool:
-        """Whether a project is kept off the store, for any reason."""
-        return self.nothing or self.is_private(directory)
-
-
-def _prefix(directory: str) -> str:
-    return fold(directory).rstrip(os.sep) + os.sep
-
-
 class Sighting(NamedTuple):
     """What was at a directory when the round began."""
 
     exists: bool
     is_checkout: bool
-    origin: str | None
+    any_origin: str | None
     pointer: Pointer
     points_at: str | None  # The folder of this store that its pointer names.
-    private: bool  # Unlike a project that was only uninstalled, it must send nothing more.
-    excluded: bool  # It is kept off the store, for any reason.
+    in_another_store: bool  # Its pointer names a folder of another memsync on this machine.
+    # The rules that cover it, and the one that counts. Unless it is `private`, it goes on syncing all the same.
+    matches: Sequence[Match] = ()
+    exclusion: Exclusion | None = None
+    private: bool = False  # Unlike a project that was only uninstalled, it must send nothing more.
+    excluded: bool = False  # It is kept off the store, for any reason.
+
+    @property
+    def origin(self) -> str | None:
+        """Its origin, if the store may know it."""
+        return None if self.excluded else self.any_origin
 
 
-def look_at(device: Device, directory: str, *, private: bool) -> Sighting:
-    """See what is at a directory."""
+def look_at(device: Device, directory: str) -> Sighting:
+    """See what is at a directory, before any rule is applied."""
     exists = bool(directory) and os.path.isdir(directory)
     pointer = read_pointer(device, local_settings(directory)) if exists else Pointer("")
-    points_at = None
+    points_at, in_another_store = None, False
     if pointer.target:
         projects, (parent, name) = device.layout.in_store(PROJECTS), os.path.split(pointer.target)
         if parent == projects or os.path.realpath(parent) == projects:
             points_at = f"{PROJECTS}/{name}"
         elif os.path.basename(parent) == PROJECTS and os.path.exists(os.path.join(parent, os.pardir, MARKER)):
-            private = True  # It belongs to another memsync on this machine.
-    excluded = private or device.config.uninstalled
-    origin = origin_of(directory, device.cache) if exists and not excluded else None
-    return Sighting(exists, exists and is_checkout(directory), origin, pointer, points_at, private, excluded)
+            in_another_store = True
+    origin = origin_of(directory, device.cache) if exists else None
+    return Sighting(exists, exists and is_checkout(directory), origin, pointer, points_at, in_another_store)
 
 
 class Place:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from memsync.checkouts.roots import is_checkout
@@ -10,13 +10,19 @@ from memsync.claude import paths
 from memsync.claude.settings import local_settings
 from memsync.device.device import Device
 from memsync.device.state import Places, Remembered
-from memsync.keys.names import folder_of
+from memsync.disk import atomic
+from memsync.keys.meta import Meta
+from memsync.keys.names import fold, folder_of
 from memsync.keys.origins import different_repositories
+from memsync.keys.rules import Match
 from memsync.projects.evidence import is_copied_pointer
 from memsync.projects.natives import Natives
-from memsync.projects.places import Place, Scope, attached, look_at
+from memsync.projects.places import Place, Sighting, attached, look_at
+from memsync.projects.rulebook import Rulebook
+from memsync.projects.scope import Exclusion, Scope, Why
 from memsync.reports import Problem
 from memsync.store.repository import Store
+from memsync.store.trees import PROJECTS
 from memsync.wording import quote
 
 _SEARCH_DEPTH, _SEARCH_FOLDERS = 4, 2000
@@ -27,7 +33,8 @@ class Survey:
 
     def __init__(self, device: Device, store: Store, wanted: Iterable[str] = (), starting: str | None = None) -> None:
         self._device, self._store, self._state = device, store, device.state_file("projects", Places)
-        self.scope = Scope(device.layout, device.config)
+        self.scope = Scope(device.layout, device.config, Rulebook.of(device, store.meta.records))
+        self._sent: dict[str | None, Meta] = {}
         self._places: dict[str, Place] = {}
         self._records = {**device.sync.value.private, **self._state.value.places}
         # For each native folder, the places that it belongs to.
@@ -53,6 +60,49 @@ class Survey:
         self.detached = {folder: p.key or p.natural.key for p, folder in self.leaving.items() if folder not in in_use}
 
     @property
+    def closed(self) -> set[str]:
+        """The folders whose changes this device may not commit."""
+        names = atomic.names_in(self._device.layout.in_store(PROJECTS)) if self.scope.has_purges else []
+        return {*self.detached, *filter(self.scope.is_purged, (f"{PROJECTS}/{name}" for name in names))}
+
+    def is_current(self) -> bool:
+        """Whether the rules are still those that it went by. If so, it takes note of which are recorded by now."""
+        book = Rulebook.of(self._device, self._store.meta.records)
+        if book.rules != self.scope.book.rules:
+            return False
+        self.scope.book = book
+        return True
+
+    def is_anothers(self, place: Place) -> bool:
+        """Whether another store on this machine answers for a project. The default one does for what none takes."""
+        exclusion, scope = place.seen.exclusion, self.scope
+        if exclusion is None or not place.seen.private:
+            return False
+        if scope.has_a_default_beside and scope.is_limited and not scope.claims(place.seen.matches):
+            return True
+        return place.seen.in_another_store or bool(exclusion.store and exclusion.why is Why.ELSEWHERE)
+
+    def again(self) -> "Survey":
+        """The survey after the rules have changed in the middle of a round."""
+        self.save()
+        wanted = [place.directory for place in self.places if place.wanted]
+        survey = Survey(self._device, self._store, wanted, self.starting.directory if self.starting else None)
+        for place in survey.places:
+            place.adopted = any(
+                known.adopted for key in (place.directory, place.id) if (known := self._places.get(key))
+            )
+        return survey
+
+    @property
+    def sent(self) -> Meta:
+        """`meta/` as far as it is known to have left this device."""
+        synced, store = self._device.sync.value.synced, self._store
+        if synced not in self._sent:
+            is_there = synced and store.objects.find(synced)
+            self._sent[synced] = store.meta_of(store.commits.snapshot(synced if is_there else None))
+        return self._sent[synced]
+
+    @property
     def places(self) -> list[Place]:
         """The places, in order."""
         return sorted(self._places.values(), key=lambda place: place.id)
@@ -72,13 +122,37 @@ class Survey:
     def _sight(self, directory: str) -> Place:
         if directory not in self._places:
             id = self._device.layout.shorten(directory)
-            self._places[directory] = self._new_place(id, directory, self.scope.is_private(directory))
+            self._places[directory] = self._new_place(id, directory)
         return self._places[directory]
 
-    def _new_place(self, id: str, directory: str, private: bool) -> Place:
-        return Place(
-            id, directory, look_at(self._device, directory, private=private), self._records.get(id, Remembered())
-        )
+    def _new_place(self, id: str, directory: str, alike: Sequence[Match] = ()) -> Place:
+        """A rule covers a project by its path, by its origin, and by the key that it has kept through a move."""
+        device, scope = self._device, self.scope
+        seen, kept = look_at(device, directory), self._records.get(id, Remembered())
+        path = id.removeprefix("?")
+        folders = (folder_of(kept.key or path), seen.points_at) if scope.has_purges else ()
+        matches = [*alike, *scope.matches(path, seen.any_origin, folders)]
+        if kept.key and kept.key != path:
+            matches += scope.matches(kept.key)
+        if not directory:  # Its path is a guess, which may keep it off a store but not put it in one.
+            matches = [match for match in matches if match not in scope.claims(matches)]
+        exclusion = scope.exclusion(matches)
+        if matches or exclusion or seen.in_another_store or device.config.uninstalled:
+            private = seen.in_another_store or bool(
+                exclusion and (exclusion.binds or not self._is_under_way(seen, kept))
+            )
+            exclusion = exclusion or (Exclusion(Why.ELSEWHERE, True) if private else None)
+            excluded = private or device.config.uninstalled
+            seen = seen._replace(matches=matches, exclusion=exclusion, private=private, excluded=excluded)
+        return Place(id, directory, seen, kept)
+
+    def _is_under_way(self, seen: Sighting, kept: Remembered) -> bool:
+        """Whether this device has sent a project, and has not stopped since."""
+        if self._device.config.ephemeral:  # It has no record, and the pointer may be its host's.
+            return bool(seen.points_at and self.sent.key_of(seen.points_at))
+        if kept.key is None or kept.detached:
+            return False
+        return not self._device.config.remote or fold(kept.key) in self.sent.devices.get(self._device.id, ())
 
     def recognise(self, place: Place) -> None:
         """Let a pointer into this store, or a different repository at the path, overrule what is remembered."""
@@ -114,7 +188,7 @@ class Survey:
             if not projects and (main := self.natives.main_checkout(name, named)):
                 projects = [main]
             owners = [self._sight(directory) for directory in projects or named[:1]] or [self._unplaced(name)]
-            if any(owner.excluded for owner in owners) or self._may_be_ignored(name, named):
+            if any(owner.excluded for owner in owners) or self._may_be_ignored(name, named, owners):
                 for owner in owners:
                     owner.tainted = native
                 continue
@@ -125,15 +199,17 @@ class Survey:
     def _unplaced(self, name: str) -> Place:
         home = paths.sanitize(self._device.layout.home)
         id = "?~/" + (name[len(home) + 1 :] if paths.starts_like(name, self._device.layout.home) else name)
-        private = bool(self.scope.only) or any(paths.starts_like(name, directory) for directory in self.scope.ignore)
-        return self._places.setdefault(id, self._new_place(id, "", private))
+        return self._places.setdefault(id, self._new_place(id, "", self.scope.resembling(name)))
 
-    def _may_be_ignored(self, name: str, named: list[str]) -> bool:
-        alike = [directory for directory in self.scope.ignore if paths.starts_like(name, directory)]
-        if not alike:
+    def _may_be_ignored(self, name: str, named: list[str], owners: list[Place]) -> bool:
+        """Whether a native folder may also be that of some other directory, which a rule keeps off the store."""
+        scope = self.scope
+        judged = {match.rule for owner in owners for match in owner.seen.matches}
+        alike = [match for match in scope.resembling(name) if match.rule not in judged and not scope.claims([match])]
+        if not (alike and scope.exclusion(alike)):
             return False
         candidates = named + paths.walk_to(name, self._device.layout.home)
-        return any(map(self.scope.is_ignored, candidates)) or any(paths.names_path(name, d) for d in alike)
+        return any(match.distance == 0 for match in alike) or any(map(scope.is_ignored, candidates))
 
     def _find_used(self, known: set[str]) -> None:
         used = [path for path in self.natives.listed if path not in known]
@@ -164,9 +240,12 @@ class Survey:
     def _find_moved(self) -> None:
         """When a project's directory goes, look once for it below the ignored directories."""
         gone = [place.id for place in self.places if place.kept.pointed and not place.exists]
-        if gone and self.scope.ignore:
-            search = (gone, self.scope.ignore)
-            found = self._device.cache.memo("claude", "moved", search, lambda: list(_with_settings(self.scope.ignore)))
+        if gone and (tops := self.scope.ignored_directories):
+
+            def with_settings() -> list[str]:
+                return [path for path in directories_below(tops) if os.path.exists(local_settings(path))]
+
+            found = self._device.cache.memo("claude", "moved", (gone, tops), with_settings)
             for directory in filter(os.path.isdir, found):
                 self._sight(directory)
 
@@ -176,14 +255,14 @@ def _identity(path: str) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _with_settings(tops: list[str]) -> Iterator[str]:
+def directories_below(tops: list[str]) -> Iterator[str]:
+    """Some directories and those near below them, without entering a checkout."""
     queue = deque((top, 0) for top in tops)
     for _ in range(_SEARCH_FOLDERS):
         if not queue:
             return
         directory, depth = queue.popleft()
-        if os.path.exists(local_settings(directory)):
-            yield directory
+        yield directory
         if depth < _SEARCH_DEPTH and not (depth and is_checkout(directory)):
             with suppress(OSError), os.scandir(directory) as entries:
                 queue += ((e.path, depth + 1) for e in entries if e.name[0] != "." and e.is_dir(follow_symlinks=False))

@@ -1,6 +1,6 @@
 """A round's dealings with the remote. Once one has failed, the round goes on without it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -116,14 +116,21 @@ class Exchange:
         elif self._has(tip.head):
             is_rewound = synced and self._store.commits.contains(synced, tip.head)
             self._record(tip, synced=synced if is_rewound else tip.head)
+        elif self.merge_in(tip.head):
+            self._record(tip, synced=tip.head, recovered=False)
         else:
-            from memsync.history.merging import Merging
+            self._record(tip)
 
-            merging = Merging(self._device, self._store, tip.head, partial(step_aside, self._projects))
-            if merging.run():
-                self._record(tip, synced=tip.head, recovered=False)
-            else:
-                self._record(tip)
+    def merge_in(self, theirs: str) -> bool:
+        """Merge another head and check the result out. Returns whether `HEAD` now has it."""
+        from memsync.history.merging import Merging
+
+        def before_purge(folders: Collection[str], keys: Collection[str]) -> Collection[str]:
+            from memsync.round.purging import prepare_erasure
+
+            return prepare_erasure(self._projects, folders, keys)
+
+        return Merging(self._device, self._store, theirs, partial(step_aside, self._projects), before_purge).run()
 
     def push(self) -> None:
         """Send `HEAD`. Raises `RemoteMovedError` if there is news to merge first."""

@@ -104,11 +104,13 @@ class Round:
             self._let_the_command_act()
             if options.send:
                 exchange.push()
+                self._purge()
 
         exchange.until_pushed(trade)
         self._tidy()
         for pairing in pairings(device, store, projects):
             pairing.give_out()
+        self._erase()
         report = self._report()
         contacted = bool(device.config.remote and options.fetch)
         device.disk.do(record, device, report, contacted=contacted, in_step=exchange.in_step)
@@ -132,6 +134,19 @@ class Round:
             self._act(self)
             self._act = None  # Not before: a lost race or a damaged store starts it again.
             self.projects.adopt()
+
+    def _purge(self) -> None:
+        if self.projects.is_purging():
+            from memsync.round.purging import rewrite_history
+
+            rewrite_history(self.projects, self.exchange)
+            self.projects.adopt()
+
+    def _erase(self) -> None:
+        if self.projects.is_erasing():
+            from memsync.round.purging import erase
+
+            erase(self.projects)
 
     def _tidy(self) -> None:
         device, store = self.device, self.store

@@ -10,6 +10,7 @@ from memsync.claude.hooks import Hooks, allow_rules, direct_hooks, shell_hooks, 
 from memsync.config import Layout, Machine
 from memsync.device.index_copy import index_copy_path
 from memsync.device.state import Installed
+from memsync.device.stores import is_named
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.disk.disk import Disk, DryDisk
@@ -58,6 +59,8 @@ class Footprint:
         """The text of the block in `CLAUDE.md`."""
         shorten = self.layout.shorten
         copy = os.path.join(self._root, os.path.relpath(index_copy_path(self.layout), self.layout.root))
+        if is_named(self.layout):
+            return block.named_block_text(shorten(copy))
         home = f"MEMSYNC_HOME={quote(shorten(self._root))} " if self.label else ""
         return block.block_text(self._global, shorten(copy), f"{home}memsync search")
 

@@ -1,4 +1,4 @@
-"""What two histories are to each other, given that `forget` may have ended some of either.
+"""What two histories are to each other, given that `forget` or `purge` may have ended some of either.
 
 A commit that replaces history names every commit that it replaces. Only those names decide what is dropped, never
 the epoch's number, which two unrelated stores count separately.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memsync.store.commits import Commit, Commits
 from memsync.store.trees import EMPTY, Snapshot, holds_notes
 
-REPLACES, WRITTEN, RESTARTS = "Replaces", "Written", "Restarts"
+REPLACES, WRITTEN, RESTARTS, REWRITES = "Replaces", "Written", "Restarts", "Rewrites"
 _SHORT = 12
 
 
@@ -37,12 +37,12 @@ def has_forgotten_since_parting(commits: Commits, ours: str, theirs: str) -> boo
     return bool(replaced_commits([*commits.since(ours, [theirs]), *commits.since(theirs, [ours])]))
 
 
-def meet(commits: Commits, ours: str, theirs: str) -> Meeting:
-    """Compare two whole histories."""
+def meet(commits: Commits, ours: str, theirs: str, unwanted: Collection[str] = ()) -> Meeting:
+    """Compare two whole histories. `unwanted` are commits to end although nothing names them."""
     histories = [commits.since(head, []) for head in (ours, theirs)]
     our_ids, their_ids = ({commit.id for commit in history} for history in histories)
     our_replaced, their_replaced = map(replaced_commits, histories)
-    ended = our_replaced | their_replaced
+    ended = our_replaced | their_replaced | set(unwanted)
     for own, other in (histories, histories[::-1]):
         ended |= _ended_roots(commits, own, other)
     for history in histories:
@@ -65,11 +65,15 @@ def _ended_roots(commits: Commits, own: list[Commit], other: list[Commit]) -> se
     replaced = replaced_commits(other)
     still_kept = {blob for commit in other for blob in _writers(commit)}
     was_replaced = any(commit.id in replaced for commit in own)
+    # What a purge has copied of a history is as forgotten as that is.
+    forgotten = replaced_commits(commit for commit in other if not (commit.parents or commit.trailers(REWRITES)))
     return {
         root.id
         for root in own
         if not root.parents and root not in other
-        if (was_replaced and root.trailers(RESTARTS)) or _written_by(root, replaced) - still_kept
+        if (was_replaced and root.trailers(RESTARTS))
+        or _written_by(root, replaced) - still_kept
+        or not forgotten.isdisjoint(root.trailers(REWRITES))
     }
 
 

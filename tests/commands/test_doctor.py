@@ -30,7 +30,7 @@ def test_a_healthy_device_passes_and_is_not_written_to(laptop):
     report = json.loads(laptop.run("doctor", "--json"))
     assert files(laptop.home) == before and set(report) == {"problems", "notices", "checks"}
     not_ok = {check["name"]: check["grade"] for check in report["checks"] if check["grade"] != "ok"}
-    assert not_ok == {"client": "unknown", "schedule": "warning"} and len(report["checks"]) == 16
+    assert not_ok == {"client": "unknown", "schedule": "warning"} and len(report["checks"]) == 17
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_status_names_what_a_wipe_would_lose_and_an_index_that_is_cut(laptop):
     laptop.sync()
     lines = laptop.run("status").splitlines()
     assert lines[0].endswith("except the memory of 1 project kept off the store.")
-    assert {"On this machine only: ~/private", "Syncs when a conversation starts and ends."} <= set(lines)
+    assert {"~/private  ignore ~/private  never sent", "Syncs when a conversation starts and ends."} <= set(lines)
     assert any("MEMORY.md" in line and "first 200" in line for line in lines)
 
 

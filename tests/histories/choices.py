@@ -15,7 +15,7 @@ class Ignoring(Feature):
     def ignore(self, device):
         name = self.random.choice(PROJECTS)
         may_keep_both_names(self.world, device)
-        report = self.world.run(device, memsync.ignore, self.world.projects[device][name].path)
+        report = self.world.run(device, memsync.ignore, self.world.projects[device][name].path, here=True)
         if report and not self.world.is_attached(self.world.projects[device][name]):
             self.ignored.setdefault((device, name), self.world.written)
 

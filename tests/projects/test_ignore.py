@@ -45,7 +45,7 @@ def test_detaching_gives_memory_back_and_keeps_open_conversations_private(lab):
     ours, theirs = lab.pair({"n.md": "<base>\n"})
     folder = ours.memory
     report = memsync.ignore(lab.a.machine, ours.path)
-    assert "memsync forget" in report.notices[-1].remedy and not ours.settings.parent.exists()
+    assert "memsync purge" in report.notices[-1].remedy and not ours.settings.parent.exists()
     put(folder / "open.md", "<open conversation>\n")
     theirs.append("n.md", "<theirs>\n")
     lab.settle(lab.b, lab.a)
@@ -56,7 +56,7 @@ def test_detaching_gives_memory_back_and_keeps_open_conversations_private(lab):
     assert theirs.read("n.md") == "<base>\n<ignored>\n<theirs>\n" and "open.md" in theirs.files()
 
 
-def test_the_steps_that_ignore_names_remove_a_project_from_history(lab):
+def test_deleting_its_folder_and_forgetting_removes_a_project_from_history(lab):
     app = lab.a.project("acme", {"n.md": "<nda>\n"}, SHOP)
     lab.join(lab.a)
     memsync.ignore(lab.a.machine, app.path)
@@ -152,7 +152,7 @@ def test_a_project_moved_below_an_ignored_directory_before_it_is_sent_is_withdra
 def test_a_withdrawn_project_unites_with_another_devices_once_unignored(lab):
     ours = lab.b.project("code/app", {"b.md": note("b")})
     lab.b.migrate()
-    memsync.ignore(lab.b.machine, ours.path)
+    memsync.ignore(lab.b.machine, ours.path, here=True)
     lab.a.project("code/app", {"a.md": note("a")})
     lab.join(lab.b, lab.a)
     assert ours.notes() == {"b.md"}
@@ -193,7 +193,7 @@ def test_notes_deleted_from_the_store_while_detached_are_new_again(lab):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has names that are not Unicode")
 def test_a_directory_that_the_settings_cannot_name_is_refused(lab):
     with pytest.raises(memsync.MemsyncError, match="UTF-8"):
-        memsync.ignore(lab.a.machine, lab.a.home / os.fsdecode(b"caf\xe9"))
+        memsync.ignore(lab.a.machine, lab.a.home / os.fsdecode(b"caf\xe9"), here=True)
 
 
 def test_a_misspelled_setting_stops_the_round_before_it_sends_anything(lab):
@@ -228,7 +228,7 @@ def test_history_commands_do_not_reverse_a_withdrawal(lab, command):
     ours, _ = lab.pair({"n.md": note("n")})
     ours.write("private.md", "<nda>\n")
     memsync.pull(lab.a.machine)
-    memsync.ignore(lab.a.machine, ours.path)
+    memsync.ignore(lab.a.machine, ours.path, offline=True)
     memsync.pull(lab.a.machine)
     assert "brought back" not in str(command(lab.a.machine).notices)
     assert "<nda>" not in lab.published() and ours.read("private.md") == "<nda>\n"

@@ -1,10 +1,16 @@
-"""`link`, `unlink`, `ignore` and `unignore`."""
+"""`link`, `unlink`, `ignore`, `unignore` and `purge`."""
+
+from collections.abc import Callable
 
 import click
 
 import memsync
-from memsync.cli.environment import this_machine
-from memsync.cli.output import finish, show_projects, show_round
+from memsync.cli.asking import answer, can_ask, is_yes
+from memsync.cli.environment import acting_on, this_machine
+from memsync.cli.output import DONE, FAILED, finish, say, show_projects, show_round
+from memsync.cli.stores import on_each
+from memsync.device.stores import DEFAULT
+from memsync.wording import plural
 
 DIRECTORY = click.Path(file_okay=False)
 
@@ -28,33 +34,118 @@ def unlink(directory: str) -> int:
     """Give a directory a project of its own again.
 
     Both projects keep a copy of all the notes.
+
+    \b
+    Example:
+      memsync unlink ~/src/store
     """
     return show_round(memsync.unlink(this_machine(), directory))
 
 
-@click.command()
-@click.argument("directory", metavar="DIR", type=DIRECTORY)
-def ignore(directory: str) -> int:
-    """Keep every project at or below DIR on this machine.
+def _rule_options(command: Callable[..., int]) -> Callable[..., int]:
+    command = click.option("--here", is_flag=True, help="For this machine alone, in its config.toml.")(command)
+    origin = click.option("--origin", metavar="HOST/PATH", help="The repositories at or below this, wherever they lie.")
+    return click.argument("directory", metavar="[DIR]", type=DIRECTORY, required=False)(origin(command))
 
+
+def _change_rule(
+    change: Callable[..., memsync.SyncReport], directory: str | None, origin: str | None, here: bool
+) -> int:
+    from memsync.commands.projects.routing import stores_under
+    from memsync.commands.projects.rules import target_of
+
+    if (directory is None) == (origin is None):
+        raise click.UsageError("Name either a directory or --origin HOST/PATH.")
+
+    def run() -> int:
+        report = change(this_machine(), directory, origin=origin, here=here)
+        show_projects(report.projects)
+        return finish(report)
+
+    machines = stores_under(this_machine(), target_of(this_machine(), directory, origin))
+    if any(machine.store != this_machine().store for machine in machines):
+        return on_each({machine.store or DEFAULT: machine for machine in machines}, run)
+    return run()
+
+
+@click.command()
+@_rule_options
+def ignore(directory: str | None, origin: str | None, here: bool) -> int:
+    """Keep every project at or below DIR, or an origin, off the remote.
+
+    The rule reaches every device, as a digest, and covers other clones of the repositories in DIR.
     It works before migrate too.
 
     \b
-    Example:
+    Examples:
       memsync ignore ~/clients
+      memsync ignore --origin github.com/acme
+      memsync ignore --here ~/hobby
     """
-    report = memsync.ignore(this_machine(), directory)
-    show_projects(report.projects)
-    return finish(report)
+    return _change_rule(memsync.ignore, directory, origin, here)
 
 
 @click.command()
-@click.argument("directory", metavar="DIR", type=DIRECTORY)
-def unignore(directory: str) -> int:
-    """Let the projects at or below DIR sync."""
-    report = memsync.unignore(this_machine(), directory)
-    show_projects(report.projects)
-    return finish(report)
+@_rule_options
+def unignore(directory: str | None, origin: str | None, here: bool) -> int:
+    """Let the projects at or below DIR, or an origin, sync again.
+
+    \b
+    Example:
+      memsync unignore ~/clients
+    """
+    return _change_rule(memsync.unignore, directory, origin, here)
 
 
-COMMANDS = [link, unlink, ignore, unignore]
+@click.command()
+@click.argument("key")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--dry-run", is_flag=True, help="Show what would be removed, and write nothing.")
+def purge(key: str, yes: bool, dry_run: bool) -> int:
+    """Remove one project from every device's store and from all history.
+
+    It is ignored from then on. A device that has its checkout keeps the notes in Claude Code's own folder.
+    Other projects keep their history. This cannot be undone, and the remote must allow a forced push.
+
+    \b
+    Example:
+      memsync purge ~/clients/acme --dry-run
+    """
+    from memsync.commands.projects.routing import store_to_purge
+
+    with acting_on(machine := store_to_purge(this_machine(), key)):
+        plan, asks = memsync.purge(machine, key, dry_run=True), not (yes or dry_run) and can_ask(machine)
+        _show_purge(plan, machine.store, error=asks)
+        if dry_run:
+            say("Dry run: nothing was written.")
+            return DONE
+        if plan.keys and not (yes or asks):
+            say("memsync: purge cannot be undone, and there is no terminal to ask on. Pass --yes.", "bad", error=True)
+            return FAILED
+        if plan.keys and asks and not is_yes(answer("Remove it for good? [y/N]")):
+            say("Nothing was changed.", error=True)
+            return FAILED
+        report = memsync.purge(machine, key)
+        if report.purged and report.keys:
+            say(f"Purged {', '.join(report.keys)}.", "good")
+        return finish(report)
+
+
+def _show_purge(plan: "memsync.PurgeReport", store: str | None, *, error: bool) -> None:
+    if not plan.keys:
+        say("It has been purged already.")
+        return
+    where = f"the store {store}" if store and store != DEFAULT else "the store"
+    lines = [
+        f"To remove from {where} on every device{f', and from {plan.remote}' if plan.remote else ''}:",
+        f"  {', '.join(plan.keys)}: {plural(plan.notes, 'note')}, and all history",
+        *(f"  its origin, {origin}" for origin in plan.origins),
+        *(f"{directory} keeps its notes on this machine." for directory in plan.kept_in),
+    ]
+    if not plan.kept_in:
+        lines.append("It has no checkout on this machine, so only a device that has one keeps the notes.")
+    for line in lines:
+        say(line, error=error)
+
+
+COMMANDS = [link, unlink, ignore, unignore, purge]

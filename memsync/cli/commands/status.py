@@ -6,8 +6,20 @@ import click
 
 import memsync
 from memsync.cli.environment import this_machine
-from memsync.cli.output import DONE, PARTIAL, finish, say, say_json, show_changes, show_projects
-from memsync.wording import plural
+from memsync.cli.output import (
+    DONE,
+    PARTIAL,
+    finish,
+    in_this_store,
+    say,
+    say_json,
+    show_changes,
+    show_error,
+    show_projects,
+    show_table,
+)
+from memsync.cli.stores import every_store, on_each, reports_of, say_json_of_all
+from memsync.wording import plural, quote
 
 _SHOWN_CHANGES = 10
 _STYLES = {"ok": "good", "warning": "warning", "failed": "bad", "unknown": "dim"}
@@ -50,11 +62,47 @@ def status(as_json: bool) -> int:
     Example:
       memsync status --json | jq .safe
     """
+    if machines := every_store():
+        return _status_of_all(machines, as_json=as_json)
     report = memsync.status(this_machine())
     if as_json:
         say_json(report)
         return DONE if report.complete else PARTIAL
-    say(_verdict(report), "good" if report.safe and not report.local_only else "warning")
+    return _show_status(report)
+
+
+def _status_of_all(machines: dict[str, memsync.Machine], *, as_json: bool) -> int:
+    reports, errors = reports_of(machines, memsync.status)
+    behind = [name for name in machines if name in errors or not reports[name].safe]
+    if as_json:
+        return say_json_of_all(reports, errors, safe=not behind)
+    if behind:
+        say(f"Not everything here has reached a remote: see {' and '.join(behind)} below.\n", "warning")
+    else:
+        kept = sum(len(report.local_only) for report in reports.values())
+        but = f", except the memory of {plural(kept, 'project')} kept out" if kept else ""
+        say(f"Everything here has reached the remote of its store{but}.\n", "warning" if kept else "good")
+
+    def show() -> int:
+        name = this_machine().store or ""
+        return show_error(errors[name]) if name in errors else _show_status(reports[name])
+
+    return on_each(machines, show)
+
+
+def _show_kept_out(report: memsync.StatusReport) -> None:
+    if report.kept_out:
+        say()
+        was = {False: "never sent", True: "sent before it was ignored"}
+        show_table(
+            ("Kept out", "Rule", "State"), ((k.directory, k.rule, was[bool(k.sent_as)]) for k in report.kept_out)
+        )
+    for key in sorted({kept.sent_as for kept in report.kept_out if kept.sent_as}):
+        say(in_this_store(f"The remote still has {key}. To remove it everywhere: `memsync purge {quote(key)}`."))
+
+
+def _show_status(report: memsync.StatusReport) -> int:
+    say(in_this_store(_verdict(report)), "good" if report.safe and not report.local_only else "warning")
     show_changes(report.uncommitted[:_SHOWN_CHANGES])
     if report.uncommitted[_SHOWN_CHANGES:]:
         say(f"  and {len(report.uncommitted) - _SHOWN_CHANGES} more: see `memsync diff`")
@@ -64,8 +112,7 @@ def status(as_json: bool) -> int:
     say(f"Last good sync: {when}")
     if not report.uninstalled:
         say(f"Syncs {_automatic(report)}.")
-        if report.local_only:
-            say(f"On this machine only: {', '.join(report.local_only)}")
+        _show_kept_out(report)
     for path in report.overlaps:
         say(f"* {path}: an overlap; both versions were kept. Edit the note to settle it.")
     return finish(report)
@@ -82,6 +129,13 @@ def doctor(as_json: bool) -> int:
     Example:
       memsync doctor --json | jq '.checks[] | select(.grade != "ok")'
     """
+    machines = every_store()
+    if machines and as_json:
+        return say_json_of_all(*reports_of(machines, memsync.doctor))
+    return on_each(machines, _examine) if machines else _examine(as_json=as_json)
+
+
+def _examine(*, as_json: bool = False) -> int:
     report = memsync.doctor(this_machine())
     if as_json:
         say_json(report)
@@ -90,7 +144,7 @@ def doctor(as_json: bool) -> int:
         for check in report.checks:
             say(f"{check.grade:8} {check.name:{width}}  {check.detail}", _STYLES[check.grade])
             if check.remedy:
-                say(f"{'':8} {'':{width}}  {check.remedy}")
+                say(f"{'':8} {'':{width}}  {in_this_store(check.remedy)}")
     return DONE if report.complete else PARTIAL
 
 

@@ -8,9 +8,10 @@ from functools import partial
 import click
 
 import memsync
+from memsync.cli.asking import agreed_to_send, can_ask
 from memsync.cli.environment import this_machine
 from memsync.cli.keys import KEY_FILE, ask_for_key, read_key
-from memsync.cli.output import DONE, FAILED, say, show_round, show_table
+from memsync.cli.output import DONE, FAILED, in_this_store, say, show_round
 from memsync.commands.ephemeral import remote_from_environment
 from memsync.keys.origins import redact
 from memsync.store.remote.interface import absolute_url
@@ -40,27 +41,10 @@ def _is_new(machine: memsync.Machine, url: str) -> bool:
     return redact(absolute_url(url)) != memsync.get_remote(machine)
 
 
-def _agreed(machine: memsync.Machine, projects: Sequence[memsync.Project], url: str, *, ask: bool) -> bool:
-    """Say what a remote will get of ignored projects, and ask before this device first sends anything there."""
-    leaving = [project for project in projects if project.folder and project.state != "detached"]
-    ignored = [project.key for project in projects if project.state == "detached"]
-    in_history = ignored if memsync.get_remote(machine) else []
-    if ask and leaving:
-        show_table(("Project", "Notes"), ((project.key, str(project.notes)) for project in leaving))
-    if in_history:
-        say(f"History goes too, with whatever the old remote was sent of {', '.join(in_history)}.", "warning")
-    if not (ask and (leaving or in_history)):
-        return True
-    say("\nKeep a project here with `memsync ignore DIR`. The repository should be private.")
-    if click.confirm(f"Send these to {redact(url)}?"):
-        return True
-    say("Nothing was changed or sent. Run the same command again when you are ready.")
-    return False
-
-
 @click.command()
 @click.option("--remote", metavar="URL", help="A private git repository to sync through. Or set MEMSYNC_REMOTE.")
 @click.option("--only", metavar="DIR", type=DIRECTORY, multiple=True, help="Sync only the projects below DIR.")
+@click.option("--origin", metavar="HOST/PATH", multiple=True, help="Give a named store these repositories.")
 @click.option("--take-over", is_flag=True, help="Copy in the folders that another tool's pointers name.")
 @click.option("--ephemeral", is_flag=True, help="This machine may vanish, as a container does. Asks nothing.")
 @click.option("--encrypt", is_flag=True, help="Start an encrypted remote, and make its key.")
@@ -70,6 +54,7 @@ def _agreed(machine: memsync.Machine, projects: Sequence[memsync.Project], url: 
 def migrate(
     remote: str | None,
     only: tuple[str, ...],
+    origin: tuple[str, ...],
     take_over: bool,
     ephemeral: bool,
     encrypt: bool,
@@ -86,20 +71,28 @@ def migrate(
       memsync migrate --dry-run
       memsync migrate --remote git@example.com:me/memory.git
       memsync migrate --remote git@example.com:me/memory.git --encrypt
+      memsync --store work migrate --remote git@example.com:acme/memory.git --only ~/clients
       MEMSYNC_REMOTE=git@example.com:me/memory.git memsync migrate --ephemeral
     """
     machine = this_machine(may_ask=not ephemeral)
     remote = remote_from_environment(machine, ephemeral=ephemeral) if remote is None else remote
-    ask, key = machine.interactive and not yes, read_key(key_file) if key_file is not None else None
-    if remote and not dry_run and _is_new(machine, remote) and (ask or memsync.get_remote(machine)):
-        plan = memsync.migrate(machine, remote=remote, only=only, take_over=take_over, dry_run=True, offline=True)
-        if not _agreed(machine, plan.projects, remote, ask=ask):
-            return FAILED
+    ask, key = can_ask(machine) and not (yes or ephemeral), read_key(key_file) if key_file is not None else None
+
+    def plan() -> Sequence[memsync.Project]:
+        # The rules of a named store that is being joined are on its remote.
+        offline = not (ask and machine.store and not (only or origin))
+        preview = partial(memsync.migrate, machine, remote=remote, only=only, origins=origin, take_over=take_over)
+        return preview(dry_run=True, offline=offline, key=None if offline else key).projects
+
+    has_something_to_say = remote and not dry_run and _is_new(machine, remote) and (ask or memsync.get_remote(machine))
+    if remote and has_something_to_say and not agreed_to_send(machine, remote, plan, ask=ask):
+        return FAILED
     run = partial(
         memsync.migrate,
         machine,
         remote=remote,
         only=only,
+        origins=origin,
         take_over=take_over,
         dry_run=dry_run,
         ephemeral=ephemeral,
@@ -110,7 +103,7 @@ def migrate(
         report = run(key=key, progress=progress)
     if ask and any(problem.kind == "no-key" for problem in report.problems) and (key := ask_for_key()):
         report = run(key=key)
-    if not report.projects and report.complete and not ephemeral:
+    if not report.projects and report.complete and not (ephemeral or machine.store):
         say("Claude Code has no memory here yet. Each round adopts the projects that it starts in.")
     code = show_round(report, list_changes=False)
     if dry_run:
@@ -120,7 +113,11 @@ def migrate(
     elif report.remote or not report.complete:
         say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
     else:
-        say("Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to.")
+        say(
+            in_this_store(
+                "Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to."
+            )
+        )
     return code
 
 
@@ -160,9 +157,10 @@ def remote(url: str | None) -> int:
     """
     machine = this_machine()
     if url is None:
-        say(memsync.get_remote(machine) or "There is no remote. Set one with `memsync remote URL`.")
+        say(memsync.get_remote(machine) or in_this_store("There is no remote. Set one with `memsync remote URL`."))
         return DONE
-    if _is_new(machine, url) and not _agreed(machine, memsync.status(machine).projects, url, ask=machine.interactive):
+    ask = can_ask(machine)
+    if _is_new(machine, url) and not agreed_to_send(machine, url, lambda: memsync.status(machine).projects, ask=ask):
         return FAILED
     say(f"The remote is {memsync.set_remote(machine, url)}. Next: `memsync sync`.")
     return DONE

@@ -9,6 +9,7 @@ from memsync.checkouts.packages import npm_ships
 from memsync.claude.settings import LOCAL_SETTINGS
 from memsync.commands.health import coverage, setup_checks
 from memsync.commands.health.containers import cut_off_containers
+from memsync.commands.health.kept_out import unshared_rules
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
 from memsync.config import Machine
@@ -91,6 +92,7 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("indexes", lambda: (graded("indexes", "warning", p) for p in long_indexes(device, store)), "each loads whole")
     check("links", lambda: _links(device, store), "no index links to a missing note")
     survey = preview.projects.survey
+    check("rules", lambda: unshared_rules(device, survey), "every device is told of each")
     check("packages", lambda: _packages(survey), "no npm package would ship a pointer")
     not_synced = partial(coverage.uncovered, device, survey)
     check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is left out")

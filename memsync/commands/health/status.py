@@ -1,15 +1,14 @@
 """`status`: a dry run that leaves the remote alone, and what the last real round left."""
 
 import os
-from contextlib import suppress
 
 from memsync.claude.paths import flatten
 from memsync.commands.health import coverage
+from memsync.commands.health.kept_out import going_on, kept_out, local_only_projects
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
-from memsync.disk import atomic
 from memsync.errors import BusyError, DamagedError, RemoteError
 from memsync.history.messages import open_overlaps
 from memsync.history.tips import last_tip, unsent_commits
@@ -19,7 +18,7 @@ from memsync.notes.blob import INDEX
 from memsync.notes.index import overflow
 from memsync.projects.evidence import dropped_settings
 from memsync.projects.survey import Survey
-from memsync.reports import Problem, StatusReport, SyncReport
+from memsync.reports import KeptOut, Problem, StatusReport, SyncReport
 from memsync.round.steps import Options, Round
 from memsync.schedule import cron
 from memsync.schedule.applying import CRON_STOPPED
@@ -39,12 +38,14 @@ def status(machine: Machine) -> StatusReport:
     with opened(machine, dry_run=True) as (device, store):
         last, footprint = trouble.last_result(device.layout), Footprint(machine)
         unsent, overlaps, notices, local_only, not_synced = 0, [], [], [], []
+        kept: list[KeptOut] = []
         try:
             unsent, overlaps = unsent_commits(device, store), open_overlaps(store)
             preview = Round(device, store, Options(fetch=False, every_project=True))
             plan, survey = preview.run(), preview.projects.survey
-            local_only, not_synced = _local_only(survey), coverage.uncovered(device, survey)
-            notices = [*not_synced, *_link_hints(store, survey, plan), *long_indexes(device, store)]
+            local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
+            kept = kept_out(survey)
+            notices = [*not_synced, *going_on(survey), *_link_hints(store, survey, plan), *long_indexes(device, store)]
             notices += filter(None, (dropped_settings(device.layout, survey.natives, p) for p in survey.places))
         except (BusyError, DamagedError) as error:
             plan = SyncReport(problems=(error.problem,))
@@ -53,7 +54,7 @@ def status(machine: Machine) -> StatusReport:
         silent, is_cron_stopped = coverage.silent_hooks(device, footprint), _is_cron_stopped(footprint)
         notices += [*silent, *([CRON_STOPPED] if is_cron_stopped else [])]
         notices += [problem for problem in trouble.failures(device.layout) if problem.kind != "busy"]
-        notices += trouble.recent_notices(last, device.now())
+        notices += [notice for notice in trouble.recent_notices(last, device.now()) if notice.kind != "now-syncs"]
         notices += filter(None, [trouble.overdue(device.layout, device.now())])
         remote = redact(device.config.remote) or None
         is_held = any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)
@@ -72,6 +73,7 @@ def status(machine: Machine) -> StatusReport:
             overlaps=tuple(overlaps),
             local_only=tuple(local_only),
             uncovered=tuple(problem.subject for problem in not_synced),
+            kept_out=tuple(kept),
             uninstalled=device.config.uninstalled,
             hooks=all(map(footprint.has_hooks, device.claude_dirs)) and not silent,
             scheduler=None if is_cron_stopped else footprint.state.value.scheduler,
@@ -107,15 +109,6 @@ def long_indexes(device: Device, store: Store) -> list[Problem]:
     remedy = "Move some of its text into notes."
     causes = {folder: overflow(store.files(folder)) for folder in filter(holds_notes, store.snapshot.folders)}
     return [Problem("index", device.shown(f"{f}/{INDEX}"), cause, remedy) for f, cause in causes.items() if cause]
-
-
-def _local_only(survey: Survey) -> list[str]:
-    found = []
-    for place in survey.places:
-        with suppress(OSError):
-            if place.excluded and place.tainted and atomic.names_in(place.tainted):
-                found.append(place.id.removeprefix("?"))
-    return found
 
 
 def _link_hints(store: Store, survey: Survey, plan: SyncReport) -> list[Problem]:

@@ -5,77 +5,159 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from memsync.checkouts.roots import project_of
+from memsync.commands.projects.rules import Target, covered_places, say_if_nothing_is_covered, sent_before, target_of
 from memsync.config import Layout, Machine, StrPath, is_within
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
 from memsync.errors import MemsyncError
-from memsync.keys.names import fold
-from memsync.projects.places import Scope
+from memsync.keys.names import fold, folder_of
+from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, ORIGIN, PROJECT, Rule
+from memsync.projects.rulebook import Rulebook, give
+from memsync.projects.scope import Scope, Why
+from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, run_round
+from memsync.round.steps import Options, Round, run_round
 from memsync.store.repository import Store
 from memsync.wording import quote
 
+_Change = Callable[[Device, Store], None]
 
-def _with_scope(machine: Machine, change: Callable[[Device, Store], None], options: Options) -> SyncReport:
+
+def _with_scope(machine: Machine, change: _Change, options: Options, act: Callable[[Round], None]) -> SyncReport:
     """Change what syncs and, unless `migrate` is still to come, act on it."""
     if load_config(Layout(machine)).migrated:
-        return run_round(machine, options, before=change)
+        return run_round(machine, options, act, before=change)
     with opened(machine, migrated=False) as (device, store):
         change(device, store)
         return SyncReport(notices=device.findings.notices)
 
 
-def ignore(machine: Machine, directory: StrPath) -> SyncReport:
-    """Keep every project at or below a directory off the store. Adopted ones get their native folders back."""
-    real, layout = os.path.realpath(directory), Layout(machine)
-    short = layout.shorten(real)
-    if is_within(real, layout.store):
-        raise MemsyncError("usage", short, "it is in the store", "Name the project's own directory.")
+def ignore(
+    machine: Machine,
+    directory: StrPath | None = None,
+    *,
+    origin: str | None = None,
+    here: bool = False,
+    offline: bool = False,
+) -> SyncReport:
+    """Keep every project at or below a directory, or an origin, off the store. Adopted ones get their notes back.
+
+    The rule is sent to every device, unless it is only for `here`. `offline` leaves that to the next round.
+    """
+    target = target_of(machine, directory, origin)
 
     def add(device: Device, store: Store) -> None:
-        device.configure(ignore=tuple(dict.fromkeys((*device.config.ignore, short))))
-        cause, remedy = "no project at or below it will be synced from this machine", ""
-        if not os.path.isdir(real):
-            remedy = "There is no such directory now: check the path."
-        elif not is_within(project := project_of(real), real):
-            outer = layout.shorten(project)
-            remedy = f"Claude Code keeps its memory with {outer}, which still syncs: `memsync ignore {quote(outer)}`."
-        device.findings.notice(Problem("ignored", short, cause, remedy))
+        say_if_nothing_is_covered(device, store, target)
+        if here and target.kind == ORIGIN:
+            device.configure(ignore_origins=tuple(dict.fromkeys((*device.config.ignore_origins, target.name))))
+        elif here:
+            device.configure(ignore=tuple(dict.fromkeys((*device.config.ignore, target.name))))
+        else:
+            rule = target.rule(device, store, IGNORE)
+            give(device, [rule], directories={rule.id: target.name} if target.directory else {})
+        device.findings.notice(_ignored(device.layout, target, here=here))
 
-    report = _with_scope(machine, add, Options(fetch=False))
-    history = []
-    for project in report.projects:
-        if project.state == "detached" and project.folder:
-            folder = layout.shorten(layout.in_store(project.folder))
-            cause = "if it was ever sent, the remote and its history keep its key, origin and what was sent"
-            remedy = (
-                f"To remove them everywhere, delete {quote(folder)}, "
-                "then run `memsync sync --allow-deletes` and `memsync forget`."
-            )
-            history.append(Problem("history", project.key, cause, remedy))
-    return replace(report, notices=(*report.notices, *history))
+    def say_what_was_sent(round: Round) -> None:
+        for notice in sent_before(round.projects.survey, covered_places(round.projects.survey, target)):
+            round.device.findings.notice(notice)
+
+    report = _with_scope(machine, add, Options(fetch=not (here or offline)), say_what_was_sent)
+    # The rule holds here already, so a remote that is away leaves nothing undone.
+    later = "The rule holds here, and the next sync that works takes it to the other devices."
+    away = [problem for problem in report.problems if problem.stops == "remote"]
+    return replace(
+        report,
+        problems=tuple(problem for problem in report.problems if problem not in away),
+        notices=(*report.notices, *(replace(problem, remedy=later) for problem in away)),
+    )
 
 
-def unignore(machine: Machine, directory: StrPath) -> SyncReport:
-    """Let the projects at or below a directory sync, with whatever they learnt meanwhile."""
-    real = os.path.realpath(directory)
+def _ignored(layout: Layout, target: Target, *, here: bool) -> Problem:
+    cause = f"no project at or below it will be synced from {'this machine' if here else 'here, or adopted anywhere'}"
+    remedy = ""
+    if target.directory and not os.path.isdir(target.directory):
+        remedy = "There is no such directory now: check the path."
+    elif target.directory and not is_within(project := project_of(target.directory), target.directory):
+        outer = layout.shorten(project)
+        remedy = f"Claude Code keeps its memory with {outer}, which still syncs: `memsync ignore {quote(outer)}`."
+    return Problem("ignored", target.name, cause, remedy)
 
-    def remove(device: Device, store: Store) -> None:
-        layout, config = device.layout, device.config
-        excluded = Scope(device.layout, device.config).excludes(real)
-        kept = tuple(path for path in config.ignore if fold(layout.expand(path)) != fold(real))
-        for path in kept:
-            if is_within(fold(real), fold(layout.expand(path))):
-                remedy = f"Run `memsync unignore {quote(path)}`, after ignoring whatever else in it must stay here."
-                raise MemsyncError("usage", layout.shorten(real), f"it is inside {path}, which is ignored", remedy)
-        device.configure(ignore=kept)
-        if config.only and Scope(device.layout, device.config).excludes(real):
-            device.configure(only=(*config.only, layout.shorten(real)))
-        cause = "the projects at or below it may sync" if excluded else "it was not ignored"
-        inner = [path for path in kept if is_within(fold(layout.expand(path)), fold(real))]
-        remedy = f"Still ignored, until each is named to `memsync unignore`: {', '.join(inner)}." if inner else ""
-        device.findings.notice(Problem("unignored", layout.shorten(real), cause, remedy))
 
-    return _with_scope(machine, remove, Options())
+def unignore(
+    machine: Machine, directory: StrPath | None = None, *, origin: str | None = None, here: bool = False
+) -> SyncReport:
+    """Let the projects at or below a directory or an origin sync, with whatever they learnt meanwhile.
+
+    It lifts the rule on every device. With `here`, it removes only this device's own entry.
+    """
+    target = target_of(machine, directory, origin)
+    is_migrated, lifted = load_config(Layout(machine)).migrated, list[bool]()
+
+    def lift(device: Device, store: Store) -> None:
+        book = Rulebook.of(device, store.meta.records)
+        rules = [] if here else _lifted(device, store, book, target)
+        config = device.config
+        ignored = tuple(path for path in config.ignore if fold(_short(device, path)) != fold(target.name))
+        origins = tuple(name for name in config.ignore_origins if name != target.name)
+        after = Rulebook(book.given, {**store.meta.records, **{rule.path: rule.record for rule in rules}})
+        scope = Scope(device.layout, replace(config, ignore=ignored, ignore_origins=origins), after)
+        _refuse_if_inside_another(scope, target, here=here)
+        device.configure(ignore=ignored, ignore_origins=origins)
+        give(device, rules)
+        if config.only and target.directory and not scope.claims(target.matches(scope)):
+            device.configure(only=(*config.only, target.name))
+        lifted.append(bool(rules) or device.config != config)
+
+    def say(device: Device, store: Store) -> None:
+        cause = "the projects at or below it may sync" if any(lifted) else "it was not ignored"
+        left = {p.seen.exclusion.rule for p in covered_places(Survey(device, store), target) if p.seen.exclusion}
+        remedy = f"Still kept out, until each rule is lifted: {'; '.join(sorted(left))}." if left else ""
+        device.findings.notice(Problem("unignored", target.name, cause, remedy))
+
+    def before(device: Device, store: Store) -> None:
+        lift(device, store)
+        if not is_migrated:
+            say(device, store)
+
+    def with_the_news(round: Round) -> None:
+        """The rule may be one that has only now been fetched."""
+        lift(round.device, round.store)
+        say(round.device, round.store)
+
+    return _with_scope(machine, before, Options(), with_the_news)
+
+
+def _short(device: Device, path: str) -> str:
+    return device.layout.shorten(device.layout.expand(path))
+
+
+def _lifted(device: Device, store: Store, book: Rulebook, target: Target) -> list[Rule]:
+    """The rules that were given for a target, lifted, and those that only imply it, sparing it."""
+    taken_here = {rule.id for rule in Scope(device.layout, device.config, book).takes_of_others}
+    folders = [folder_of(target.name)] if target.kind == DIRECTORY else []
+    if target.directory and (key := Survey(device, store).place(target.directory).key):
+        folders.append(folder_of(key))
+    changed = []
+    for rule in (*book.in_force(IGNORE), *book.in_force(ELSEWHERE)):
+        digest = rule.digest(target.kind, target.name)
+        is_named = digest in rule.names or any(rule.has(PROJECT, folder) for folder in folders)
+        if is_named and rule.id not in taken_here:
+            changed.append(rule._replace(lifted=True))
+        elif digest in rule.implied - rule.spared:
+            changed.append(rule._replace(spared=rule.spared | {digest}))
+    return changed
+
+
+def _refuse_if_inside_another(scope: Scope, target: Target, *, here: bool) -> None:
+    exclusion = scope.exclusion(target.matches(scope))
+    if not (exclusion and (match := exclusion.match) and match.is_direct):
+        return
+    if exclusion.why is Why.ELSEWHERE and exclusion.store:
+        remedy = f"To keep it off that store too, run `memsync ignore {target.argument}`."
+        raise MemsyncError("usage", target.name, exclusion.rule, remedy)
+    if here and exclusion.why is not Why.HERE:  # The entry can go, though a rule for every device stays.
+        return
+    outer = Target(match.kind, match.name).argument
+    remedy = f"Run `memsync unignore {outer}`, after ignoring whatever else in it must stay here."
+    raise MemsyncError("usage", target.name, f"it is inside {match.name}, which is ignored", remedy)

@@ -1,0 +1,82 @@
+"""Asking before anything is sent, or removed for good."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+
+import memsync
+from memsync.cli.output import clean, say, show_problems, show_table
+from memsync.config import Layout
+from memsync.keys.origins import redact
+from memsync.wording import quote
+
+
+def can_ask(machine: memsync.Machine) -> bool:
+    """Whether a person is at the keyboard. The output may be piped all the same, so questions go to stderr."""
+    return not machine.unattended and sys.stdin is not None and sys.stdin.isatty()
+
+
+def answer(question: str) -> str:
+    """What the person types. The end of input is an empty answer."""
+    sys.stderr.write(f"{clean(question)}: ")
+    sys.stderr.flush()
+    return sys.stdin.readline().strip()
+
+
+def is_yes(text: str) -> bool:
+    """Anything else, an empty answer too, is a no."""
+    return text.lower() in ("y", "yes")
+
+
+def agreed_to_send(
+    machine: memsync.Machine, url: str, plan: Callable[[], Sequence[memsync.Project]], *, ask: bool
+) -> bool:
+    """Say what a new remote would get, and let the person leave projects out before anything is sent there."""
+    has_left_out = False
+    while True:
+        projects = plan()
+        leaving = [project for project in projects if project.folder and project.state != "detached"]
+        in_history = _say_what_history_has(machine, projects, error=ask)
+        if not (ask and (leaving or in_history or has_left_out)):
+            return True
+        rows = ((str(number), project.key, str(project.notes)) for number, project in enumerate(leaving, 1))
+        if leaving:
+            show_table(("", "Project", "Notes"), rows, error=True)
+        say("\nThe repository should be private. To leave projects out, type their numbers.", error=True)
+        if is_yes(text := answer(f"Send these to {redact(url)}? [y/N]")):
+            return True
+        if text.lower() in ("", "n", "no"):
+            done = "Nothing was sent" if has_left_out else "Nothing was changed or sent"
+            say(f"{done}. Run the same command again when you are ready.", error=True)
+            return False
+        for name in _chosen(machine, text, leaving):
+            show_problems(memsync.ignore(machine, name, offline=True).problems)
+            say(f"Left out: {name}. `memsync unignore {quote(name)}` lets it sync.", error=True)
+            has_left_out = True
+        say(error=True)
+
+
+def _say_what_history_has(machine: memsync.Machine, projects: Sequence[memsync.Project], *, error: bool) -> bool:
+    if not (memsync.get_remote(machine) and any(project.state in ("detached", "ignored") for project in projects)):
+        return False
+    keys = sorted({kept.sent_as for kept in memsync.status(machine).kept_out if kept.sent_as})
+    if keys:
+        say(f"History goes too, with whatever the old remote was sent of {', '.join(keys)}.", "warning", error=error)
+        say(f"To take that out first, run `memsync purge {quote(keys[0])}`.", error=error)
+    return bool(keys)
+
+
+def _chosen(machine: memsync.Machine, text: str, projects: Sequence[memsync.Project]) -> list[str]:
+    """The directories that an answer names, by number or by key. One that cannot be understood names none."""
+    layout, named = Layout(machine), {project.key: project for project in projects}
+    named |= {str(number): project for number, project in enumerate(projects, 1)}
+    words = [text] if text in named else list(filter(None, re.split(r"[\s,]+", text)))
+    if unknown := [word for word in words if word not in named]:
+        say(f"{unknown[0]} is not in the list. Type y, n, or numbers such as: 2 3", "warning", error=True)
+        return []
+    chosen = [named[word] for word in words]
+    for project in chosen:
+        if project.state == "elsewhere":
+            remedy = f"`memsync purge {quote(project.key)}` takes it out of the store"
+            say(f"{project.key} came from another device, so it goes with the history: {remedy}.", error=True)
+    return [layout.shorten(p.directory) if p.directory else p.key for p in chosen if p.state != "elsewhere"]

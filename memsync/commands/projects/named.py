@@ -1,0 +1,91 @@
+"""Starting or joining a named store."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from memsync.commands.projects.routing import in_store, running_stores
+from memsync.commands.projects.rules import Target, say_if_nothing_is_covered, sent_before
+from memsync.config import Layout, Machine
+from memsync.device.device import Device
+from memsync.device.stores import without_secrets
+from memsync.errors import MemsyncError
+from memsync.keys.rules import TAKE
+from memsync.notes.blob import is_note
+from memsync.projects.rulebook import Rulebook, give
+from memsync.projects.scope import Why
+from memsync.reports import Problem, Project, SyncReport
+from memsync.round.steps import Options, Round, run_round
+from memsync.store.repository import Store
+
+Act = Callable[[Round], None]
+Step = Callable[[Device, Store], None]
+
+
+def migrate_named(
+    machine: Machine, targets: Sequence[Target], options: Options, set_up: Step, act: Act | None, *, dry_run: bool
+) -> SyncReport:
+    """`migrate` for a named store: learn its rules, let the other stores give up what those cover, and adopt that."""
+    root, moving = Layout(machine).root, list[Project]()
+
+    def before(device: Device, store: Store) -> None:
+        if machine.store and not device.config.migrated:
+            device.configure(by_rule=True)
+        for target in targets:
+            say_if_nothing_is_covered(device, store, target)
+            give(device, [target.rule(device, store, TAKE)])
+        set_up(device, store)
+
+    def accept(round: Round) -> None:
+        """Only a rule that was accepted here takes a project from another store: anyone who can push can add one."""
+        if act:
+            act(round)
+        device, survey = round.device, round.projects.survey
+        takes = Rulebook.of(device, round.store.meta.records).in_force(TAKE)
+        give(device, takes)
+        if device.config.by_rule and not (takes or device.config.only):
+            remedy = "Run the command again with --only DIR or --origin HOST/PATH, unless the remote was away."
+            device.findings.notice(Problem("no-rule", device.shown(""), "it has no rule, so it takes nothing", remedy))
+        moving.clear()
+        for place in survey.places:
+            claims = survey.scope.claims(place.seen.matches)
+            is_taken = any(claim.is_direct for claim in claims) and not survey.scope.exclusion(place.seen.matches)
+            if is_taken and place.seen.in_another_store and (folder := place.seen.pointer.target):
+                notes = sum(map(is_note, device.disk.scan(folder).paths))
+                moving.append(Project(place.natural.key, "adopted", place.directory, folder, notes))
+
+    # What a token or key in the environment is meant for is this store.
+    beside = running_stores(without_secrets(machine), uninstalled=False)
+    others = {name: each for name, each in beside.items() if Layout(each).root != root}
+    first = run_round(machine, options, accept, before=before, dry_run=dry_run, migrated=False)
+    if dry_run or not others:
+        return replace(first, projects=(*first.projects, *moving))
+    told = [_give_up_projects(name, each, fetch=options.fetch) for name, each in others.items()]
+    last = run_round(machine, options)
+    adopted = {project.directory for project in first.projects if project.state == "adopted"}
+    return replace(
+        last,
+        projects=tuple(replace(p, state="adopted") if p.directory in adopted - {None} else p for p in last.projects),
+        problems=(*last.problems, *(problem for report in told for problem in report.problems)),
+        notices=tuple(dict.fromkeys(notice for report in (first, last, *told) for notice in report.notices)),
+        committed=tuple({change.path: change for change in (*first.committed, *last.committed)}.values()),
+        received=tuple({change.path: change for change in (*first.received, *last.received)}.values()),
+        sent=first.sent or last.sent,
+    )
+
+
+def _give_up_projects(name: str, machine: Machine, *, fetch: bool) -> SyncReport:
+    """Another store's round, which detaches what it must and sends the rule. Gives only what bears on that."""
+    notices: list[Problem] = []
+
+    def say_what_was_sent(round: Round) -> None:
+        survey = round.projects.survey
+        moved = [p for p in survey.places if p.seen.exclusion and p.seen.exclusion.why is Why.ELSEWHERE]
+        notices[:] = sent_before(survey, moved, f"it left the {name} store")
+
+    try:
+        problems = run_round(machine, Options(fetch=fetch), say_what_was_sent).problems
+    except MemsyncError as error:
+        problems = (error.problem,)
+    return SyncReport(
+        problems=tuple(in_store(name, p) for p in problems), notices=tuple(in_store(name, n) for n in notices)
+    )

@@ -1,0 +1,139 @@
+"""A purge in a round: rewriting history on the device that was asked, and erasing what is left on every device."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from memsync.brain.names import project_names
+from memsync.claude.paths import sanitize, short_name
+from memsync.device import trouble
+from memsync.device.device import Device
+from memsync.disk import atomic, state
+from memsync.history.epochs import purged_history
+from memsync.history.outgoing import make_sendable
+from memsync.projects.adopt import Projects
+from memsync.projects.folders import backup_label
+from memsync.projects.places import Place
+from memsync.projects.rulebook import erasure_file, given_file
+from memsync.reports import Problem
+from memsync.store.trees import PROJECTS, holds_notes, setup_of
+
+if TYPE_CHECKING:
+    from memsync.round.exchange import Exchange
+
+_REFUSED = "Let the remote take a forced push, then run `memsync purge` again. The project stays ignored meanwhile."
+_UNUSED_NAME = re.compile(r"\.\d+$")
+
+
+def rewrite_history(projects: Projects, exchange: "Exchange") -> None:
+    """Carry out the purges that were asked for here. The remote goes first, and is then merged like any other news."""
+    device, store, given = projects.device, projects.store, given_file(projects.device)
+    book = projects.survey.scope.book
+    rules = [book.rules[id] for id in given.value.purging if id in book.rules]
+    if rules := [rule for rule in rules if not (rule.purged or rule.lifted)]:
+        if not device.config.remote:
+            make_sendable(device, store)
+            exchange.merge_in(purged_history(device, store, rules))
+        elif not (exchange.in_step and exchange.replace_history(purged_history(device, store, rules))):
+            if not any(problem.kind == "refused" for problem in device.findings.problems):
+                cause = "a purge is waiting for the remote"
+                device.findings.problem(Problem("not-purged", device.shown(""), cause, "The next sync finishes it."))
+                return
+            device.findings.problem(Problem("not-purged", device.shown(""), "nothing was purged", _REFUSED))
+    given.update(purging=())
+
+
+def _folder(projects: Projects, place: Place) -> str | None:
+    return place.points_at or (projects.store.meta.folder(place.key) if place.key else None)
+
+
+def prepare_erasure(projects: Projects, folders: Collection[str], keys: Collection[str]) -> set[str]:
+    """Note what to erase, while the store still has the names. Returns the folders that a project here still uses."""
+    device, store = projects.device, projects.store
+    places = [place for place in projects.survey.places if _folder(projects, place) in folders]
+    directories = {place.directory or device.layout.expand(place.id[1:]) for place in places}
+    # The path that a key names may be that of another project here.
+    others = {place.directory for place in projects.survey.places if place.key} - directories
+    directories |= {device.layout.expand(key) for key in keys} - others
+    labels = {backup_label(sanitize(directory)) for directory in directories}
+    labels |= {backup_label(os.path.basename(os.path.dirname(native))) for p in places for native in p.natives}
+    shown = project_names(store.meta, sorted(f for f in store.snapshot.folders if f.startswith(f"{PROJECTS}/")))
+    for folder in folders:
+        name = folder.removeprefix(f"{PROJECTS}/")
+        labels |= {backup_label(name), f"before-forget/{folder}", f"store/folders/{name}.json"}
+        labels |= {f"brain/{PROJECTS}/{shown[folder]}"} if folder in shown else set()
+    if device.config.remote:  # Or else it is the only history that the other projects have.
+        labels.add("damaged-git")
+    settings = {f"{short_name(directory)}.json" for directory in directories}
+    file = erasure_file(device)
+    file.update(
+        folders=tuple(sorted({*file.value.folders, *folders})),
+        backups=tuple(sorted({*file.value.backups, *labels, *settings})),
+    )
+    return set(filter(None, (_folder(projects, place) for place in places if not place.kept.detached)))
+
+
+def erase(projects: Projects) -> None:
+    """Remove what a purge has left outside history. It comes last, since earlier steps make backups and fill caches."""
+    device, store = projects.device, projects.store
+    file = erasure_file(device)
+    gone = [folder for folder in filter(holds_notes, file.value.folders) if folder not in store.snapshot.folders]
+    for folder in gone:
+        users = [place for place in projects.survey.places if _folder(projects, place) == folder]
+        # What is there may be all that a project has, until its native folder can take it.
+        if not users or (all(place.kept.detached for place in users) and not device.scan(folder).files):
+            device.disk.do(_remove, device.layout.in_store(folder))
+        device.disk.do(_remove, device.layout.in_store(setup_of(folder)))
+        for place in users:
+            if place.exists and place.kept.detached and not place.seen.in_another_store:
+                cause = "it was purged, so its notes are now only in Claude Code's own folder for it, on this machine"
+                device.findings.notice(Problem("kept-native", place.id, cause))
+    local = device.state.value
+    device.state.update(
+        held_deletions={folder: paths for folder, paths in local.held_deletions.items() if folder not in gone},
+        overlaps=tuple(path for path in local.overlaps if not path.startswith(tuple(f"{f}/" for f in gone))),
+    )
+    device.disk.do(_erase_backups, device, file.value.backups)
+    device.disk.do(_erase_caches, device)
+    file.reset()
+
+
+def _erase_backups(device: Device, labels: Collection[str]) -> None:
+    for day in atomic.names_in(device.layout.backups):
+        top = os.path.join(device.layout.backups, day)
+        if os.path.isdir(top):
+            for label in labels:
+                for path in _saved_as(top, label.split("/")):
+                    _remove(path)
+                    with suppress(OSError):
+                        os.removedirs(os.path.dirname(path))
+
+
+def _saved_as(folder: str, parts: list[str]) -> list[str]:
+    """A backup's name gets a number if it is taken."""
+    if not parts:
+        return [folder]
+    names = atomic.names_in(folder) if os.path.isdir(folder) else []
+    found = [
+        name for name in names if name == parts[0] or (parts[0] in names and _UNUSED_NAME.sub("", name) == parts[0])
+    ]
+    return [path for name in found for path in _saved_as(os.path.join(folder, name), parts[1:])]
+
+
+def _erase_caches(device: Device) -> None:
+    """The log, and what earlier rounds had to say, may name the project. The times of the last round stay."""
+    layout, last = device.layout, trouble.last_result(device.layout)
+    device.cache.clear()
+    for name in atomic.names_in(layout.cache):
+        _remove(os.path.join(layout.cache, name))
+    state.save(trouble.result_path(layout), last._replace(problems=(), unattended_notices=()))
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    else:
+        atomic.remove(path)
