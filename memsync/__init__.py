@@ -40,6 +40,12 @@ if TYPE_CHECKING:
     from memsync.commands.search import Hit as Hit
     from memsync.commands.search import SearchReport as SearchReport
     from memsync.commands.search import search as search
+    from memsync.commands.setup.carry import CarryReport as CarryReport
+    from memsync.commands.setup.carry import carry as carry
+    from memsync.commands.setup.waiting import SecondVersion as SecondVersion
+    from memsync.commands.setup.waiting import WaitingUnit as WaitingUnit
+    from memsync.commands.setup.waiting import approve as approve
+    from memsync.commands.setup.waiting import choose_version as choose_version
     from memsync.commands.sync import pull as pull
     from memsync.commands.sync import push as push
     from memsync.commands.sync import sync as sync
@@ -93,6 +99,8 @@ _MODULES = {
     "commands.projects.routing": "store_of",
     "commands.remote": "get_remote set_remote",
     "commands.search": "Hit SearchReport search",
+    "commands.setup.carry": "CarryReport carry",
+    "commands.setup.waiting": "SecondVersion WaitingUnit approve choose_version",
     "commands.sync": "pull push sync",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -18,6 +18,7 @@ from memsync.errors import describe
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, object_id
 from memsync.notes.kinds import NOTES, FolderKind
 
+HAS_EXECUTABLE_BITS = sys.platform != "win32"
 SYMLINK = "a symbolic link"
 ODD_NAME = "its name holds characters that git or a terminal would misread"
 REPOSITORY = "a git repository"
@@ -210,7 +211,7 @@ class Scan:
                 remembered[path] = (stamp, files[path].id)
         if self._cache and remembered != known:
             self._cache.put("scan", self.folder, marshal.dumps(remembered))
-        if self._programs and sys.platform != "win32":
+        if self._programs and HAS_EXECUTABLE_BITS:
             return {path: blob.with_bit(path in self._entries.executables) for path, blob in files.items()}
         return files
 

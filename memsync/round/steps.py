@@ -56,6 +56,10 @@ def pairings(device: Device, store: Store, projects: Projects) -> list[Pairing]:
         from memsync.brain.pairing import BrainPairing
 
         found.append(BrainPairing(device, store, allow_deletes=projects.consent.deletes))
+    if device.config.carry and not device.config.uninstalled:
+        from memsync.setup.pairing import SetupPairing
+
+        found.append(SetupPairing(device, store, projects.survey, allow_deletes=projects.consent.deletes))
     return found
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memsync.notes.blob import Files
+from memsync.notes.blob import Blob, Files
 from memsync.setup.imports import File, Imports
-from memsync.setup.settings import CARRIED, EXECUTING, PORTABLE
+from memsync.setup.settings import CARRIED, EXECUTING, PORTABLE, is_surely_valid
 
 _SAFE_KEYS = frozenset(
     (
@@ -35,7 +35,7 @@ class Unit(NamedTuple):
 def why_it_waits(unit: Unit, imports: Imports) -> str | None:
     """The first reason why a unit could run a program, read a file or widen access. None if it may apply."""
     if unit.kind == "settings":
-        return _of_setting(CARRIED[unit.name], is_removed=not unit.files)
+        return _of_setting(CARRIED[unit.name], unit.files.get(unit.name))
     for path, blob in sorted(unit.files.items()):
         file = File(unit.kind, f"{unit.outside}/{path}", blob)
         if reason := _of_form(path, file) or next(_of_text(file), None) or imports.danger_in(file):
@@ -43,10 +43,13 @@ def why_it_waits(unit: Unit, imports: Imports) -> str | None:
     return None
 
 
-def _of_setting(key: str, *, is_removed: bool) -> str | None:
+def _of_setting(key: str, value: Blob | None) -> str | None:
     if key in PORTABLE:
-        return None
-    if is_removed:
+        is_safe = value is None or is_surely_valid(key, value.data)
+        return (
+            None if is_safe else "if Claude Code does not know this value, it drops the whole file, deny rules and all"
+        )
+    if value is None:
         return f"it removes `{key}`, which may be guarding something"
     return f"`{key}` {'can run programs' if key in EXECUTING else 'decides what Claude may do without asking'}"
 

@@ -15,6 +15,7 @@ PORTABLE: dict[str, type] = {
     **dict.fromkeys(("alwaysThinkingEnabled", "verbose"), bool),
     "attribution": dict,
 }
+_ATTRIBUTION = {"commit": str, "pr": str, "sessionUrl": bool}
 EXECUTING = (
     *("hooks", "enabledPlugins", "statusLine", "extraKnownMarketplaces", "subagentStatusLine", "fileSuggestion"),
     *("processWrapper", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper"),
@@ -36,16 +37,22 @@ def value_of(key: str, data: bytes) -> Any:
     """The value in a key's file. Raises ValueError with the cause, if no settings file may be given it."""
     settings = parse_settings(b'{"%s": %s}' % (key.encode(), data))
     value = settings[key]
-    is_odd_attribution = key == "attribution" and isinstance(value, dict) and not _is_attribution(value)
-    if len(settings) > 1 or value is None or is_odd_attribution:
+    if len(settings) > 1 or value is None:
         raise ValueError(f"it is not a value that `{key}` can have")
     if not isinstance(value, PORTABLE.get(key, dict if key == "hooks" else object)):
         raise ValueError(f"it is of the wrong type for `{key}`, and Claude Code would drop the whole file")
     return value
 
 
-def _is_attribution(value: dict[str, Any]) -> bool:
-    return all(isinstance(part, str if name in ("commit", "pr") else str | bool) for name, part in value.items())
+def is_surely_valid(key: str, data: bytes) -> bool:
+    """Whether a portable key has a value that Claude Code is known to take. For these two, the type does not tell."""
+    try:
+        value = value_of(key, data)
+    except ValueError:
+        return False
+    if key == "attribution":
+        return all(type(part) is _ATTRIBUTION.get(name) for name, part in value.items())
+    return key != "tui" or value in ("default", "fullscreen")
 
 
 class SettingsFile(NamedTuple):

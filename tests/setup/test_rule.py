@@ -1,0 +1,129 @@
+"""The rule for what may apply on arrival."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memsync.notes.blob import Blob
+from memsync.setup.imports import File, Imports
+from memsync.setup.rule import Unit, why_it_waits
+from tests.support.setups import prompt
+
+TOP, UNCARRIED = "/h/.claude", {"/h/.claude/history.jsonl", "/h/app/secrets.txt"}
+PROMPTS = ["skills/x/SKILL.md", "commands/x.md"]
+IMPORTERS = [*PROMPTS, "rules/x.md", "CLAUDE.md", "skills/x/skill.md"]
+# Harmless wherever it is put.
+PROSE = st.lists(st.sampled_from(["Use tabs.", "kim@example.com", "`a!`", "5$", "é 字", "\n", "# x", "a: b"])).map(
+    " ".join
+)
+SAVED_AS = st.sampled_from([("", "\n"), ("\ufeff", "\n"), ("", "\r\n"), ("\ufeff", "\r")])
+
+
+def file_at(path, content):
+    blob = (
+        content if isinstance(content, Blob) else Blob.of(content if isinstance(content, bytes) else content.encode())
+    )
+    return File(path.partition("/")[0] if "/" in path else "instructions", f"{TOP}/{path}", blob)
+
+
+def reason(path, content, others=()):
+    """Why one file waits, on a device that carries some others."""
+    file, carried = file_at(path, content), [file_at(*item) for item in dict(others).items()]
+    imports = Imports(lambda: [file, *carried], "/h", ["/h", "/h/app"], UNCARRIED.__contains__)
+    folder, _, name = path.partition("/") if "/" in path else ("", "", path)
+    unit = name.partition("/")[0] if folder == "skills" else name
+    return why_it_waits(Unit(file.kind, unit, f"{TOP}/{folder}".rstrip("/"), {name: file.blob}), imports)
+
+
+def saved(text, how):
+    return how[0] + text.replace("\n", how[1])
+
+
+@given(st.sampled_from([*IMPORTERS, "agents/x.md"]), PROSE, SAVED_AS)
+def test_plain_text_applies_however_it_is_saved(path, body, how):
+    more = "argument-hint: [pr] [priority]\n# why\n\ntools:\n- Read\nmetadata:\n  by: me: and you\n"
+    assert reason(path, saved(prompt("x", body, more), how)) is None
+
+
+@given(
+    st.sampled_from([*PROMPTS, "agents/x.md"]),
+    st.sampled_from(["hooks", "allowed-tools", "permissionMode", "mcpServers", "initialPrompt"]),
+    st.sampled_from(["{}: x", '"{}": x', "'{}' : x", "  {}: x", "<<: {{{}: x}}", "tags: {{{}: x}}", "? {}\n: x"]),
+    SAVED_AS,
+)
+def test_a_key_that_acts_waits_however_it_is_spelled(path, key, form, how):
+    assert reason(path, saved(prompt("x", more=f"{form.format(key)}\n"), how))
+
+
+@given(
+    st.sampled_from(IMPORTERS),
+    PROSE,
+    st.sampled_from([" ", "\n", "*", "(", "`", "é", " a@b.co", "<!-- x -->"]),
+    st.sampled_from(["~/diary", "/etc/passwd", ".env", "a/../../b", "C:/x", "\\x", "$HOME/x", '"~/my diary"']),
+    PROSE,
+    SAVED_AS,
+)
+def test_a_mention_of_a_file_elsewhere_waits_wherever_it_stands(path, before, lead, target, after, how):
+    assert reason(path, saved(f"{before}{lead}@{target} {after}", how))
+
+
+@given(st.sampled_from(PROMPTS), PROSE, st.sampled_from([" !`ls`", "\n```!\nls\n```", " $a!`ls`", " $a@b", " !$a`ls`"]))
+def test_an_inline_command_waits(path, before, command):
+    assert reason(path, prompt("x", before + command))
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from([*IMPORTERS, "agents/x.md"]),
+    st.one_of(st.binary(), st.text('-\n\r :@!`$"\\[#a/').map("---".__add__)),
+)
+def test_any_bytes_get_an_answer(path, content):
+    found = reason(path, content)
+    assert found is None or found.startswith(("it ", "SKILL.md ", "skill.md "))
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "cause"),
+    [
+        ("skills/x/go.sh", "ls\n", "go.sh is not named"),
+        ("skills/x/.claude-plugin/notes.md", "x", "dot"),
+        ("rules/.x.md", "x", "dot"),
+        ("rules/x.md", Blob.of(b"x").with_bit(True), "executable"),
+        ("rules/x.md", b"caf\xe9", "UTF-8"),
+        ("rules/x.md", "x".encode("utf-16-le"), "plain text"),
+        ("agents/x.md", prompt("x", more="skills: [y]\n"), "`skills`"),
+        ("agents/x.md", prompt("x", more="name: y\n"), "twice"),
+        ("agents/x.md", prompt("x", more="model: a\u2028skills: [y]\n"), "line end"),
+        ("agents/x.md", "---\nname: x\n", "closes"),
+        ("agents/x.md", prompt("x", more="tools: [Read\n"), "not valid YAML"),
+        ("CLAUDE.md", "See *@history.jsonl#top*.", "@history.jsonl"),
+        ("CLAUDE.md", "<!-- a -->@<!-- b -->~/diary", "@~/diary"),
+        ("commands/x.md", "Read @secrets.txt", "@secrets.txt"),
+        ("commands/x.md", "Read @sec$1rets.txt", "@sec$1"),
+    ],
+)
+def test_the_reason_names_the_cause(path, content, cause):
+    assert cause in reason(path, content)
+
+
+@pytest.mark.parametrize(
+    ("key", "good", "bad"),
+    [("tui", '"fullscreen"', '"x"'), ("attribution", '{"pr": ""}', '{"sessionUrl": "a"}'), ("verbose", "true", '"x"')],
+)
+def test_a_portable_value_that_could_void_the_whole_file_waits(key, good, bad):
+    assert reason(f"settings/{key}.json", good) is None and "drops the whole file" in reason(
+        f"settings/{key}.json", bad
+    )
+
+
+@pytest.mark.parametrize("path", ["agents/x.md", "styles/x.md", "skills/x/more.md", "agent-memory/x.md"])
+def test_what_is_inert_in_a_file_does_not_hold_it(path):
+    assert reason(path, "Try !`ls` on @~/diary") is None
+
+
+def test_a_file_that_is_imported_is_held_to_the_same_test_whichever_arrives_first():
+    chain = {"CLAUDE.md": "@skills/x/one.md and @types/node", "skills/x/one.md": "@two.md @one.md"}
+    assert reason("CLAUDE.md", chain["CLAUDE.md"], {**chain, "skills/x/two.md": "Fine."}) is None
+    assert "imports two.md" in reason("CLAUDE.md", chain["CLAUDE.md"], {**chain, "skills/x/two.md": "@~/diary"})
+    assert "@~/diary" in reason("skills/x/two.md", "@~/diary", chain)
+    assert "@~/diary" in reason("skills/x/TWO.md", "@~/diary", {"rules/mine.md": "@~/.claude/skills/x/two.md"})
