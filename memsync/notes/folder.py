@@ -73,6 +73,17 @@ def sweep_base(base: Files, source: Files) -> dict[str, Blob]:
     return kept
 
 
+def renamed(base: Files, now: Files) -> dict[str, Blob]:
+    """The notes of a base that live on under another name."""
+    gone = [(path, blob) for path, blob in base.items() if path not in now and is_note(path)]
+    new = {path: blob for path, blob in now.items() if path not in base}
+    if not (gone and new):
+        return {}
+    from memsync.notes.renames import find_renames
+
+    return {path: base[path] for path in find_renames(gone, new)}
+
+
 def index_keeping_base(base: Files, disk: Files) -> dict[str, Blob]:
     """The base with which a merge into `disk` brings back the index lines that it has dropped."""
     kept = sweep_base(base, disk)
@@ -160,7 +171,8 @@ def merge_text(base: Blob | None, ours: Blob, theirs: Blob, again: bool) -> tupl
     if not all(is_workable(side.data, MAX_LINES) for side in (ours, theirs)):
         return None
     old = base.data if base and is_workable(base.data, MAX_LINES) else None
-    data, overlap = merge(old, ours.data, theirs.data, again=again)
+    # With no base, texts that share most of their lines are two versions of one: it was deleted, and came back twice.
+    data, overlap = merge(old, ours.data, theirs.data, again=again or old is None)
     if len(data) > MAX_FILE_BYTES:  # It could not be synced, so both versions are kept instead.
         return None
     return next((side for side in (ours, theirs) if side.data == data), None) or Blob.of(data), overlap

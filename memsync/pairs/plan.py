@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memsync.disk.state import NOTHING
 from memsync.notes.blob import INDEX_FILES, Blob, Files, overlay
-from memsync.notes.folder import common_parts, index_keeping_base, sweep_base
+from memsync.notes.folder import common_parts, index_keeping_base, renamed, sweep_base
 from memsync.notes.guard import is_mass_deletion, vanished_files
 from memsync.notes.kinds import NOTES, FolderKind
 from memsync.pairs.pair import Inward, Outward, Pair, Side
@@ -64,7 +64,8 @@ def _take_in(pair: Pair, base: Base, outside: Side, inside: Side, allow_deletes:
     before, held = base.files, tuple[str, ...]()
     if pair.inward is Inward.ADDITIONS:
         # In a folder that was wiped and filled again, a familiar name is another note.
-        before = sweep_base(common_parts(before, now) if is_mass_deletion(before, now) else before, now)
+        before = common_parts(before, now) if is_mass_deletion(before, now) else before
+        before = sweep_base(before, now) | renamed(before, now)
     elif not allow_deletes and (held := held_deletions(base, now, pair.kind.folder)):
         now = overlay(now, {path: base.files.get(path) for path in (*held, *INDEX_FILES)})
     before, after = (pair.view.take(inside.files, files) for files in (before, now))

@@ -20,6 +20,8 @@ def edit(world, author, folder, stem, seen_in=None, *, may_return=False):
     """Add a line to a note, cut one, or replace one."""
     random = world.random
     path = random.choice([*notes_in(folder), folder / random.choice([f"{stem}.md", f"sub/{stem}2.md"])])
+    if not path.exists() and (author, "rename", family(path)) in world.touches:
+        world.twins.add(family(path))  # With its old name in use again, a rename looks like a new note.
     lines = (path.read_text() if path.exists() else note(family(path), "")).splitlines(keepends=True)
     facts = [number for number, line in enumerate(lines) if LINE.search(line)]
     position = random.choice([*facts, len(lines)])
@@ -44,6 +46,9 @@ class Notes(Feature):
             for device in DEVICES if self.random.random() < 0.3 else [0]:
                 project = world.projects[device][name]
                 project.write(f"{name}.md", note(name, "".join(world.new_line(project) for _ in range(3))))
+                if device:
+                    world.touch(0, "edit", name)
+                    world.touch(device, "edit", name)
             world.projects[0][name].write(f"{name}3.md", note(f"{name}3", world.new_line() + world.new_line()))
         for device in range(self.random.choice([0, 1, 3, 3, 3, 3])):
             world.sync(device)

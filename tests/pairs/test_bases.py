@@ -107,3 +107,28 @@ def test_a_forgotten_note_does_not_come_back_with_an_edit_to_its_native_copy(lab
     memsync.unignore(lab.b.machine, theirs.path)
     lab.settle()
     assert "<new>" in ours.read("s.md") and "<regret>" not in ours.read("s.md")
+
+
+def test_a_rename_in_a_native_folder_is_no_second_note(lab):
+    ours, theirs = lab.pair({"n.md": note("n", "One.\nTwo.\nThree.\nCut.\n"), "m.md": note("m")})
+    memsync.ignore(lab.a.machine, ours.path)
+    (ours.memory / "n.md").unlink()
+    ours.write("renamed.md", text := note("n", "One.\nTwo.\nThree.\n"))
+    memsync.unignore(lab.a.machine, ours.path)
+    lab.settle()
+    assert theirs.notes() == {"m.md", "renamed.md"} and theirs.read("renamed.md") == text
+
+
+def test_a_deleted_note_that_two_edits_bring_back_has_its_lines_once(lab):
+    ours, theirs = lab.pair({"n.md": note("n", "One.\nTwo.\n"), "m.md": note("m")})
+    third = lab.laptop("c")
+    deleter = third.project("code/app")
+    lab.join(third)
+    memsync.ignore(lab.a.machine, ours.path)
+    (deleter.memory / "n.md").unlink()
+    lab.settle(third, lab.a)
+    ours.append("n.md", "Ours.\n")
+    theirs.append("n.md", "Theirs.\n")
+    lab.b.sync()
+    memsync.unignore(lab.a.machine, ours.path)
+    assert [ours.read("n.md").count(line) for line in ("One.", "Two.", "Ours.", "Theirs.")] == [1] * 4
