@@ -1,6 +1,6 @@
 #!/bin/sh
 # Sets memsync up in a container that is already running, as the Dev Container feature does. It is for dotfiles.
-# usage: install/container.sh [--remote URL] [--store NAME]    MEMSYNC_REMOTE, if it is set, overrides --remote.
+# usage: install/container.sh [--remote URL] [--store NAME]    MEMSYNC_REMOTE stands in for --remote.
 set -u
 
 usage() {

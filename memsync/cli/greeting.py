@@ -60,7 +60,7 @@ def _risk(machine: Machine, directory: str) -> Problem | None:
     layout = Layout(machine)
     with suppress(MemsyncError):  # The round reports settings that cannot be read.
         if (config := load_config(layout)).ephemeral and not config.uninstalled:
-            from memsync.device.at_risk import risk
+            from memsync.projects.at_risk import risk
 
             return risk(layout, config, directory)
     return None

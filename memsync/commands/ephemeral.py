@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from memsync.checkouts.roots import is_checkout, project_of
 from memsync.config import Layout, Machine, StrPath
-from memsync.device.at_risk import NO_REMOTE
 from memsync.device.settings import load_config
 from memsync.device.state import DeviceId
 from memsync.disk import state
 from memsync.errors import MemsyncError
+from memsync.projects.at_risk import NO_REMOTE
 from memsync.reports import SyncReport
 
 

@@ -19,11 +19,11 @@ from memsync.keys.origins import redact
 from memsync.notes.folder import sweep_base
 from memsync.pairs.base import BaseFile
 from memsync.pairs.keeping import take_in
-from memsync.pairs.pair import Pair
+from memsync.pairs.pair import Outward, Pair
 from memsync.projects import evidence, pointers
 from memsync.projects.detach import detach_excluded, reattach
 from memsync.projects.folders import fill_native, native_folders, native_pair, report, retire
-from memsync.projects.guest import key_to_take
+from memsync.projects.guest import kept_pointer, key_to_take
 from memsync.projects.heeding import unrecorded_rules
 from memsync.projects.places import Place, attached
 from memsync.projects.pointers import holding_back_only
@@ -54,7 +54,7 @@ class Projects:
         if device.config.ephemeral:
             from memsync.projects import volume
 
-            self._volume = volume.Volume(device, store, survey.detached)
+            self._volume = volume.Volume(device, store, lambda: self.consent.closed)
 
     def take_in(self) -> None:
         """Detach what is kept off the store, and sweep the folders of the rest."""
@@ -119,6 +119,10 @@ class Projects:
             if place is self.survey.starting and place.points_at:
                 natives.append(native_folder(current_claude_dir(device.machine), place.directory))
             folder = self.store.meta.folder(key)
+            if vacated := kept_pointer(device, self.store.meta, place):
+                pair = vacated_pair(device, vacated, folder)._replace(outward=Outward.MERGE)
+                with holding_back_only(device, place):
+                    fill_native(device, self.store, pair, folder)
             for native in {os.path.realpath(path): path for path in reversed(natives)}.values():
                 if not (place.tainted or is_within(os.path.realpath(native), device.layout.store)):
                     with holding_back_only(device, place):
@@ -274,7 +278,8 @@ class Projects:
 
     def _point(self, place: Place, folder: str, enclosed: dict[Place, str]) -> Problem | None:
         device, problem = self.device, None
-        if place.points_at != folder and not pointers.takes_no_pointer(place):
+        is_settled = place.points_at == folder or kept_pointer(device, self.store.meta, place)
+        if not is_settled and not pointers.takes_no_pointer(place):
             problem = pointers.obstacle(device, self.survey, place)
             # Its pointer would hide the memory of a project inside it.
             would_cut_off = not place.points_at and place.directory in enclosed.values()

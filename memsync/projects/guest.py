@@ -1,4 +1,4 @@
-"""A checkout that another machine uses too, and a machine that may vanish: which key to take, if any yet."""
+"""A checkout that another machine uses too, and a machine that may vanish: its key, and its pointer."""
 
 from memsync.device.device import Device
 from memsync.keys.meta import Meta
@@ -24,6 +24,11 @@ def key_to_take(device: Device, meta: Meta, place: Place, proposed: str) -> str 
         return None
     has_notes = any(scan.paths or scan.unread for scan in map(device.disk.scan, place.natives))
     return proposed if has_notes or fold(proposed) in meta.keys else None
+
+
+def kept_pointer(device: Device, meta: Meta, place: Place) -> str | None:
+    """The folder that a link has vacated, if a pointer must go on naming it: the host may not know of the link yet."""
+    return place.points_at if device.config.ephemeral and place.points_at in meta.vacated() else None
 
 
 def _key_spelled_by(folder: str, meta: Meta) -> str | None:

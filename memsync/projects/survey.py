@@ -139,17 +139,17 @@ class Survey:
         exclusion = scope.exclusion(matches)
         if matches or exclusion or seen.in_another_store or device.config.uninstalled:
             private = seen.in_another_store or bool(
-                exclusion and (exclusion.binds or not self._is_under_way(seen, kept))
+                exclusion and (exclusion.binds or not self._is_under_way(seen, kept, exclusion))
             )
             exclusion = exclusion or (Exclusion(Why.ELSEWHERE, True) if private else None)
             excluded = private or device.config.uninstalled
             seen = seen._replace(matches=matches, exclusion=exclusion, private=private, excluded=excluded)
         return Place(id, directory, seen, kept)
 
-    def _is_under_way(self, seen: Sighting, kept: Remembered) -> bool:
+    def _is_under_way(self, seen: Sighting, kept: Remembered, exclusion: Exclusion) -> bool:
         """Whether this device has sent a project, and has not stopped since."""
         if self._device.config.ephemeral:  # It has no record, and the pointer may be its host's.
-            return bool(seen.points_at and self.sent.key_of(seen.points_at))
+            return bool(seen.points_at and (exclusion.why is Why.UNTAKEN or self.sent.key_of(seen.points_at)))
         if kept.key is None or kept.detached:
             return False
         return not self._device.config.remote or fold(kept.key) in self.sent.devices.get(self._device.id, ())

@@ -6,7 +6,7 @@ as for a native folder that an earlier machine filled, it uses the closest versi
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from memsync.pairs.pair import Pair
 from memsync.pairs.plan import Base
 from memsync.reports import Problem
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, PROJECTS, holds_notes
+from memsync.store.trees import GLOBAL, PROJECTS
 
 
 class SpareCopy(NamedTuple):
@@ -48,7 +48,8 @@ def _copies_in(top: str) -> list[SpareCopy]:
 class Volume:
     """One round's dealings with the spare copies, in `memsync/unsent/STORE/` of each config directory."""
 
-    def __init__(self, device: Device, store: Store, closed: Collection[str]) -> None:
+    def __init__(self, device: Device, store: Store, closed: Callable[[], Collection[str]]) -> None:
+        """`closed` gives the folders whose changes this device may not commit."""
         self._device, self._store, self._closed = device, store, closed
         name = os.path.basename(device.layout.root).lstrip(".")
         self._tops = [os.path.join(claude_dir, "memsync", "unsent", name) for claude_dir in device.claude_dirs]
@@ -99,7 +100,7 @@ class Volume:
 
     def _belongs_here(self, folder: str, remote: str) -> bool:
         """Containers with different remotes may share a volume, and one's address may have been missing or wrong."""
-        if folder in self._closed:
+        if folder in self._closed():
             return False
         if folder == GLOBAL:
             return remote in (self._remote, remote_digest(""))
@@ -127,7 +128,7 @@ class Volume:
         store, synced, unsent = self._store, self._device.sync.value.synced, {}
         sent = store.commits.snapshot(synced)
         for folder in store_folders(self._device, store):
-            if holds_notes(folder) and folder not in self._closed:
+            if folder.partition("/")[0] in (GLOBAL, PROJECTS) and folder not in self._closed():
                 there, here = store.trees.files(sent, folder), self._device.scan(folder).files
                 if files := {path: blob for path, blob in here.items() if there.get(path) != blob}:
                     unsent[folder] = files

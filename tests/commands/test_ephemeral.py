@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -165,6 +166,66 @@ def test_a_key_that_is_not_one_sends_nothing_in_the_clear(lab):
     inside.write("n.md", "meant-to-be-encrypted\n")
     box.env |= {"MEMSYNC_REMOTE": str(lab.remote), "MEMSYNC_KEY": "cut short"}
     assert "MEMSYNC_KEY" in greeting(box, inside)["systemMessage"] and not lab.published()
+
+
+def test_a_pointer_to_a_folder_that_a_link_has_vacated_still_works(lab, host):
+    other = lab.b.project("code/aaa", {"linked.md": note("linked")})
+    lab.join(lab.b)
+    memsync.link(lab.b.machine, other.path, "~/code/app")
+    before = files(host.path)
+    with mounted(lab, box := container(lab), host) as inside:
+        assert start(box, inside).complete and {"n.md", "linked.md"} <= inside.notes()
+        inside.append("n.md", "Added inside.\n")
+        other.write("later.md", note("later"))
+        for laptop in (lab.b, box, lab.b):
+            assert laptop.sync().complete
+        assert "later.md" in inside.notes() and other.read("n.md").count("Added inside.") == 1
+    assert files(host.path) == before
+
+
+@pytest.fixture
+def client(lab):
+    """A project in the host's named store, whose remote is `lab.remote`."""
+    project = lab.a.project("clients/app", {"n.md": note("n")}, ORIGIN)
+    memsync.migrate(in_work(lab.a), remote=lab.remote, only=[project.path.parent])
+    return project
+
+
+def in_work(laptop):
+    return replace(laptop.machine, memsync_home=laptop.home / ".memsync-work", store="work")
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_named_store_takes_the_hosts_checkout_at_any_path(lab, client, offline):
+    before = files(client.path)
+    with mounted(lab, box := container(lab), client) as inside:
+        inside.write("early.md", note("early"))
+        if offline:
+            lab.unplug()
+            memsync.migrate(in_work(box), ephemeral=True, directory=inside.path)
+            lab.plug_in()
+        assert memsync.migrate(in_work(box), ephemeral=True, directory=inside.path).complete
+        assert inside.notes() == {"n.md", "early.md"}
+    assert memsync.sync(in_work(lab.a)).complete and "early.md" in client.notes() and files(client.path) == before
+
+
+def test_a_named_store_takes_a_clone_by_its_origin_and_warns_of_any_other(lab, client):
+    before, inside = files(lab.remote), own_clone(lab, box := container(lab))
+    assert memsync.migrate(in_work(box), ephemeral=True, directory=inside.path).complete
+    assert inside.notes() == {"n.md"} and files(lab.remote) == before
+    box.root = box.home / ".memsync-work"
+    box.env["MEMSYNC_HOME"] = str(box.root)
+    assert "systemMessage" not in greeting(box, inside)
+    assert "no store here takes it" in greeting(box, own_clone(lab, box, "other", f"{ORIGIN}2"))["systemMessage"]
+
+
+def test_a_clone_of_an_ignored_project_sends_nothing(lab, host):
+    private = lab.a.project("private/diary", origin=f"{ORIGIN}-private")
+    memsync.ignore(lab.a.machine, private.path)
+    lab.settle(lab.a)
+    inside = own_clone(lab, box := container(lab), origin=f"{ORIGIN}-private")
+    inside.write("n.md", "kept-private\n")
+    assert start(box, inside).complete and "kept-private" not in lab.published() and not inside.settings.exists()
 
 
 def test_a_pointer_into_a_store_that_is_not_here_is_told_of(lab, host):

@@ -126,7 +126,7 @@ def test_a_build_touches_no_home_and_a_start_brings_the_notes(lab):
         files(host.path),
     )
     put(host.path / "json.py", "raise SystemExit('the project got in')")
-    box.env["PYTHONPATH"] = str(host.path)
+    box.env |= {"PYTHONPATH": str(host.path), "MEMSYNC_REMOTE": str(lab.root / "meant-for-another-store.git")}
     for _ in range(2):
         image.start(box, inside)
     (host.path / "json.py").unlink()

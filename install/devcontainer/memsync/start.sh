@@ -2,13 +2,16 @@
 # The start: fetches memory and adds the hooks, as the user who will run Claude Code. It is safe to repeat.
 # It always succeeds, since a failed command would skip the container's later ones. The hooks tell of any trouble.
 share=$(dirname -- "$(readlink -f -- "$0")")
-store=$(cat -- "$share/store")
+remote=$(cat -- "$share/remote") store=$(cat -- "$share/store")
 root=${MEMSYNC_HOME:-$HOME/.memsync}
-[ -z "$store" ] || root=$HOME/.memsync-$store
+if [ -n "$store" ]; then
+    root=$HOME/.memsync-$store
+    unset MEMSYNC_HOME
+fi
 
 # The container starts in the project, whose own Python settings must not get in.
 memsync() {
-    MEMSYNC_HOME=$root "$share/venv/bin/python" -E -P -m memsync "$@" </dev/null
+    "$share/venv/bin/python" -E -P -m memsync ${store:+--store "$store"} "$@" </dev/null
 }
 
 is_set_up() {
@@ -16,7 +19,7 @@ is_set_up() {
 }
 
 (
-    export MEMSYNC_REMOTE="${MEMSYNC_REMOTE:-$(cat -- "$share/remote")}" MEMSYNC_TIMEOUT="${MEMSYNC_TIMEOUT:-15}"
+    export MEMSYNC_REMOTE="${remote:-${MEMSYNC_REMOTE-}}" MEMSYNC_TIMEOUT="${MEMSYNC_TIMEOUT:-15}"
     memsync migrate --ephemeral
     # An address or key that was refused still needs a store, to keep the notes and to warn of them.
     if ! is_set_up; then
