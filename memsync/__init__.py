@@ -37,6 +37,11 @@ if TYPE_CHECKING:
     from memsync.commands.projects.routing import store_of as store_of
     from memsync.commands.remote import get_remote as get_remote
     from memsync.commands.remote import set_remote as set_remote
+    from memsync.commands.review.listing import Overlap as Overlap
+    from memsync.commands.review.listing import OverlapSide as OverlapSide
+    from memsync.commands.review.listing import ReviewReport as ReviewReport
+    from memsync.commands.review.listing import review as review
+    from memsync.commands.review.settle import settle as settle
     from memsync.commands.search import Hit as Hit
     from memsync.commands.search import SearchReport as SearchReport
     from memsync.commands.search import search as search
@@ -98,6 +103,8 @@ _MODULES = {
     "commands.projects.purge": "PurgeReport purge",
     "commands.projects.routing": "store_of",
     "commands.remote": "get_remote set_remote",
+    "commands.review.listing": "Overlap OverlapSide ReviewReport review",
+    "commands.review.settle": "settle",
     "commands.search": "Hit SearchReport search",
     "commands.setup.carry": "CarryReport carry",
     "commands.setup.waiting": "SecondVersion WaitingUnit approve choose_version",

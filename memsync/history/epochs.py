@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from memsync.device.device import Device
-from memsync.history.messages import create_commit, message, open_overlaps
+from memsync.history.messages import create_commit, message
 from memsync.history.rewriting import Pruning, rewritten
 from memsync.keys.rules import Rule, rules_in
 from memsync.notes.forgotten import keeping_forgotten
@@ -22,10 +22,13 @@ Prune = Callable[[Snapshot], Snapshot]
 
 def new_root(device: Device, store: Store, head: str, snapshot: Snapshot, *, shared: bool) -> str:
     """A commit of a snapshot with no past. A history that no other device has needs no new epoch."""
+    from memsync.history.overlaps import carried_trailers
+
     marker = store.marker(snapshot) or {}
     snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + shared})
     trailers = lineage.ending_trailers(store.commits, head, snapshot)
-    text = message(device, store, "forget all history", snapshot, open_overlaps(store), trailers)
+    trailers += carried_trailers(store, snapshot, store.commits.walk(head))
+    text = message(device, store, "forget all history", snapshot, more=trailers)
     return create_commit(device, store, snapshot, [], text)
 
 

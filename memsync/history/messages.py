@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from memsync.device.device import Device
-from memsync.store.commits import Commit
 from memsync.store.repository import Store
 from memsync.store.trees import Snapshot, holds_notes, split
 
-OVERLAP = "Overlap"
+OVERLAP, KEPT_BOTH = "Overlap", "Kept-both"
 _NAMED = 3
 
 
@@ -43,31 +42,24 @@ def message(
     return "\n\n".join([*parts, "\n".join([*trailers, *more])])
 
 
-def named_overlaps(commits: Iterable[Commit]) -> list[str]:
-    """The overlaps that some commits name, each as a blob id and a path."""
-    return [line for commit in commits for line in commit.trailers(OVERLAP)]
-
-
-def still_open(store: Store, overlaps: Iterable[str]) -> list[str]:
-    """Those of the named overlaps whose note has not changed since."""
-    open_ones = []
-    for line in sorted(set(overlaps)):
-        id, _, path = line.partition(" ")
-        folder, name = split(path)
-        if (blob := store.files(folder).get(name)) and blob.id == id:
-            open_ones.append(line)
-    return open_ones
-
-
 def open_overlaps(store: Store) -> list[str]:
     """The paths in the store of the notes that still hold an overlap."""
     if store.head is None:
         return []
-    commits = store.commits
-    last, known = store.cache.get("overlaps", "open") or (None, [])
-    if last != store.head:
-        if last and not (store.objects.find(last) and commits.contains(store.head, last)):
-            last, known = None, []
-        known = still_open(store, known + named_overlaps(commits.since(store.head, [last])))
-        store.cache.put("overlaps", "open", (store.head, known))
-    return sorted({line.partition(" ")[2] for line in known})
+    commits, folders = store.commits, store.snapshot.folders
+    # The last head, the tree there of each folder that ever had an overlap, and the answer.
+    last, watched, paths = store.cache.get("overlaps", "paths") or (None, {}, [])
+    if last == store.head:
+        return list(paths)
+    if last and not (store.objects.find(last) and commits.contains(store.head, last)):
+        last, watched, paths = None, {}, []
+    new = commits.since(store.head, [last])
+    named = {split(line.partition(" ")[2])[0] for commit in new for line in commit.trailers(OVERLAP)}
+    is_changed = any(folders.get(folder) != tree for folder, tree in watched.items())
+    if named or is_changed or any(commit.trailers(KEPT_BOTH) for commit in new):
+        from memsync.history.overlaps import find_open
+
+        paths = sorted({overlap.path for overlap in find_open(store)})
+        named.update(store.meta.vacated().get(folder, folder) for folder in {*watched, *named})
+    store.cache.put("overlaps", "paths", (store.head, {f: folders.get(f) for f in {*watched, *named}}, paths))
+    return list(paths)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from memsync.device.device import Device
-from memsync.history.messages import OVERLAP, create_commit, named_overlaps, still_open
+from memsync.history.messages import create_commit
 from memsync.notes.blob import Blob, overlay
 from memsync.notes.guard import gained_secrets
 from memsync.reports import Problem
@@ -31,9 +31,11 @@ def make_sendable(device: Device, store: Store) -> None:
         why = "the last push was refused"
     else:
         return
+    from memsync.history.overlaps import carried_trailers
+
     head = store.head
     snapshot = _without(store, head, synced, secrets) if secrets else store.snapshot
-    lines = [f"{OVERLAP}: {line}" for line in still_open(store, named_overlaps(unsent))]
+    lines = carried_trailers(store, snapshot, unsent)
     lines += [f"{REPLACES}: {id}" for commit in unsent for id in commit.trailers(REPLACES)]
     if not synced:
         lines += [f"{RESTARTS}: {why}" for commit in unsent for why in commit.trailers(RESTARTS)]

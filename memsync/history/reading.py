@@ -1,15 +1,24 @@
 """Finding commits, and what they changed."""
 
+import re
 from itertools import islice
 
 from memsync.errors import MemsyncError
 from memsync.notes.blob import Blob
 from memsync.store.commits import Commit
+from memsync.store.objects import COMMIT
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, split
 
 FileChange = tuple[str, Blob | None, Blob | None]
 _SHORTEST_ID = 4
+_DEVICE = re.compile(rb"^author [^<\n]*<(\w+)@memsync\.invalid> ", re.MULTILINE)
+
+
+def device_of(store: Store, commit: Commit) -> str:
+    """The id of the device that made a commit, or "" if a person made it with git."""
+    match = _DEVICE.search(store.objects.read(commit.id, COMMIT).partition(b"\n\n")[0])
+    return match[1].decode() if match else ""
 
 
 def find_commit(store: Store, name: str) -> Commit:

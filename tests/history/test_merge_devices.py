@@ -9,7 +9,7 @@ from tests.support.lab import git, note
 from tests.support.shapes import Writer, marks
 
 
-def test_an_overlap_is_named_and_listed_until_the_note_changes(lab):
+def test_an_overlap_is_named_and_listed_until_one_wording_goes(lab):
     ours, theirs = lab.pair({"n.md": note("n", "port 8000\n"), "quiet.md": "a\n"})
     for project, port in ((ours, 8080), (theirs, 9000)):
         project.write("n.md", note("n", f"port {port}\n"))

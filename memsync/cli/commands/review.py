@@ -1,0 +1,160 @@
+"""`review`. Each kind of thing that waits gives `Question`s, which are listed or, on a terminal, asked."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+import memsync
+from memsync.cli.environment import this_machine
+from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_problems, show_round
+from memsync.config import Layout, Machine
+from memsync.errors import MemsyncError
+from memsync.reports import SyncReport
+from memsync.wording import plural, quote
+
+if TYPE_CHECKING:
+    from memsync.commands.review.settle import Keep
+
+_NARROWEST_COLUMN = 24
+
+
+class Answer(NamedTuple):
+    """What a key means, and what it does."""
+
+    label: str
+    act: Callable[[], SyncReport]
+
+
+class Question(NamedTuple):
+    """One thing that waits: how to show it, the answers by key, and how to answer from the command line."""
+
+    show: Callable[[], None]
+    answers: Mapping[str, Answer]
+    hint: str = ""
+
+
+def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Question]:
+    return [*_about_overlaps(machine, report), *_about_held(machine, report)]
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path())
+@click.option("--keep", type=click.Choice(["1", "2", "both"]), help="Settle the overlaps in PATH, on every device.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, and ask nothing.")
+def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
+    """Show what waits for you, and settle it.
+
+    That is each overlap, where two devices rewrote the same text and both wordings were kept, and all that is
+    held. On a terminal it asks about each in turn. PATH is a note or a project, by name or by path.
+
+    \b
+    Examples:
+      memsync review
+      memsync review db.md --keep 2
+    """
+    machine = this_machine()
+    report = memsync.review(machine, path)
+    if keep:
+        return _keep(machine, report, path, keep, as_json)
+    if as_json:
+        say_json(report)
+        return DONE
+    questions = _questions(machine, report)
+    if not questions:
+        say("Nothing waits for you.", "good")
+    elif machine.interactive:
+        return _walk_through(questions)
+    for question in questions:
+        question.show()
+        say(f"  {question.hint}\n" if question.hint else "")
+    return DONE
+
+
+def _keep(machine: Machine, report: "memsync.ReviewReport", path: str | None, keep: "Keep", as_json: bool) -> int:
+    notes = {overlap.path for overlap in report.overlaps}
+    if not notes:
+        raise MemsyncError("usage", path or "review", "it has no open overlap", "`memsync review` lists them.")
+    if len(notes) > 1 and keep != "both":
+        cause = f"{plural(len(notes), 'note')} have overlaps, and wording {keep} is not the same device's in all"
+        raise MemsyncError("usage", path or "review", cause, f"Name one: {', '.join(sorted(notes))}.")
+    done = memsync.settle(machine, {overlap.id: keep for overlap in report.overlaps})
+    if as_json:
+        say_json(done)
+        return DONE if done.complete else PARTIAL
+    return show_round(done)
+
+
+def _walk_through(questions: list[Question]) -> int:
+    """Each answer takes effect at once, so that leaving early loses none."""
+    code = DONE
+    for number, question in enumerate(questions, 1):
+        say(f"[{number} of {len(questions)}]", "dim")
+        question.show()
+        if question.answers:
+            labels = {**{key: answer.label for key, answer in question.answers.items()}, "s": "skip", "q": "quit"}
+            keys = click.Choice(list(labels), case_sensitive=False)
+            key = click.prompt(", ".join(map(" ".join, labels.items())), "s", type=keys, show_choices=False)
+            if key == "q":
+                break
+            if key != "s":
+                code = show_round(question.answers[key].act())
+        say()
+    return code
+
+
+def _about_overlaps(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
+    for overlap in report.overlaps:
+        choices: dict[str, Keep] = {"1": "1", "2": "2", "b": "both"} if overlap.sides[0].text else {"b": "both"}
+        answers = {
+            key: Answer(f"keep {keep}", partial(memsync.settle, machine, {overlap.id: keep}))
+            for key, keep in choices.items()
+        }
+        hint = f"Edit the note, or run `memsync review {quote(overlap.path)} --keep {'|'.join(choices.values())}`."
+        yield Question(partial(_show_overlap, machine, overlap), answers, hint)
+
+
+def _show_overlap(machine: Machine, overlap: "memsync.Overlap") -> None:
+    line = min((side.line for side in overlap.sides if side.line), default=None)
+    place = Layout(machine).shorten(overlap.file) + (f":{line}" if line else "")
+    say(f"{place}: two devices rewrote the same text", "bold")
+    columns = [[f"{number}: {side.device}", *side.text.split("\n")] for number, side in enumerate(overlap.sides, 1)]
+    width = (shutil.get_terminal_size().columns - 6) // 2
+    if not overlap.sides[0].text:
+        say("  Both versions are in the note, but history does not tell them apart.")
+    elif machine.interactive and width >= _NARROWEST_COLUMN:
+        _show_side_by_side(columns, width)
+    else:
+        for heading, *lines in columns:
+            say("\n     ".join([f"  {heading}", *lines]))
+
+
+def _show_side_by_side(columns: list[list[str]], width: int) -> None:
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.text import Text
+
+    def wrapped(lines: list[str]) -> list[str]:
+        return [part.plain.rstrip() for line in lines for part in Text(clean(line)).wrap(console, width)]
+
+    console = Console()
+    width = min(width, max(cell_len(clean(line).expandtabs()) for column in columns for line in column))
+    for part, style in ((slice(1), "bold"), (slice(1, None), None)):
+        for left, right in zip_longest(*(wrapped(column[part]) for column in columns), fillvalue=""):
+            say(f"  {left}{' ' * (width - cell_len(left))} | {right}".rstrip(), style)
+
+
+def _about_held(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
+    for problem in report.held:
+        path, answers = Layout(machine).expand(problem.subject), {}
+        if problem.kind == "secret":
+            answers["a"] = Answer("allow it to be sent", partial(memsync.allow, machine, path))
+        elif problem.kind == "deletions":
+            answers["r"] = Answer("restore them", partial(memsync.restore, machine, path))
+        yield Question(partial(show_problems, [problem]), answers)
+
+
+COMMANDS = [review]

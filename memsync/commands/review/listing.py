@@ -1,0 +1,80 @@
+"""`review`: it is offline and writes nothing."""
+
+from dataclasses import dataclass
+
+from memsync.commands.paths import store_path
+from memsync.config import Machine, StrPath
+from memsync.device.device import Device
+from memsync.device.opening import opened
+from memsync.history.devices import Names
+from memsync.history.overlaps import Open, find_open
+from memsync.notes.lines import encode
+from memsync.notes.secrets import blank_secrets
+from memsync.reports import Problem, Report
+from memsync.round.steps import Options, Round
+from memsync.store.repository import Store
+from memsync.store.trees import is_below, split
+
+_HELD = ("secret", "deletions", "held")
+
+
+@dataclass(frozen=True)
+class OverlapSide:
+    """What one device wrote, from which line of the note. Where history cannot tell, all three are empty."""
+
+    device: str
+    text: str
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Two wordings that a merge kept. `path` is relative to the store, and `id` is for `settle`."""
+
+    id: str
+    path: str
+    file: str
+    project: str | None
+    sides: tuple[OverlapSide, OverlapSide]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewReport(Report):
+    """All that waits for a person. Each kind of thing has a field here, and questions in `cli/commands/review.py`."""
+
+    overlaps: tuple[Overlap, ...]
+    # What stays out of every commit: a secret, a mass deletion, or a file that cannot sync.
+    held: tuple[Problem, ...]
+
+
+def review(machine: Machine, path: StrPath | None = None) -> ReviewReport:
+    """List what waits for a person: in all memory, or at or below a path."""
+    with opened(machine, dry_run=True) as (device, store):
+        top = "" if path is None else store_path(device, store, path)
+        round = Round(device, store, Options(fetch=False))
+        plan = round.run()  # An edit that is not yet committed may have settled something.
+        overlaps = (each for each in find_open(store) if split(each.path)[0] not in round.projects.consent.closed)
+        held = (problem for problem in plan.problems if problem.kind in _HELD)
+        return ReviewReport(
+            overlaps=tuple(describe(device, store, each) for each in overlaps if is_below(each.path, top)),
+            held=tuple(problem for problem in held if not top or is_below(problem.subject, device.shown(top))),
+        )
+
+
+def describe(device: Device, store: Store, overlap: Open) -> Overlap:
+    """An open overlap as people are shown it."""
+    names = Names(store.meta)
+    one, other = (
+        OverlapSide(
+            names.of(side.device) or "unknown",
+            f"(the file {side.file})" if side.file else _readable("\n".join(side.text)),
+            side.places[0] + 1 if side.places else None,
+        )
+        for side in overlap.sides
+    )
+    key = store.meta.key_of(split(overlap.path)[0])
+    return Overlap(overlap.ids[0], overlap.path, device.layout.in_store(overlap.path), key, (one, other))
+
+
+def _readable(text: str) -> str:
+    return blank_secrets(encode(text).decode(errors="replace"))
