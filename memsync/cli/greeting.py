@@ -1,11 +1,13 @@
 """What `hook start` tells the person and the model."""
 
 import os
+import time
 from contextlib import suppress
 
 from memsync.cli.environment import this_machine
 from memsync.cli.output import clean
 from memsync.config import Layout, Machine
+from memsync.device.activity import skills_mark
 from memsync.device.settings import load_config
 from memsync.device.stores import DEFAULT, is_named, name_of, names_in_home
 from memsync.device.trouble import untold
@@ -14,6 +16,7 @@ from memsync.reports import Problem
 from memsync.wording import for_store
 
 _SHOWN = 5
+_JUST_NOW = 60  # Seconds.
 _MAX_CONTEXT = 9900  # Claude Code shows the model only a preview of more than 10,000 characters.
 _NOT_SAFE = "notes written here are not yet safe, and would vanish with this machine."
 # It leaves out the cause, which may hold a server's words.
@@ -37,11 +40,21 @@ def greeting(directory: str, offered: str) -> dict[str, object]:
     if problems[_SHOWN:]:
         lines.append(f"memsync: and {len(problems) - _SHOWN} more. Run `memsync status`.")
     reply: dict[str, object] = {}
+    output: dict[str, object] = {"reloadSkills": True} if _has_new_skills(Layout(machine)) else {}
     if text := "\n\n".join(context)[:_MAX_CONTEXT]:
-        reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": text}
+        output["additionalContext"] = text
+    if output:
+        reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", **output}
     if lines:
         reply["systemMessage"] = clean("\n".join(lines))
     return reply
+
+
+def _has_new_skills(layout: Layout) -> bool:
+    """Claude Code reads skills and commands before it runs the hook that pulls them."""
+    with suppress(OSError):
+        return time.time() - os.path.getmtime(skills_mark(layout)) < _JUST_NOW
+    return False
 
 
 def _briefing(machine: Machine, directory: str) -> str:

@@ -13,12 +13,13 @@ from memsync.commands.paths import existing_directory
 from memsync.commands.projects.named import migrate_named
 from memsync.commands.projects.rules import target_of
 from memsync.commands.remote import checked_address, configure_remote
+from memsync.commands.setup.carry import offer_to_carry
 from memsync.config import Layout, Machine, StrPath
 from memsync.device.device import Device, Progress
 from memsync.device.stores import is_named
 from memsync.errors import MemsyncError
 from memsync.reports import SyncReport
-from memsync.round.steps import Options, run_round
+from memsync.round.steps import Options, Round, run_round
 from memsync.store.repository import Store
 
 
@@ -72,7 +73,12 @@ def migrate(
 
     wanted = checkout_around(directory) if ephemeral else []
     options = Options(fetch=not offline, take_over=take_over, wanted=wanted, every_project=True)
-    act = keep_encrypted if is_encrypted else None
+
+    def act(round: Round) -> None:
+        if is_encrypted:
+            keep_encrypted(round)
+        offer_to_carry(round.device, round.store)
+
     if is_named_store:
         report = migrate_named(machine, targets, options, set_up, act, dry_run=dry_run)
     else:

@@ -17,7 +17,7 @@ from memsync.projects.survey import Survey
 from memsync.store.commits import Commit, Commits
 from memsync.store.layout import with_records
 from memsync.store.repository import Store
-from memsync.store.trees import META, Snapshot
+from memsync.store.trees import META, Snapshot, is_below, project_folder, setup_of
 
 
 def may_withdraw(store: Store, survey: Survey, sent: str | None) -> bool:
@@ -69,9 +69,10 @@ def _unsent_and_ignored(store: Store, survey: Survey, sent: str | None) -> list[
 
 
 def _adds_to(commits: Commits, commit: Commit, folder: str, key: str) -> bool:
-    def version(id: str) -> tuple[object, object]:
+    def version(id: str) -> tuple[object, object, object]:
         snapshot = commits.snapshot(id)
-        return snapshot.folders.get(folder), commits.trees.files(snapshot, META).get(folder_record(key))
+        own_setup = {name: tree for name, tree in snapshot.folders.items() if is_below(name, setup_of(folder))}
+        return snapshot.folders.get(folder), own_setup, commits.trees.files(snapshot, META).get(folder_record(key))
 
     before = [version(parent) for parent in commit.parents]
     return any(part and all(part != old[n] for old in before) for n, part in enumerate(version(commit.id)))
@@ -82,5 +83,6 @@ def reverted(store: Store, keys: Collection[str], to: Snapshot) -> Snapshot:
     snapshot = with_records(store.trees, store.snapshot, store.meta.reverted(keys, store.meta_of(to)))
     # A folder that is gone was deleted on purpose, unless a link moved it.
     gone = {folder_of(key) for key in keys if store.meta.folder(key) not in snapshot.folders}
-    folders = {folder: store.trees.files(to, folder) for folder in set(map(folder_of, keys)) - gone}
-    return store.trees.with_files(snapshot, folders)
+    folders = set(map(folder_of, keys))
+    folders |= {folder for folder in snapshot.folders if project_folder(folder) in folders}
+    return store.trees.with_files(snapshot, {folder: store.trees.files(to, folder) for folder in folders - gone})

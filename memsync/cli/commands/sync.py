@@ -112,12 +112,14 @@ def migrate(
         say("Next: once `memsync install` has run, every turn that changes memory is sent at once.")
     elif report.remote or not report.complete:
         say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
+        say(in_this_store("`memsync carry` also syncs your CLAUDE.md, skills, agents and settings."))
     else:
         say(
             in_this_store(
                 "Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to."
             )
         )
+        say(in_this_store("`memsync carry` also keeps your CLAUDE.md, skills, agents and settings."))
     return code
 
 

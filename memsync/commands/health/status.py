@@ -46,6 +46,7 @@ def status(machine: Machine) -> StatusReport:
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
             kept = kept_out(survey)
             notices = [*not_synced, *going_on(survey), *_link_hints(store, survey, plan), *long_indexes(device, store)]
+            notices += [notice for notice in plan.notices if notice.kind == "waiting"]
             notices += filter(None, (dropped_settings(device.layout, survey.natives, p) for p in survey.places))
         except (BusyError, DamagedError) as error:
             plan = SyncReport(problems=(error.problem,))
@@ -54,7 +55,8 @@ def status(machine: Machine) -> StatusReport:
         silent, is_cron_stopped = coverage.silent_hooks(device, footprint), _is_cron_stopped(footprint)
         notices += [*silent, *([CRON_STOPPED] if is_cron_stopped else [])]
         notices += [problem for problem in trouble.failures(device.layout) if problem.kind != "busy"]
-        notices += [notice for notice in trouble.recent_notices(last, device.now()) if notice.kind != "now-syncs"]
+        recent = trouble.recent_notices(last, device.now())
+        notices += [notice for notice in recent if notice.kind not in ("now-syncs", "waiting")]
         notices += filter(None, [trouble.overdue(device.layout, device.now())])
         remote = redact(device.config.remote) or None
         is_held = any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)

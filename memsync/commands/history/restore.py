@@ -17,10 +17,11 @@ from memsync.notes.index import reconcile_index, with_entries_of
 from memsync.notes.renames import find_renames
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import Options, Round, run_round
+from memsync.setup.carrying import Carrying
 from memsync.store.commits import Commit
 from memsync.store.merge import relocate
 from memsync.store.repository import Store
-from memsync.store.trees import is_below, join, split
+from memsync.store.trees import is_below, join, kind_of, split
 from memsync.wording import quote, some
 
 
@@ -38,6 +39,7 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
     def bring_back(round: Round) -> None:
         device, store, closed = round.device, round.store, round.projects.consent.closed
         count = _restore_held(device, store, closed, top)
+        count += Carrying(device, store, round.projects.survey).put_back(top)
         if source:
             count += _restore_from(device, store, closed, find_commit(store, source).id, top, chosen=True)
         elif start and store.objects.find(start):
@@ -150,7 +152,9 @@ def _restore_from(
     restored = {}
     for folder, files in returning.items():
         old, now = trees.files(then, folder), store.files(folder)
-        restored[folder] = reconcile_index(with_entries_of({**now, **files}, old, files.keys() - now.keys()), [now])
+        restored[folder] = {**now, **files}
+        if kind_of(folder).has_index:
+            restored[folder] = reconcile_index(with_entries_of(restored[folder], old, files.keys() - now.keys()), [now])
         _say_restored(device, folder, list(files))
     publish(device, store, trees.with_files(store.snapshot, restored), "restore")
     return sum(map(len, returning.values()))

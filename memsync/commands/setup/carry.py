@@ -50,9 +50,8 @@ def _choose_directory(device: Device) -> None:
     device.configure(carry_from=now)
 
 
-def offers(device: Device, store: Store) -> list[Problem]:
-    """A notice, if other devices carry a set-up and this one does not."""
-    if device.config.carry or not any(map(is_setup, store.snapshot.folders)):
-        return []
-    cause = "another device keeps its Claude Code set-up here too"
-    return [Problem("set-up", device.shown(""), cause, "`memsync carry` brings it to this one.")]
+def offer_to_carry(device: Device, store: Store) -> None:
+    """Say so, if other devices carry a set-up and this one does not."""
+    if not device.config.carry and any(map(is_setup, store.snapshot.folders)):
+        cause, remedy = "it already has a Claude Code set-up", "`memsync carry` brings that to this machine."
+        device.findings.notice(Problem("set-up", device.shown(""), cause, remedy))
