@@ -30,14 +30,14 @@ $install = @()
 for ($i = 0; $i -lt $args.Count; $i++) {
     $option = [string] $args[$i]
     if ($option -in '-h', '--help') {
-        Write-Output 'usage: install\install.ps1 [--remote URL] [--no-schedule] [any other option of migrate or install]'
+        Write-Output 'usage: install\install.ps1 [--remote URL] [--encrypt | --key FILE] [--no-schedule] [any other option of migrate or install]'
         exit 0
     }
     if ($option -cmatch '^-[A-Za-z]{2,}$') {
         $option = '-' + ($option -creplace '(?<=[a-z])([A-Z])', '-$1').ToLowerInvariant()
     }
     $words = @($option)
-    if ($option -in '--remote', '--only', '--every') {
+    if ($option -in '--remote', '--key', '--only', '--every') {
         if (++$i -eq $args.Count) { Fail "$option needs a value." }
         $words += [string] $args[$i]
     }
@@ -73,8 +73,12 @@ try {
         Copy-Item -LiteralPath (Join-Path $checkout $name) -Destination $source -Recurse
     }
     Write-Output "Installing memsync in $venv"
-    & $venvPython -m pip install --quiet --disable-pip-version-check --upgrade $source
-    if ($LASTEXITCODE) { Fail 'pip could not install memsync; its reason is above. Your memory was not touched.' }
+    $pip = '-m', 'pip', 'install', '--quiet', '--disable-pip-version-check', '--upgrade'
+    if (-not (Test-Runs $venvPython ($pip + '--only-binary', 'pyrage', "${source}[encrypt]"))) {
+        & $venvPython @pip $source
+        if ($LASTEXITCODE) { Fail 'pip could not install memsync; its reason is above. Your memory was not touched.' }
+        Write-Output 'It cannot use an encrypted remote here: pip found no build of pyrage for this platform.'
+    }
 }
 finally {
     Remove-Item -LiteralPath $source -Recurse -Force

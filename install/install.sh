@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs or upgrades memsync in an environment of its own, then runs `memsync migrate` and `memsync install`.
-# usage: install/install.sh [--remote URL] [--no-schedule] [any other option of those two commands]
+# usage: install/install.sh [--remote URL] [--encrypt | --key FILE] [--no-schedule] [any other option of those two commands]
 set -eu
 
 fail() {
@@ -20,7 +20,7 @@ for argument; do
     shift
     case $previous:$argument in
     --every:*) every=$argument ;;
-    --remote:* | --only:*) set -- "$@" "$argument" ;;
+    --remote:* | --key:* | --only:*) set -- "$@" "$argument" ;;
     *:--every) ;;
     *:--every=*) every=${argument#*=} ;;
     *:--no-schedule) no_schedule=$argument ;;
@@ -60,8 +60,13 @@ trap 'rm -rf "$source"' EXIT
 cp -R "$checkout/pyproject.toml" "$checkout/README.md" "$checkout/memsync" "$source"
 chmod -R u+w "$source"
 echo "Installing memsync in $venv"
-"$venv/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade "$source" ||
-    fail "pip could not install memsync; its reason is above. Your memory was not touched."
+pip_install() { # Standard input is for `--key -`.
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade "$@" </dev/null
+}
+if ! pip_install --only-binary pyrage "${source}[encrypt]" 2>/dev/null; then
+    pip_install "$source" || fail "pip could not install memsync; its reason is above. Your memory was not touched."
+    echo "It cannot use an encrypted remote here: pip found no build of pyrage for this platform."
+fi
 
 case $venv in *[\$\`\"\\]*) # pip's own script would let the shell expand these.
     quoted=$(printf '%s' "$venv/bin/python" | sed "s/'/'\\\\''/g")
