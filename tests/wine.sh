@@ -20,7 +20,7 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], "c
         --platform win_amd64 --python-version 3.11 --only-binary=:all: --requirement "$windows/requirements.txt"
     cp pyproject.toml "$windows/pyproject.toml"
 fi
-.venv/bin/python -c 'import click, dulwich' 2>/dev/null || .venv/bin/python -m pip install --quiet --editable .
+.venv/bin/python -c 'import click, dulwich, pyrage' 2>/dev/null || .venv/bin/python -m pip install --quiet --editable '.[encrypt]'
 
 scratch=$(mktemp -d)
 in_wine() {

@@ -37,8 +37,12 @@ def get_key(machine: Machine) -> str:
 
 def set_key(machine: Machine, key: str) -> Report:
     """Give this device the key. One that the remote shows to be wrong is refused, and changes nothing."""
-    with opened(machine) as (device, _):
-        give_key(device, device.config.remote, Key.parse(key, "the key's file"))
+    given = Key.parse(key, "the key's file")
+    with opened(machine) as (device, store):
+        url = device.config.remote
+        if url and not is_encrypted(store):  # A key turns encryption on for good, so the remote has to answer.
+            _look(device, url, [given])
+        give_key(device, url, given)
         device.disk.do(drop_remote_problems, device.layout)
         return Report(notices=device.findings.notices)
 
@@ -59,11 +63,15 @@ def encrypt(machine: Machine, *, new_key: bool = False, repair: bool = False) ->
             _prepare_conversion(device)
 
     def finish(round: Round) -> None:
-        round.exchange.push()
         device = round.device
-        if not round.exchange.in_step:
+        mark_encrypted(device, round.store)  # A store with nothing of its own has taken the remote's head as it was.
+        round.exchange.push()
+        if not round.exchange.in_step or keyring_of(device).is_changing:
             remedy = "Each `memsync sync` tries again. The remote must allow a forced push."
             device.findings.problem(Problem("not-replaced", _subject(device), "its history was not replaced", remedy))
+        elif repair:
+            cause = "it was replaced with this device's history"
+            device.findings.notice(Problem("replaced-remote", _subject(device), cause))
 
     return run_round(machine, Options(), finish, before=prepare)
 
@@ -125,7 +133,7 @@ def _prepare_conversion(device: Device) -> None:
     _make_first_key(device, keyring)
     if holds is Holds.PLAIN:
         cause = "what it was sent in the clear may remain in its unreachable objects, and in its backups"
-        remedy = "To be rid of that, delete the repository, make it again and run `memsync sync`."
+        remedy = "Once every device has the key, delete the repository, make it again and run `memsync sync`."
         device.findings.notice(Problem("encrypted", _subject(device), cause, remedy))
 
 

@@ -17,6 +17,7 @@ class Containers(Feature):
         self.count += 1
         box = container(self.world.lab, f"box{self.count}", volume=self.world.lab.root / "volume")
         box.env["MEMSYNC_REMOTE"] = str(self.world.remotes[-1])
+        box.env["MEMSYNC_KEY"] = self.world.lab.a.env.get("MEMSYNC_KEY", "")
         return box
 
     @rule(2.5)

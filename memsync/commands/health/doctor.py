@@ -7,8 +7,10 @@ from pathlib import Path
 
 from memsync.checkouts.packages import npm_ships
 from memsync.claude.settings import LOCAL_SETTINGS
+from memsync.commands.encryption import is_encrypted
 from memsync.commands.health import coverage, setup_checks
 from memsync.commands.health.containers import cut_off_containers
+from memsync.commands.health.encryption import key_checks
 from memsync.commands.health.kept_out import unshared_rules
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
@@ -83,6 +85,8 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
             checks.append(Check(name, "unknown", "the store cannot be used"))
         return
     check("remote", lambda: _remote(device, plan))
+    if is_encrypted(store):
+        check("key", lambda: key_checks(device), "this device has it, and sends only ciphertext")
     pointed = plural(sum(bool(place.points_at) for place in preview.projects.survey.places), "project")
     check(
         "pointers", lambda: _pointers(device, preview.projects.survey, plan), f"{pointed} in the store, each pointed at"

@@ -1,6 +1,7 @@
 """The `Remote` that encrypts. To its caller it has the store's commits; the remote inside it has only outer ones."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from memsync.disk.cache import Cache
@@ -10,7 +11,7 @@ from memsync.store.commits import Commits
 from memsync.store.encrypted.key import Key
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.mirror import Mirror
-from memsync.store.encrypted.outer import Link, seal
+from memsync.store.encrypted.outer import Link, chain, seal
 from memsync.store.encrypted.reading import missing_packs, take_in
 from memsync.store.encrypted.verdict import REPAIR, Holds, Verdict, judge, refusal
 from memsync.store.lineage import replaced_commits
@@ -111,10 +112,10 @@ class EncryptedRemote:
 
     def _salvage(self, verdict: Verdict, store: Commits, known: Collection[str], keep: bool) -> str | None:
         """What other devices sent before the damage may be nowhere else."""
-        try:
-            return self._open(verdict, store, known, keep)[0] if verdict.genuine else None
-        except ValueError:
-            return None
+        for commit in chain(self._mirror.commits, verdict.genuine):
+            with suppress(ValueError):
+                return self._open(verdict._replace(genuine=commit.id), store, known, keep)[0]
+        return None
 
     def _copy_plain(self, tip: Tip, store: Commits, known: Collection[str], keep: bool) -> str:
         assert tip.head is not None
