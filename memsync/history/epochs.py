@@ -59,7 +59,7 @@ def across_epochs(
     `prunings` take out of our side, and of theirs, the projects that the other has purged.
     """
     commits = store.commits
-    base = _base(commits, meeting.bases) if meeting.bases else lineage.remembered_base(commits, head, theirs)
+    base = base_of(commits, meeting.bases) if meeting.bases else lineage.remembered_base(commits, head, theirs)
     prune_ours, prune_theirs = prunings
     base = prune_ours(prune_theirs(base))
     ours, incoming = prune_ours(commits.snapshot(head)), prune_theirs(commits.snapshot(theirs))
@@ -80,12 +80,11 @@ def across_epochs(
     return create_commit(device, store, merged, meeting.parents, text)
 
 
-def _base(commits: Commits, bases: list[str]) -> Snapshot:
+def base_of(commits: Commits, bases: list[str]) -> Snapshot:
     """Several newest common commits, as one snapshot."""
-    first, *others = bases
-    base = commits.snapshot(first)
-    for other in others:
-        ancestor = commits.snapshot(commits.merge_base(first, other))
+    base = commits.snapshot(next(iter(bases), None))
+    for other in bases[1:]:
+        ancestor = commits.snapshot(commits.merge_base(bases[0], other))
         base = merge_snapshots(commits.trees, ancestor, base, commits.snapshot(other)).snapshot
     return base
 

@@ -65,8 +65,8 @@ class Merging:
             # A project that has been let back in is a new one to a history that the purge never saw.
             self._purges = [rule for rule in self._purges if not rule.lifted]
         meeting = self._meet() if has_forgotten else None
-        ancestor = commits.merge_base(self._head, theirs)
-        is_related = bool(meeting.bases if meeting else ancestor)
+        bases = lineage.merge_bases(commits, self._head, theirs)
+        is_related = bool(meeting.bases if meeting else bases)
         self._check_is_memory(is_related)
         if not is_related and self._has_nothing_to_add():
             self._receive(theirs)
@@ -76,7 +76,7 @@ class Merging:
         elif meeting and (meeting.ours_ended or meeting.theirs_ended or not is_related):
             self._cross_epochs(meeting)
         else:
-            self._receive(self._merge(commits.snapshot(ancestor)))
+            self._receive(self._merge(epochs.base_of(commits, bases)))
         return not (meeting and meeting.theirs_ended)
 
     def _has_nothing_to_add(self) -> bool:

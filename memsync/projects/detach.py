@@ -19,6 +19,10 @@ from memsync.store.repository import Store
 def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
     """Detach what is now kept off the store, and send back what open conversations still write to it."""
     emptied = []
+    for place in survey.places:
+        if place.excluded and place.seen.points_at and not place.points_at:  # It was copied from another project.
+            with holding_back_only(device, place):
+                pointers.remove_pointer(device, place)
     for place, folder in survey.leaving.items():
         with holding_back_only(device, place):
             if place.points_at or (place.kept.pointed and not place.kept.detached):

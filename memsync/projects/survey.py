@@ -163,14 +163,23 @@ class Survey:
             own = [key for key in (place.key, place.natural.key) if key]
             matching = next((key for key in own if place.points_at in (meta.folder(key), folder_of(key))), None)
             key = matching or meta.key_of(place.points_at)
-            is_doubtful = key and not (matching or place.excluded)
-            if key and is_doubtful and is_copied_pointer(self._device.layout, place, meta.origins(key), self._records):
+            if key and not matching and is_copied_pointer(self._device.layout, place, meta.origins(key), self._records):
                 if not is_guest:  # Or else it is the host's pointer, and for the host to judge.
                     self._disbelieve(place, key)
             else:
                 place.remember(key=key and meta.spelling(key), pointed=key and place.points_at)
-        elif place.key and origin and not place.points_at and different_repositories(meta.origins(place.key), [origin]):
+        elif place.key and origin and different_repositories(meta.origins(place.key), [origin]):
+            if place.points_at and (is_guest or not self._has_another_checkout(place)):
+                return  # The repository was renamed.
+            if place.points_at:  # A copy of a checkout has become a project of its own.
+                self._disbelieve(place, place.key)
             place.remember(key=None, pointed=None)
+
+    def _has_another_checkout(self, place: Place) -> bool:
+        """Whether a directory that shares this one's memory still has an origin that the project is known by."""
+        origins = self._store.meta.origins(place.key or "")
+        others = (other for other in self._places.values() if other is not place and other.points_at == place.points_at)
+        return any(other.seen.origin in origins for other in others)
 
     def _disbelieve(self, place: Place, key: str) -> None:
         place.points_at = None

@@ -38,14 +38,16 @@ def test_memory_that_is_not_synced_is_named(laptop, folder, below):
     assert not said.startswith("Everything") and folder in said.splitlines()[0] and warnings(laptop, "coverage")
 
 
-@pytest.mark.parametrize(("accident", "is_safe"), [("deleted", False), ("emptied", False), ("unplugged", True)])
-def test_a_repository_that_is_gone_from_a_mounted_drive_is_not_safe(lab, laptop, accident, is_safe):
+@pytest.mark.parametrize(
+    ("accident", "kind"), [("deleted", "no-repository"), ("emptied", "no-repository"), ("unplugged", "offline")]
+)
+def test_a_repository_that_is_gone_from_its_drive_is_not_safe(lab, laptop, accident, kind):
     lab.unplug()
     if accident == "deleted":
         lab.remote.rmdir()
     elif accident == "emptied":
         init_repository(lab.remote, bare=True)
-    assert laptop.status().safe == is_safe
+    assert not laptop.status().safe and [problem.kind for problem in laptop.status().problems] == [kind]
 
 
 def test_a_project_is_shown_by_its_path_here(lab):

@@ -376,6 +376,8 @@ def test_undo_takes_an_uncommitted_edit_as_the_last_change(lab, mistake):
         (ours.memory / "n.md").unlink()
     else:
         ours.write("new.md" if mistake == "new note" else "n.md", f"<ruined> {TOKEN if mistake == 'secret' else ''}\n")
+    if mistake == "secret":
+        lab.a.sync()  # It is held, and so still the last change.
     assert memsync.undo(lab.a.machine).complete
     lab.settle()
     assert ours.files() == theirs.files() == before and "<ruined>" not in lab.published()

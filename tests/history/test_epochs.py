@@ -130,3 +130,22 @@ def test_files_added_with_plain_git_in_one_new_folder_all_survive(lab, folder):
     lab.settle()
     found = git(lab.remote, "grep", "-h", "^<", "main")
     assert sorted(found.splitlines()) == ["<both by mine>", "<both by other>", "<mine>", "<other>"]
+
+
+def test_a_removed_line_stays_away_when_two_devices_have_made_the_same_merge(lab):
+    ours, theirs = lab.pair({"n.md": "<n>\n", "m.md": "<m>\n"})
+    third = lab.laptop("c")
+    other = third.project("code/app")
+    lab.join(third)
+    theirs.append("n.md", "<removed>\n")
+    lab.settle(lab.b, lab.a)
+    second = second_remote(lab)
+    for laptop in (lab.a, lab.b, third):
+        memsync.set_remote(laptop.machine, second)
+    third.skew = 3600  # So that its commit passes for the better of the two bases.
+    other.append("m.md", "<other>\n")
+    third.sync()
+    memsync.pull(lab.b.machine)
+    ours.write("n.md", "<n>\n")
+    lab.settle()
+    assert theirs.read("n.md") == "<n>\n"

@@ -137,3 +137,26 @@ def test_a_conversation_in_a_temporary_directory_leaves_nothing(lab):
     shutil.rmtree(temporary.path)
     lab.a.sync()
     assert not list(lab.a.store.glob("projects/*")) and "tmp" not in (lab.a.root / "local/projects.json").read_text()
+
+
+def test_a_pointer_copied_into_an_ignored_repository_is_removed_and_brings_no_note(lab):
+    shop = lab.a.project("code/shop", {"shop.md": note("shop")}, SHOP)
+    diary = lab.a.project("private/diary", {"diary.md": note("diary")}, "git@example.com:kim/diary.git")
+    memsync.ignore(lab.a.machine, diary.path)
+    lab.join(lab.a)
+    shutil.copytree(shop.settings.parent, diary.settings.parent)
+    lab.a.sync()
+    assert diary.memory == diary.native and diary.notes() == {"diary.md"}
+
+
+@pytest.mark.parametrize("is_copy", [True, False])
+def test_a_new_origin_parts_a_copied_checkout_but_not_a_renamed_repository(lab, is_copy):
+    shop = lab.a.project("code/shop", {"shop.md": note("shop")}, SHOP)
+    lab.join(lab.a)
+    folder, other = shop.memory, lab.a.project("code/diary", origin=SHOP) if is_copy else shop
+    if is_copy:
+        shutil.copytree(shop.settings.parent, other.settings.parent)
+    lab.a.sync()
+    init_repository(other.path / ".git", bare=False, origin="git@example.com:kim/diary.git")
+    lab.a.sync()
+    assert shop.memory == folder and (other.memory != folder) == is_copy

@@ -36,6 +36,8 @@ def _verdict(report: memsync.StatusReport) -> str:
         return f"Everything here has reached {report.remote}."
     if not report.remote:
         return "Memory is on this machine only: there is no remote. Set one with `memsync remote URL`."
+    if not (report.uncommitted or report.unsent_commits) and any(p.stops == "remote" for p in report.problems):
+        return "The remote is not there now, so nothing shows that it still has this memory. See below."
     waiting = [plural(len(report.uncommitted), "changed file")] * bool(report.uncommitted)
     waiting += [plural(report.unsent_commits, "unsent commit")] * bool(report.unsent_commits)
     waiting += [plural(len(report.problems), "problem")] * bool(report.problems)

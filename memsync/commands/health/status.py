@@ -50,7 +50,8 @@ def status(machine: Machine) -> StatusReport:
             notices += filter(None, (dropped_settings(device.layout, survey.natives, p) for p in survey.places))
         except (BusyError, DamagedError) as error:
             plan = SyncReport(problems=(error.problem,))
-        remembered = [*last.remote_problems, *_lost_drive(device, store)]
+        missing = _lost_drive(device, store)
+        remembered = [*last.remote_problems, *missing]
         remembered += [problem for problem in last.problems if problem.kind == "skipped"]
         silent, is_cron_stopped = coverage.silent_hooks(device, footprint), _is_cron_stopped(footprint)
         notices += [*silent, *([CRON_STOPPED] if is_cron_stopped else [])]
@@ -60,7 +61,7 @@ def status(machine: Machine) -> StatusReport:
         notices += filter(None, [trouble.overdue(device.layout, device.now())])
         remote = redact(device.config.remote) or None
         is_held = any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)
-        is_lost = any(problem.kind in trouble.REMOTE_LOST for problem in remembered)
+        is_lost = bool(missing) or any(problem.kind in trouble.REMOTE_LOST for problem in remembered)
         is_waiting = unsent or plan.committed or is_held
         return StatusReport(
             problems=tuple(dict.fromkeys((*plan.problems, *remembered))),
@@ -88,7 +89,7 @@ def _is_cron_stopped(footprint: Footprint) -> bool:
 
 
 def _lost_drive(device: Device, store: Store) -> list[Problem]:
-    """A remote on a drive can be looked at for nothing, and may have been deleted since the last round."""
+    """A remote on a drive can be looked at for nothing, and an unplugged one cannot be told from a deleted one."""
     url, tip = device.config.remote, last_tip(device)
     if not (url and tip and tip.head and is_path(url)):
         return []
@@ -96,7 +97,7 @@ def _lost_drive(device: Device, store: Store) -> list[Problem]:
         if DriveRemote(url, lambda: False).look(store.objects).head is None:
             return [RemoteError("no-repository", f"remote {url}", "it has been emptied", "Run `memsync sync`.").problem]
     except RemoteError as error:
-        return [error.problem] if error.problem.kind in trouble.REMOTE_LOST else []
+        return [error.problem] if error.problem.kind in (*trouble.REMOTE_LOST, "offline") else []
     return []
 
 

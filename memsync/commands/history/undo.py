@@ -40,7 +40,7 @@ def undo(machine: Machine, commit: str | None = None) -> SyncReport:
 
 
 def _uncommitted(device: Device, store: Store) -> dict[str, list[str]]:
-    """The paths that have changed since the last round, by folder. What that round held is older news."""
+    """The paths that have changed since the last round, by folder. What it held counts only if nothing else has."""
     resume(device, store)
     projects = Projects(device, store, Survey(device, store), Consent())
     for pairing in pairings(device, store, projects):
@@ -48,13 +48,13 @@ def _uncommitted(device: Device, store: Store) -> dict[str, list[str]]:
     held = {problem.subject for problem in trouble.last_result(device.layout).problems if problem.kind == "secret"}
     # A project's first notes are no edit: without them it would have no memory at all.
     folders = {GLOBAL, *store.snapshot.folders, *map(store.meta.folder, store.meta.keys)}
-    changed = {}
+    changed, newer = {}, {}
     for folder in sorted(filter(partial(is_open, projects.consent.closed), folders)):
         scan, committed = device.scan(folder), disk_base(store, device.sync.value.owed, folder)
-        paths = [path for path in differing(committed, scan.files) if not scan.hidden(path)]
-        if paths := [path for path in paths if device.shown(join(folder, path)) not in held]:
-            changed[folder] = paths
-    return changed
+        changed[folder] = [path for path in differing(committed, scan.files) if not scan.hidden(path)]
+        newer[folder] = [path for path in changed[folder] if device.shown(join(folder, path)) not in held]
+    last = newer if any(newer.values()) else changed
+    return {folder: paths for folder, paths in last.items() if paths}
 
 
 def _discard(device: Device, store: Store) -> None:
