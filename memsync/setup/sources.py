@@ -15,7 +15,7 @@ from memsync.pairs.pair import Inward, Kind, Outward, Pair
 from memsync.projects.places import attached
 from memsync.projects.survey import Survey
 from memsync.store.repository import Store
-from memsync.store.trees import AGENT_MEMORY, SETUP, is_setup, join, kind_of, setup_of
+from memsync.store.trees import AGENT_MEMORY, SETUP, is_below, is_setup, join, kind_of, setup_of
 
 INSTRUCTIONS, SETTINGS = "instructions", "settings"
 LOCAL_INSTRUCTIONS, LOCAL_AGENT_MEMORY = "CLAUDE.local.md", ".claude/agent-memory-local"
@@ -58,6 +58,8 @@ def config_dir(device: Device) -> str:
 def sources(device: Device, store: Store, survey: Survey) -> list[Source]:
     """Each part of the kinds that this device carries."""
     kinds, top = device.config.carry, config_dir(device)
+    if not kinds or device.config.uninstalled:
+        return []
     stored = set(filter(is_setup, store_folders(device, store)))
     found = [Source(kind, join(SETUP, kind), top, name) for kind, name in _FILES.items()]
     found += [Source(kind, join(SETUP, kind), os.path.join(top, name)) for kind, name in _FOLDERS.items()]
@@ -87,6 +89,13 @@ def _agents(shelf: str, outside: str, stored: Collection[str], project: str = ""
     except OSError:  # `status` names it as memory that is not covered.
         return []
     return [Source(AGENT_MEMORY, join(shelf, name), os.path.join(outside, name), "", project) for name in sorted(names)]
+
+
+def shown_outside(device: Device, store: Store, survey: Survey, top: str) -> Iterator[str]:
+    """The reverse of `path_in_store`, as a person would type it. A shelf has many places outside."""
+    for source in sources(device, store, survey):
+        if is_below(source.folder, top) or is_below(top, source.folder):
+            yield device.layout.shorten(source.locate(top[len(source.folder) + 1 :]))
 
 
 def path_in_store(device: Device, store: Store, survey: Survey, path: str) -> str | None:

@@ -7,8 +7,8 @@ import click
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, FAILED, finish, say, show_changes, show_round
+from memsync.cli.patches import show_patch
 
-_PATCH_STYLES = {"+": "good", "-": "bad", "@": "dim"}
 _LISTED_CHANGES = 20
 
 
@@ -47,8 +47,7 @@ def diff(commit: str | None) -> int:
     """
     files = memsync.diff(this_machine(), commit)
     for file in files:
-        for line in file.patch.removesuffix("\n").split("\n"):
-            say(line, _PATCH_STYLES.get(line[:1]))
+        show_patch(file.patch)
     if not files:
         say("It changed no note." if commit else "Everything is committed. `memsync diff HEAD` shows the last commit.")
     return DONE
@@ -85,14 +84,18 @@ def restore(path: str | None, commit: str | None) -> int:
 @click.command()
 @click.argument("path", type=click.Path())
 def allow(path: str) -> int:
-    """Commit a note although it holds secret-like text.
+    """Approve what waits in your set-up, or commit secret-like text.
+
+    An approval is for exactly what `memsync review` shows now, on this device. A folder covers all that is in it.
 
     \b
-    Example:
+    Examples:
+      memsync allow ~/.claude/skills/deploy
+      memsync allow ~/.claude/settings.json#hooks
       memsync allow ~/.memsync/store/projects/code+app/fixtures.md
     """
     report = memsync.allow(this_machine(), path)
-    if report.complete:
+    if report.complete and not any(notice.kind == "approved" for notice in report.notices):
         say(f"Nothing of {path} is held now. Next: `memsync sync` sends what is committed.")
     return finish(report)
 

@@ -11,6 +11,7 @@ import click
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_problems, show_round
+from memsync.cli.patches import show_patch
 from memsync.config import Layout, Machine
 from memsync.errors import MemsyncError
 from memsync.reports import SyncReport
@@ -23,10 +24,11 @@ _NARROWEST_COLUMN = 24
 
 
 class Answer(NamedTuple):
-    """What a key means, and what it does."""
+    """What a key means, what it does, and how many of the next questions it answers too."""
 
     label: str
     act: Callable[[], SyncReport]
+    covers: int = 0
 
 
 class Question(NamedTuple):
@@ -38,7 +40,8 @@ class Question(NamedTuple):
 
 
 def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Question]:
-    return [*_about_overlaps(machine, report), *_about_held(machine, report)]
+    kinds = (_about_overlaps, _about_held, _about_versions, _about_waiting)
+    return [question for about in kinds for question in about(machine, report)]
 
 
 @click.command()
@@ -48,8 +51,9 @@ def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Questio
 def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
     """Show what waits for you, and settle it.
 
-    That is each overlap, where two devices rewrote the same text and both wordings were kept, and all that is
-    held. On a terminal it asks about each in turn. PATH is a note or a project, by name or by path.
+    That is each overlap, where two devices rewrote the same text and both wordings were kept, all that is
+    held, and each change to your set-up that needs approval. On a terminal it asks about each in turn. PATH is a
+    note, a project or a part of the set-up.
 
     \b
     Examples:
@@ -76,12 +80,27 @@ def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
 
 def _keep(machine: Machine, report: "memsync.ReviewReport", path: str | None, keep: "Keep", as_json: bool) -> int:
     notes = {overlap.path for overlap in report.overlaps}
+    if report.versions and not notes:
+        return _show_result(_keep_version(machine, report, path, keep), as_json)
     if not notes:
         raise MemsyncError("usage", path or "review", "it has no open overlap", "`memsync review` lists them.")
     if len(notes) > 1 and keep != "both":
         cause = f"{plural(len(notes), 'note')} have overlaps, and wording {keep} is not the same device's in all"
         raise MemsyncError("usage", path or "review", cause, f"Name one: {', '.join(sorted(notes))}.")
-    done = memsync.settle(machine, {overlap.id: keep for overlap in report.overlaps})
+    return _show_result(memsync.settle(machine, {overlap.id: keep for overlap in report.overlaps}), as_json)
+
+
+def _keep_version(machine: Machine, report: "memsync.ReviewReport", path: str | None, keep: "Keep") -> SyncReport:
+    if keep == "both":
+        cause, remedy = "a script or setting can have only one version", "Keep 1 or 2, and then edit it."
+        raise MemsyncError("usage", path or "review", cause, remedy)
+    if report.versions[1:] and (keep == "2" or path is None):
+        cause = f"it has {plural(len(report.versions), 'second version')}"
+        raise MemsyncError("usage", path or "review", cause, "Name one file, or run `memsync review` on a terminal.")
+    return memsync.choose_version(machine, [version.id for version in report.versions], second=keep == "2")
+
+
+def _show_result(done: SyncReport, as_json: bool) -> int:
     if as_json:
         say_json(done)
         return DONE if done.complete else PARTIAL
@@ -90,8 +109,10 @@ def _keep(machine: Machine, report: "memsync.ReviewReport", path: str | None, ke
 
 def _walk_through(questions: list[Question]) -> int:
     """Each answer takes effect at once, so that leaving early loses none."""
-    code = DONE
+    code, answered = DONE, 0
     for number, question in enumerate(questions, 1):
+        if number <= answered:
+            continue
         say(f"[{number} of {len(questions)}]", "dim")
         question.show()
         if question.answers:
@@ -102,6 +123,7 @@ def _walk_through(questions: list[Question]) -> int:
                 break
             if key != "s":
                 code = show_round(question.answers[key].act())
+                answered = number + question.answers[key].covers
         say()
     return code
 
@@ -155,6 +177,48 @@ def _about_held(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Qu
         elif problem.kind == "deletions":
             answers["r"] = Answer("restore them", partial(memsync.restore, machine, path))
         yield Question(partial(show_problems, [problem]), answers)
+
+
+def _about_versions(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
+    for version in report.versions:
+        answers = {
+            key: Answer(f"keep {key}", partial(memsync.choose_version, machine, [version.id], second=key == "2"))
+            for key in "12"
+        }
+        hint = f"Run `memsync review {quote(version.path)} --keep 1|2`."
+        yield Question(partial(_show_version, version), answers, hint)
+
+
+def _show_version(version: "memsync.SecondVersion") -> None:
+    say(f"{version.path}: two devices changed it, and the two versions cannot be united", "bold")
+    say(f"  1 (-) is from {version.devices[0]} and stays for now; 2 (+) is from {version.devices[1]}")
+    show_patch(version.patch, "  ")
+
+
+def _about_waiting(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
+    units = [unit for unit in report.waiting if unit.can_allow]
+    if units[1:]:
+        approve = Answer("approve all", partial(memsync.approve, machine, [unit.id for unit in units]), len(units))
+        hint = "`memsync allow FOLDER` approves all that waits in a folder, such as ~/.claude."
+        yield Question(partial(_show_units, units), {"a": approve}, hint)
+    for unit in units:
+        approve = Answer("approve", partial(memsync.approve, machine, [unit.id]))
+        yield Question(partial(_show_unit, unit), {"a": approve}, f"Run `memsync allow {quote(unit.path)}`.")
+    for unit in (unit for unit in report.waiting if not unit.can_allow):
+        yield Question(partial(_show_unit, unit), {}, "It cannot be applied. Correct it, or `memsync undo` its commit.")
+
+
+def _show_units(units: "list[memsync.WaitingUnit]") -> None:
+    say(f"{len(units)} changes to your set-up wait for approval. Each is shown in full after this list.", "bold")
+    for unit in units:
+        say(f"  {unit.path}, from {unit.device}: {unit.reason}")
+
+
+def _show_unit(unit: "memsync.WaitingUnit") -> None:
+    say(f"{unit.path}, from {unit.device}: {unit.reason}", "bold")
+    for change in unit.changes:
+        say(f"  {change.path.removeprefix('.setup/')} ({change.action})")
+        show_patch(change.patch, "    ")
 
 
 COMMANDS = [review]

@@ -14,6 +14,7 @@ from memsync.commands.health.encryption import key_checks
 from memsync.commands.health.kept_out import unshared_rules
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
+from memsync.commands.setup.homes import other_homes
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
@@ -97,6 +98,8 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("links", lambda: _links(device, store), "no index links to a missing note")
     survey = preview.projects.survey
     check("rules", lambda: unshared_rules(device, survey), "every device is told of each")
+    if device.config.carry:
+        check("set-up", lambda: other_homes(device, store, survey), "no unit names another machine's home")
     check("packages", lambda: _packages(survey), "no npm package would ship a pointer")
     not_synced = partial(coverage.uncovered, device, survey)
     check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is left out")

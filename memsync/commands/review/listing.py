@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from memsync.commands.paths import store_path
+from memsync.commands.setup.waiting import SecondVersion, WaitingUnit, second_versions, waiting_units
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
@@ -12,6 +13,7 @@ from memsync.notes.lines import encode
 from memsync.notes.secrets import blank_secrets
 from memsync.reports import Problem, Report
 from memsync.round.steps import Options, Round
+from memsync.setup.sources import shown_outside
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, split
 
@@ -45,6 +47,9 @@ class ReviewReport(Report):
     overlaps: tuple[Overlap, ...]
     # What stays out of every commit: a secret, a mass deletion, or a file that cannot sync.
     held: tuple[Problem, ...]
+    # Of the set-up: what has arrived and needs approval, and the other version of what two devices changed.
+    waiting: tuple[WaitingUnit, ...]
+    versions: tuple[SecondVersion, ...]
 
 
 def review(machine: Machine, path: StrPath | None = None) -> ReviewReport:
@@ -55,9 +60,13 @@ def review(machine: Machine, path: StrPath | None = None) -> ReviewReport:
         plan = round.run()  # An edit that is not yet committed may have settled something.
         overlaps = (each for each in find_open(store) if split(each.path)[0] not in round.projects.consent.closed)
         held = (problem for problem in plan.problems if problem.kind in _HELD)
+        survey = round.projects.survey
+        tops = [device.shown(top), *shown_outside(device, store, survey, top)]
         return ReviewReport(
             overlaps=tuple(describe(device, store, each) for each in overlaps if is_below(each.path, top)),
-            held=tuple(problem for problem in held if not top or is_below(problem.subject, device.shown(top))),
+            held=tuple(problem for problem in held if not top or any(is_below(problem.subject, t) for t in tops)),
+            waiting=waiting_units(device, store, survey, top),
+            versions=second_versions(device, store, survey, top),
         )
 
 

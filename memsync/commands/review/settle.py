@@ -13,11 +13,10 @@ from memsync.history.overlaps import Open, find_open
 from memsync.history.sides import Side
 from memsync.notes.blob import Blob, Files, overlay
 from memsync.notes.clashes import keep
-from memsync.notes.index import reconcile_index
 from memsync.notes.lines import read_lines, write_lines
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import Options, Round, run_round
-from memsync.store.trees import split
+from memsync.store.trees import kind_of, split
 
 Keep = Literal["1", "2", "both"]
 
@@ -47,7 +46,7 @@ def _settle(choices: Mapping[str, Keep], round: Round) -> None:
             device.findings.problem(Problem("overlap", subject, cause, remedy))
         else:
             files = store.trees.files(snapshot, folder)
-            settled = reconcile_index(_with_one_side(files, name, overlap, int(choice) - 1), [files])
+            settled = kind_of(folder).indexed(_with_one_side(files, name, overlap, int(choice) - 1), [files])
             snapshot = store.trees.with_files(snapshot, {folder: settled})
             remedy = "`memsync undo` brings the other back."
             device.findings.notice(Problem("settled", subject, f"kept wording {choice}", remedy))

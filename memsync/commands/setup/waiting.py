@@ -8,7 +8,8 @@ from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.findings import change
 from memsync.history.commit import publish
-from memsync.history.reading import changes_in
+from memsync.history.devices import Names
+from memsync.history.reading import changes_in, device_of
 from memsync.notes.blob import Blob, differing, overlay
 from memsync.notes.kinds import original_of
 from memsync.projects.survey import Survey
@@ -18,7 +19,7 @@ from memsync.setup.arrivals import Arrival, Arrivals
 from memsync.setup.carrying import Carrying
 from memsync.setup.sources import sources
 from memsync.store.repository import Store
-from memsync.store.trees import is_below, is_setup, join, split
+from memsync.store.trees import is_below, is_setup, join, setup_of, split
 from memsync.wording import some
 
 
@@ -51,10 +52,15 @@ def _id_of(arrival: Arrival) -> str:
     return f"{arrival.digest} {arrival.path}"
 
 
+def _is_meant(path: str, top: str) -> bool:
+    """A project's folder stands for its own part of the set-up too."""
+    return is_below(path, top) or is_below(path, setup_of(top))
+
+
 def waiting_below(device: Device, store: Store, survey: Survey, top: str) -> list[Arrival]:
     """The units that wait at or below a path of the store, or that it is a file of."""
     waiting = Arrivals(device, store, survey).waiting()
-    return [each for each in waiting if is_below(each.stored_at, top) or is_below(top, each.stored_at)]
+    return [each for each in waiting if _is_meant(each.stored_at, top) or is_below(top, each.stored_at)]
 
 
 def waiting_units(device: Device, store: Store, survey: Survey, top: str = "") -> tuple[WaitingUnit, ...]:
@@ -77,14 +83,14 @@ def waiting_units(device: Device, store: Store, survey: Survey, top: str = "") -
 
 def _last_authors(store: Store, units: set[str]) -> dict[str, str]:
     """The device that last changed each of some paths of the store."""
-    authors: dict[str, str] = {}
+    authors, names = dict[str, str](), Names(store.meta)
     for commit in store.history():
         if len(authors) == len(units):
             break
         for path, _, _ in changes_in(store, commit):
             folder, name = split(path)
             for unit in units.intersection((path, join(folder, name.partition("/")[0]))):
-                authors.setdefault(unit, commit.author)
+                authors.setdefault(unit, names.of(device_of(store, commit), commit.author))
     return authors
 
 
@@ -114,7 +120,7 @@ def second_versions(device: Device, store: Store, survey: Survey, top: str = "")
     for source in sources(device, store, survey):
         files = store.files(source.folder)
         for other, blob in files.items():
-            if (path := original_of(other)) and is_below(stored_at := join(source.folder, path), top):
+            if (path := original_of(other)) and _is_meant(stored_at := join(source.folder, path), top):
                 id, shown = join(source.folder, other), device.layout.shorten(source.locate(path))
                 devices = _writer(store, stored_at, files.get(path)), _writer(store, stored_at, blob)
                 found[id] = SecondVersion(id, shown, devices, _patch(files.get(path), blob))
@@ -127,7 +133,7 @@ def _writer(store: Store, path: str, version: Blob | None) -> str:
     for commit in store.history():
         for changed, _, new in changes_in(store, commit, split(path)[0]):
             if path in (changed, original_of(changed)) and new == version:
-                author = commit.author
+                author = Names(store.meta).of(device_of(store, commit), commit.author)
     return author
 
 
