@@ -10,6 +10,7 @@ from functools import cache, partial
 
 from memsync.device.device import Device
 from memsync.device.state import Owed, PendingCheckout
+from memsync.disk import atomic
 from memsync.disk.names import is_accepted, is_skipped
 from memsync.disk.reconcile import Dated
 from memsync.notes.blob import Blob, Files, differing, overlay
@@ -89,6 +90,8 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: 
 
     vacated = store.meta_of(goal).vacated() if any(folder not in goal.folders for folder in folders) else {}
     planted = _plant(device, store, goal, folders, dated)
+    if planted and not store.commits[target].ours:  # Plain git does not look after the index.
+        device.touched.update(planted)
     still_owed, problems, revived = {}, [], []
     for done, folder in enumerate(folders):
         device.progress("Checking out", done, len(folders))
@@ -137,7 +140,6 @@ def _plant(device: Device, store: Store, goal: Snapshot, folders: list[str], dat
         paths = {device.layout.in_store(folder): folder for folder in new[start : start + _PLANTED_AT_ONCE]}
         wanted = {path: store.trees.files(goal, folder) for path, folder in paths.items()}
         planted.update(paths[path] for path in device.disk.plant(wanted, dated))
-    device.touched.update(planted)
     return planted
 
 
@@ -155,7 +157,8 @@ def repair_own_files(device: Device, store: Store, *, marker_is_intact: bool) ->
 
 def _change_own_files(device: Device, folder: str, base: Files, target: Files) -> dict[str, str]:
     path, merge = device.layout.in_store(folder), partial(_replace_own_files, device)
-    return device.disk.reconcile(path, base, target, merge=merge, deep=folder != ROOT).behind
+    with atomic.batch(len(target) - len(base)):  # If a power cut damages a new one, `repair_own_files` mends it.
+        return device.disk.reconcile(path, base, target, merge=merge, deep=folder != ROOT).behind
 
 
 def _replace_own_files(device: Device, base: Files, disk: Files, target: Files) -> MergedFolder:
