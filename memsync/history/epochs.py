@@ -1,6 +1,6 @@
 """Epochs: how one device's `forget` or `purge` replaces history on all of them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from memsync.device.device import Device
 from memsync.history.messages import create_commit, message
@@ -16,8 +16,6 @@ from memsync.store.lineage import Meeting
 from memsync.store.merge import merge_snapshots, relocate
 from memsync.store.repository import Store
 from memsync.store.trees import META, Snapshot, Trees, holds_notes
-
-Prune = Callable[[Snapshot], Snapshot]
 
 
 def new_root(device: Device, store: Store, head: str, snapshot: Snapshot, *, shared: bool) -> str:
@@ -52,19 +50,21 @@ def purges_only_in(store: Store, snapshot: Snapshot, other: Snapshot) -> list[Ru
 
 
 def across_epochs(
-    device: Device, store: Store, head: str, theirs: str, meeting: Meeting, prunings: tuple[Prune, Prune]
+    device: Device, store: Store, head: str, theirs: str, meeting: Meeting, purges: Collection[Rule]
 ) -> str:
     """The commit that unites two histories without what either has ended, but with the work done on top of that.
 
-    `prunings` take out of our side, and of theirs, the projects that the other has purged.
+    `purges` are those that their side brings.
     """
     commits = store.commits
     base = base_of(commits, meeting.bases) if meeting.bases else lineage.remembered_base(commits, head, theirs)
-    prune_ours, prune_theirs = prunings
-    base = prune_ours(prune_theirs(base))
-    ours, incoming = prune_ours(commits.snapshot(head)), prune_theirs(commits.snapshot(theirs))
+    ours, incoming = commits.snapshot(head), commits.snapshot(theirs)
+    our_purges = purges_only_in(store, ours, incoming) if meeting.theirs_ended else []
+    base = _without(store, base, [*purges, *our_purges])
+    ours, incoming = _without(store, ours, purges), _without(store, incoming, our_purges)
     our_epoch, their_epoch = (epoch_of(store.marker(side)) for side in (ours, incoming))
-    if meeting.ours_ended:
+    # If purges account for every epoch that was missed, no other project has anything to keep forgotten.
+    if meeting.ours_ended and not (purges and their_epoch - our_epoch == len(purges)):
         base, ours, incoming = _without_forgotten(store.trees, base, ours, incoming, store.meta_of(incoming).vacated())
     if meeting.theirs_ended:
         base, incoming, ours = _without_forgotten(store.trees, base, incoming, ours, store.meta_of(ours).vacated())
@@ -78,6 +78,10 @@ def across_epochs(
     trailers = [f"{lineage.REPLACES}: {id}" for id in meeting.unnamed]
     text = message(device, store, "merge", merged, overlaps, trailers, since=ours)
     return create_commit(device, store, merged, meeting.parents, text)
+
+
+def _without(store: Store, snapshot: Snapshot, purges: Collection[Rule]) -> Snapshot:
+    return Pruning(store, purges).snapshot(snapshot) if purges else snapshot
 
 
 def base_of(commits: Commits, bases: list[str]) -> Snapshot:

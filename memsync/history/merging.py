@@ -13,7 +13,6 @@ from memsync.history.outgoing import make_sendable
 from memsync.history.recovery import best_match, held_matches
 from memsync.history.rewriting import Pruning
 from memsync.keys.origins import redact
-from memsync.keys.rules import Rule
 from memsync.notes.blob import Blob, Files, is_note
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.reports import Problem
@@ -30,7 +29,7 @@ from memsync.store.layout import (
 )
 from memsync.store.merge import merge_snapshots, without_removals
 from memsync.store.repository import Store
-from memsync.store.trees import EMPTY, META, Snapshot, holds_notes
+from memsync.store.trees import EMPTY, META, Snapshot, holds_notes, project_folder
 from memsync.wording import plural
 
 # Given a merge's base and the other side, gives other keys to our unsent projects whose keys that side has taken.
@@ -98,9 +97,6 @@ class Merging:
         unwanted = [commit.id for commit in own if pruning.tree(commit.tree) != commit.tree]
         return lineage.meet(self._commits, self._head, self._theirs, unwanted)
 
-    def _prune(self, purges: Collection[Rule]) -> epochs.Prune:
-        return Pruning(self._store, purges).snapshot if purges else lambda snapshot: snapshot
-
     def _check_is_memory(self, is_related: bool) -> None:
         marker = read_marker(self._store.trees, self._incoming)
         if marker is None and not is_new_repository(self._incoming) and not is_related:
@@ -127,7 +123,7 @@ class Merging:
         elif self._purges:  # The history that was started here holds the projects, so it is not kept.
             self._make_room(EMPTY)
             make_sendable(device, store)
-            prune = self._prune(self._purges)
+            prune = Pruning(store, self._purges).snapshot
             ours = prune(store.snapshot)
             merged, overlaps = merge_snapshots(store.trees, prune(best_match(store, theirs)), ours, self._incoming)
             text = message(device, store, "merge", merged, overlaps, since=ours)
@@ -144,9 +140,7 @@ class Merging:
         if meeting.ours_ended:
             make_sendable(device, store)  # The commit that follows passes for checked.
         meeting = self._meet()  # Either step may have moved `HEAD`.
-        our_purges = epochs.purges_only_in(store, store.snapshot, self._incoming) if meeting.theirs_ended else []
-        prunings = self._prune(self._purges), self._prune(our_purges)
-        target = epochs.across_epochs(device, store, self._head, self._theirs, meeting, prunings)
+        target = epochs.across_epochs(device, store, self._head, self._theirs, meeting, self._purges)
         if meeting.ours_ended or meeting.theirs_ended:
             device.sync.update(purge=True)
         self._receive(target)
@@ -176,7 +170,7 @@ class Merging:
         """What is committed, less the purged projects, and those of their files that the checkout must leave alone."""
         store, pruning = self._store, Pruning(self._store, self._purges)
         rest = pruning.snapshot(store.snapshot)
-        uncommitted = filter(pruning.is_purged, store_folders(self._device, store))
+        uncommitted = filter(pruning.is_purged, map(project_folder, store_folders(self._device, store)))
         folders = {*pruning.folders, *uncommitted}
         in_use = self._before_purge(folders, pruning.keys) if folders else ()
         return rest, {folder: dict.fromkeys(store.files(folder)) for folder in in_use}

@@ -11,7 +11,18 @@ from memsync.store.commits import Commit
 from memsync.store.lineage import REPLACES, REWRITES
 from memsync.store.objects import BLOB, COMMIT
 from memsync.store.repository import Store
-from memsync.store.trees import META, PROJECTS, TREE_MODE, Entry, Snapshot, is_below, join, setup_of
+from memsync.store.trees import (
+    META,
+    PROJECTS,
+    SETUP,
+    TREE_MODE,
+    Entry,
+    Snapshot,
+    is_below,
+    join,
+    project_folder,
+    setup_of,
+)
 
 # Where each project has a folder: for its memory, and for its part of the set-up.
 _SHELVES = (PROJECTS, setup_of(PROJECTS))
@@ -115,13 +126,14 @@ def rewritten(store: Store, head: str, pruning: Pruning) -> str:
 def _pattern(pruning: Pruning) -> re.Pattern[str]:
     """What names a pruned project in a message: a key or a folder, and not the start of a longer one."""
     keys, folders = ("|".join(map(re.escape, names)) or "(?!)" for names in (pruning.keys, pruning.folders))
-    return re.compile(rf"(?<![^\s\"'`(])(?:(?:{keys})(?![\w/.#+-])|(?:{folders})(?:/.*|(?![\w.=+-])))")
+    folder = rf"(?:{re.escape(SETUP)}/)?(?:{folders})(?:/[^,]*|(?![\w.=+-]))"
+    return re.compile(rf"(?<![^\s\"'`(])(?:(?:{keys})(?![\w/.#+-])|{folder})")
 
 
 def _message(store: Store, commit: Commit, pruning: Pruning, names: re.Pattern[str]) -> str:
     if not commit.ours:  # A person wrote it, and it may say anything about what they changed.
         before, after = (store.commits.snapshot(id) for id in (next(iter(commit.parents), None), commit.id))
-        if not pruning.folders.isdisjoint(before.changed_folders(after)):
+        if not pruning.folders.isdisjoint(map(project_folder, before.changed_folders(after))):
             return "a commit made with git\n\n"
     subject, *body = commit.message.rstrip("\n").split("\n")
     kept = [line for line in body if not (names.search(line) or line.startswith(f"{REWRITES}: "))]

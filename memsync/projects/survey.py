@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from memsync.checkouts.roots import is_checkout
@@ -10,7 +10,6 @@ from memsync.claude import paths
 from memsync.claude.settings import local_settings
 from memsync.device.device import Device
 from memsync.device.state import Places, Remembered
-from memsync.disk import atomic
 from memsync.keys.meta import Meta
 from memsync.keys.names import fold, folder_of
 from memsync.keys.origins import different_repositories
@@ -22,10 +21,20 @@ from memsync.projects.rulebook import Rulebook
 from memsync.projects.scope import Exclusion, Scope, Why
 from memsync.reports import Problem
 from memsync.store.repository import Store
-from memsync.store.trees import PROJECTS
 from memsync.wording import quote
 
 _SEARCH_DEPTH, _SEARCH_FOLDERS = 4, 2000
+
+
+class _Closed(set[str]):
+    """Some folders, and any that has been purged. Those cannot be listed: only their digests are known."""
+
+    def __init__(self, folders: Iterable[str], scope: Scope) -> None:
+        super().__init__(folders)
+        self._scope = scope
+
+    def __contains__(self, folder: object) -> bool:
+        return super().__contains__(folder) or self._scope.is_purged(str(folder))
 
 
 class Survey:
@@ -60,10 +69,9 @@ class Survey:
         self.detached = {folder: p.key or p.natural.key for p, folder in self.leaving.items() if folder not in in_use}
 
     @property
-    def closed(self) -> set[str]:
+    def closed(self) -> Collection[str]:
         """The folders whose changes this device may not commit."""
-        names = atomic.names_in(self._device.layout.in_store(PROJECTS)) if self.scope.has_purges else []
-        return {*self.detached, *filter(self.scope.is_purged, (f"{PROJECTS}/{name}" for name in names))}
+        return _Closed(self.detached, self.scope)
 
     def is_current(self) -> bool:
         """Whether the rules are still those that it went by. If so, it takes note of which are recorded by now."""

@@ -10,19 +10,26 @@ class Ignoring(Feature):
 
     def begin(self):
         self.ignored = {}  # By device and project, how many lines had been written when it was ignored.
+        self.shared = set()  # The projects that have had a rule for every device.
 
     @rule(2)
     def ignore(self, device):
         name = self.random.choice(PROJECTS)
         may_keep_both_names(self.world, device)
-        report = self.world.run(device, memsync.ignore, self.world.projects[device][name].path, here=True)
+        here = self.random.random() < 0.6
+        report = self.world.run(device, memsync.ignore, self.world.projects[device][name].path, here=here)
+        if not here:  # Any device that has not sent it yet may be detached.
+            self.shared.add(name)
+            for other in DEVICES:
+                may_keep_both_names(self.world, other)
         if report and not self.world.is_attached(self.world.projects[device][name]):
             self.ignored.setdefault((device, name), self.world.written)
 
     @rule(1.5)
     def unignore(self, device):
         name = self.random.choice(PROJECTS)
-        self.ignored.pop((device, name), None)
+        for lifted in DEVICES if name in self.shared else [device]:
+            self.ignored.pop((lifted, name), None)
         self.world.run(device, memsync.unignore, self.world.projects[device][name].path)
 
     def check(self):
@@ -37,7 +44,8 @@ class Ignoring(Feature):
     def wind_down(self):
         for device in DEVICES:
             for project in self.world.projects[device].values():
-                if f"~/code/{project.path.name}" in settings_of(self.world.laptops[device]):
+                name = project.path.name
+                if name in self.shared or f"~/code/{name}" in settings_of(self.world.laptops[device]):
                     self.world.run(device, memsync.unignore, project.path)
 
 

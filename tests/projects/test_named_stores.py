@@ -1,0 +1,149 @@
+"""Named stores: which one takes a project, and commands that cover them all."""
+
+import json
+
+import pytest
+
+import memsync
+from tests.round.test_crashes import each_write_point
+from tests.support.faults import injected
+from tests.support.lab import PARTIAL, USAGE, init_repository, note, objects_text, put
+
+ACME = "git@example.com:acme/billing.git"
+
+
+def start(lab, laptop, name="work", **rules):
+    remote = lab.root / f"{name}.git"
+    if not remote.exists():
+        init_repository(remote, bare=True)
+    return memsync.migrate(memsync.named_store(laptop.machine, name), remote=remote, **rules)
+
+
+def held(lab, name="work"):
+    return objects_text(lab.root / f"{name}.git")
+
+
+def store_of(project):
+    return project.memory.relative_to(project.laptop.home).parts[0]
+
+
+def test_a_project_moves_with_its_notes_on_each_device_that_joins(lab):
+    lab.a.project("code/mine", {"n.md": "<mine>\n"})
+    ours, theirs = lab.pair({"n.md": note("n")})
+    ours.append("n.md", "<unsent>\n")
+    plan = start(lab, lab.a, only=[ours.path], dry_run=True)
+    assert [(project.key, project.notes) for project in plan.projects] == [("~/code/app", 1)]
+    report = start(lab, lab.a, only=[ours.path])
+    assert report.complete and "memsync --store default purge ~/code/app" in report.notices[-1].remedy
+    assert store_of(ours) == ".memsync-work" and "<unsent>" in held(lab) and "<unsent>" not in lab.published()
+    lab.b.sync()
+    assert store_of(theirs) == ".memsync" and "--store NAME migrate" in lab.b.status().notices[0].remedy
+    start(lab, lab.b)
+    assert store_of(theirs) == ".memsync-work" and theirs.files() == ours.files() and "<mine>" not in held(lab)
+
+    for _ in range(2):  # Run again, it must not turn to the copy that is meant to stay.
+        lab.a.run("purge", ours.path, "--yes")
+    assert not (lab.a.store / "projects/code+app").exists() and "<unsent>" in ours.read("n.md")
+    assert memsync.sync(memsync.named_store(lab.a.machine, "work")).complete and store_of(ours) == ".memsync-work"
+
+
+def test_a_move_that_is_killed_loses_and_leaks_nothing(tmp_path):
+    for lab, fault in each_write_point(tmp_path, stride=17):
+        client = lab.a.project("clients/acme", {"n.md": "<sent>\n"})
+        lab.a.project("code/mine", {"n.md": "<mine>\n"})
+        lab.a.migrate(remote=lab.remote)
+        client.append("n.md", "<nda>\n")
+        init_repository(lab.root / "work.git", bare=True)
+        with injected(fault):
+            start(lab, lab.a, only=[client.path.parent])
+        assert client.read("n.md") == "<sent>\n<nda>\n"
+        assert start(lab, lab.a, only=[client.path.parent]).complete
+        assert client.read("n.md") == "<sent>\n<nda>\n" and store_of(client) == ".memsync-work"
+        assert "<nda>" in held(lab) and "<nda>" not in lab.published() and "<mine>" not in held(lab)
+
+
+def test_the_most_exact_rule_wins_even_where_only_one_store_is(lab):
+    lab.join(lab.a)
+    names = ("clients/one", "clients/big/app", "clients/big/secret", "clients/tool")
+    projects = [lab.a.project(name, {"n.md": f"<{name}>\n"}, ACME * (name == "clients/tool")) for name in names]
+    memsync.ignore(lab.a.machine, projects[2].path, offline=True)
+    memsync.ignore(lab.a.machine, lab.a.home / "clients", offline=True)
+    start(lab, lab.a, "big", only=[lab.a.home / "clients/big"], origins=["example.com/acme"])
+    start(lab, lab.a, "work", only=[lab.a.home / "clients"])
+    assert list(map(store_of, projects)) == [".memsync-work", ".memsync-big", ".claude", ".memsync-big"]
+    theirs = lab.b.project("clients/big/app", {"n.md": "<theirs>\n"})
+    start(lab, lab.b, "work")
+    assert theirs.memory == theirs.native and "clients/big" not in held(lab) and "clients" not in lab.published()
+
+
+def test_a_named_store_with_no_rule_takes_nothing(lab):
+    lab.a.project("code/mine", {"n.md": "<mine>\n"})
+    assert [notice.kind for notice in start(lab, lab.a).notices] == ["no-rule"] and "<mine>" not in held(lab)
+
+
+def test_a_rule_that_arrives_from_a_named_stores_remote_moves_nothing_unasked(lab):
+    mine = lab.a.project("code/mine", {"n.md": "<mine>\n"})
+    lab.join(lab.a)
+    start(lab, lab.a, origins=["example.com/acme"])
+    start(lab, lab.b, only=[lab.b.home])
+    for _ in range(2):
+        for machine in memsync.stores(lab.a.machine).values():
+            memsync.sync(machine)
+    assert store_of(mine) == ".memsync" and "<mine>" not in held(lab)
+
+
+@pytest.fixture
+def both(lab):
+    mine, client = lab.a.project("code/app", {"m.md": note("m")}), lab.a.project("clients/acme", {"c.md": note("c")})
+    start(lab, lab.a, only=[client.path.parent])
+    lab.join(lab.a)
+    return mine, client
+
+
+def test_one_stores_trouble_holds_back_only_itself(lab, both):
+    mine, client = both
+    lab.unplug()
+    for project in both:
+        project.write("new.md", f"<{project.path.name}>\n")
+    assert "Store work:" in lab.a.run("sync", code=PARTIAL) and "<acme>" in held(lab)
+    report = json.loads(lab.a.run("status", "--json", code=PARTIAL))
+    assert not report["safe"] and report["stores"]["work"]["safe"]
+    lab.plug_in()
+    put(lab.a.home / ".memsync-work/config.toml", "[")
+    assert "`memsync --store work sync`" in lab.a.run("sync", code=PARTIAL) and "<app>" in lab.published()
+
+
+def test_a_path_picks_its_store(lab, both):
+    mine, client = both
+    assert "c.md" in lab.a.run("log", client.path) and "m.md" not in lab.a.run("log", client.memory / "c.md")
+    assert "Store work:" in lab.a.run("ignore", client.path) and client.memory == client.native
+    lab.a.run("unignore", client.path)
+    assert store_of(client) == ".memsync-work" and "acme" not in lab.published()
+
+
+def test_uninstalling_every_store_sends_nothing_to_the_other(lab, both):
+    lab.a.root = lab.a.home / ".memsync-rest"  # As MEMSYNC_HOME made one, which takes whatever is free.
+    lab.a.migrate(remote=init_repository(lab.root / "rest.git", bare=True))
+    lab.a.run("uninstall")
+    assert all(project.memory == project.native and project.notes() for project in both)
+    assert "about" not in held(lab, "rest") and "acme" not in lab.published()
+
+
+def test_a_named_stores_global_notes_reach_only_its_own_conversations(lab, both):
+    work = memsync.named_store(lab.a.machine, "work")
+    put(lab.a.home / ".memsync-work/store/global/g.md", note("g", description="house-rule"))
+    memsync.sync(work)
+    assert "house-rule" not in (lab.a.home / ".memsync-work/local/global.md").read_text()
+    events = (json.dumps({"cwd": str(project.path)}) for project in both)
+    mine, theirs = (lab.a.run("--store", "work", "hook", "start", stdin=event) for event in events)
+    assert not mine and "house-rule" in theirs and "`~/.memsync/store/global/`" in theirs
+
+
+@pytest.mark.parametrize("name", ["", "../x", "a b", "-x", "a/b", "x" * 41])
+def test_a_name_that_is_not_a_plain_word_is_refused(lab, name):
+    with pytest.raises(memsync.MemsyncError, match="plain word"):
+        memsync.named_store(lab.a.machine, name)
+
+
+def test_the_command_line_refuses_it_too(lab):
+    assert "plain word" in lab.a.run("--store", "../x", "migrate", code=USAGE) and not list(lab.a.home.iterdir())
