@@ -1,6 +1,8 @@
 """Running a command on the store that it is meant for, or on every store."""
 
+import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -70,6 +72,26 @@ def say_json_of_all(reports: Mapping[str, Report], errors: Mapping[str, MemsyncE
     problems += [error.problem for error in errors.values()]
     say_json({**vars(next(iter(reports.values()))), **overall, "problems": problems, "stores": reports})
     return PARTIAL if problems else DONE
+
+
+def search_stores(search: Callable[[Machine], R], *, everywhere: bool) -> R:
+    """One report from the current directory's store and the default one, or from all. Claude runs `search` too."""
+    machines = every_store(uninstalled=True)
+    if not machines:
+        return search(this_machine())
+    from memsync.commands.projects.routing import store_at
+
+    here = store_at(this_machine(), os.curdir)
+    names = dict.fromkeys([here.store if here else None, DEFAULT, *(machines if everywhere else ())])
+    if not (chosen := {name: machines[name] for name in names if name in machines}):
+        cause = "it belongs to no store, and there is no default one"
+        raise MemsyncError("usage", "this directory", cause, "Add --all, or choose one with `memsync --store NAME`.")
+    reports, errors = reports_of(chosen, search)
+    first, *others = reports.values()
+    lists = {name: value for name, value in vars(first).items() if isinstance(value, tuple)}
+    joined: dict[str, Any] = {name: sum((getattr(other, name) for other in others), lists[name]) for name in lists}
+    joined["problems"] += tuple(error.problem for error in errors.values())
+    return replace(first, **joined)
 
 
 def route(command: click.Command) -> None:

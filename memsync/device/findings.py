@@ -1,6 +1,6 @@
 """What a run has to say, gathered as it goes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from memsync.notes.blob import Blob
 from memsync.reports import Change, Problem
@@ -32,6 +32,10 @@ class Findings:
     def notice(self, notice: Problem) -> None:
         """Something was done that is worth knowing."""
         self._notices[notice] = None
+
+    def take_back(self, is_untrue: Callable[[Problem], bool]) -> None:
+        """Drop the notices that a later step has made untrue."""
+        self._notices = {notice: None for notice in self._notices if not is_untrue(notice)}
 
     @property
     def problems(self) -> tuple[Problem, ...]:

@@ -12,7 +12,9 @@ from memsync.history.messages import create_commit, message
 from memsync.history.outgoing import make_sendable
 from memsync.history.recovery import best_match, held_matches
 from memsync.history.rewriting import Pruning
+from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
+from memsync.keys.rules import ORIGIN, PROJECT, Rule
 from memsync.notes.blob import Blob, Files, is_note
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.reports import Problem
@@ -49,12 +51,19 @@ class Merging:
         self._subject = f"remote {redact(device.config.remote)}"
         self._before_purge = before_purge
         # The purges that arrive with it.
-        self._purges = epochs.purges_only_in(store, self._incoming, store.snapshot)
+        self._purges = list(map(self._with_our_keys, epochs.purges_only_in(store, self._incoming, store.snapshot)))
 
     @property
     def _head(self) -> str:
         assert self._store.head is not None
         return self._store.head
+
+    def _with_our_keys(self, purge: Rule) -> Rule:
+        """A purge that also names the keys which only we have for its repositories, having adopted them unheard."""
+        ours, theirs = self._store.meta, self._store.meta_of(self._incoming)
+        unheard = ours.keys.keys() - theirs.keys.keys()
+        same = [key for key in unheard if any(purge.digest(ORIGIN, o) in purge.implied for o in ours.origins(key))]
+        return purge._replace(names=purge.names | {purge.digest(PROJECT, folder_of(key)) for key in same})
 
     def run(self) -> bool:
         """Returns whether `HEAD` now has the other head. One that a `forget` of ours has ended is to be replaced."""

@@ -98,6 +98,9 @@ def erase(projects: Projects) -> None:
     )
     device.disk.do(_erase_backups, device, file.value.backups)
     device.disk.do(_erase_caches, device)
+    # They tell of backups and commits that are now gone, and would put the project's name in the log.
+    saved = [label for label in file.value.backups if "/" in label]
+    device.findings.take_back(lambda told: told.kind == "squashed" or any(label in told.cause for label in saved))
     file.reset()
 
 

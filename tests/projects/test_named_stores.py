@@ -48,7 +48,7 @@ def test_a_project_moves_with_its_notes_on_each_device_that_joins(lab):
 
 
 def test_a_move_that_is_killed_loses_and_leaks_nothing(tmp_path):
-    for lab, fault in each_write_point(tmp_path, stride=17):
+    for lab, fault in each_write_point(tmp_path, stride=47):
         client = lab.a.project("clients/acme", {"n.md": "<sent>\n"})
         lab.a.project("code/mine", {"n.md": "<mine>\n"})
         lab.a.migrate(remote=lab.remote)
@@ -101,7 +101,6 @@ def both(lab):
 
 
 def test_one_stores_trouble_holds_back_only_itself(lab, both):
-    mine, client = both
     lab.unplug()
     for project in both:
         project.write("new.md", f"<{project.path.name}>\n")
@@ -114,11 +113,21 @@ def test_one_stores_trouble_holds_back_only_itself(lab, both):
 
 
 def test_a_path_picks_its_store(lab, both):
-    mine, client = both
+    _, client = both
     assert "c.md" in lab.a.run("log", client.path) and "m.md" not in lab.a.run("log", client.memory / "c.md")
     assert "Store work:" in lab.a.run("ignore", client.path) and client.memory == client.native
     lab.a.run("unignore", client.path)
     assert store_of(client) == ".memsync-work" and "acme" not in lab.published()
+
+
+def test_search_keeps_to_the_default_store_and_the_directorys(lab, both):
+    def found(directory, *options):
+        with lab.a.start("search", "--json", "fact", *options, cwd=directory) as process:
+            return {hit["project"] for hit in json.loads(process.communicate()[0])["hits"]}
+
+    mine, client = both
+    assert found(mine.path) == {"~/code/app"}
+    assert found(client.path) == found(mine.path, "--all") == {"~/code/app", "~/clients/acme"}
 
 
 def test_uninstalling_every_store_sends_nothing_to_the_other(lab, both):

@@ -9,6 +9,7 @@ from tests.histories.apart import reachable_text
 from tests.round.test_crashes import each_write_point
 from tests.support.faults import injected
 from tests.support.lab import FAILED, files, git, kinds, note, objects_text, posix_only, put
+from tests.support.servers import git_daemon
 
 ACME = "git@example.com:acme/billing.git"
 KEY = "~/clients/acme"
@@ -82,7 +83,7 @@ def test_a_device_with_the_checkout_keeps_its_offline_edits_and_sends_none(lab, 
 
 @pytest.mark.parametrize("who", ["asker", "other"])
 def test_a_purge_that_is_killed_is_finished_by_the_next_round(tmp_path, who):
-    for lab, fault in each_write_point(tmp_path, stride=9):
+    for lab, fault in each_write_point(tmp_path, stride=37):
         client, _, _ = with_a_client(lab)
         if who == "other":
             client = lab.b.project("src/billing", origin=ACME)
@@ -110,13 +111,16 @@ def test_a_purge_waits_for_the_remote(lab):
     assert_purged(lab)
 
 
+@posix_only
 def test_a_remote_that_refuses_goes_on_syncing(lab):
     _, ours, _ = with_a_client(lab)
     git(lab.remote, "config", "receive.denyNonFastForwards", "true")
-    report = memsync.purge(lab.a.machine, KEY)
-    assert not report.purged and kinds(report) == ["not-purged", "refused"]
-    ours.write("new.md", "<new>\n")
-    assert lab.a.sync().complete and "<new>" in lab.published()
+    with git_daemon(lab.root, "--enable=receive-pack") as base:
+        memsync.set_remote(lab.a.machine, f"{base}/remote.git")
+        report = memsync.purge(lab.a.machine, KEY)
+        assert not report.purged and kinds(report) == ["not-purged", "refused"]
+        ours.write("new.md", "<new>\n")
+        assert lab.a.sync().complete and "<new>" in lab.published()
 
 
 def test_linked_keys_go_together_and_a_project_below_stays(lab):

@@ -89,7 +89,7 @@ def test_an_origin_may_be_spelled_any_way(text):
 
 @pytest.mark.parametrize("text", ["", "acme", "acme/billing", "/srv/git", "~/x", "example.com/a b", "example.com/*"])
 def test_what_is_not_an_origin_is_refused(lab, text):
-    with pytest.raises(memsync.MemsyncError, match="github.com/acme"):
+    with pytest.raises(memsync.MemsyncError, match=r"github\.com/acme"):
         memsync.ignore(lab.a.machine, origin=text)
     assert not lab.a.root.exists()
 
@@ -102,7 +102,7 @@ def test_an_origin_covers_whole_segments(lab, here):
     lab.join(lab.a)
     assert "<nda>" not in lab.published() and "<mine>" in lab.published()
     assert any(lab.a.store.glob("meta/rules/*")) != here
-    with pytest.raises(memsync.MemsyncError, match="unignore --origin example.com/acme`"):
+    with pytest.raises(memsync.MemsyncError, match=r"unignore --origin example\.com/acme`"):
         memsync.unignore(lab.a.machine, origin=ACME)
 
 
@@ -110,7 +110,7 @@ def test_a_slip_is_pointed_out(lab):
     lab.a.project("code/billing", origin=ACME)
     (notice,) = said(memsync.ignore(lab.a.machine, origin="example.com/acne"), "covers-nothing")
     assert "the nearest is example.com/acme." in notice.remedy
-    with pytest.raises(memsync.MemsyncError, match="--origin example.com/acme"):
+    with pytest.raises(memsync.MemsyncError, match=r"--origin example\.com/acme"):
         memsync.ignore(lab.a.machine, "example.com/acme")
 
 

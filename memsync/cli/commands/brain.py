@@ -7,6 +7,7 @@ import click
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
+from memsync.cli.stores import search_stores
 from memsync.config import Layout
 from memsync.wording import plural
 
@@ -64,7 +65,8 @@ def promote(path: str) -> int:
 @click.command()
 @click.argument("words", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print every hit, as JSON.")
-def search(words: tuple[str, ...], as_json: bool) -> int:
+@click.option("--all", "everywhere", is_flag=True, help="Search every named store too, not only this directory's.")
+def search(words: tuple[str, ...], as_json: bool, everywhere: bool) -> int:
     """Find the notes that hold all the words.
 
     It looks in every project and global/. Case and accents do not matter. The best come first.
@@ -75,7 +77,7 @@ def search(words: tuple[str, ...], as_json: bool) -> int:
       memsync search --json -- --force-with-lease
     """
     machine = this_machine()
-    report = memsync.search(machine, words)
+    report = search_stores(lambda store: memsync.search(store, words), everywhere=everywhere)
     if as_json:
         # Not left to `asdict`, which is slow for thousands of hits.
         say_json({**vars(report), "hits": [vars(hit) for hit in report.hits]})

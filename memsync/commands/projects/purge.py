@@ -61,9 +61,7 @@ def purge(machine: Machine, key: str | os.PathLike[str], *, dry_run: bool = Fals
         rules = Rulebook.of(device, store.meta.records).rules
         purged = bool(asked or not plan.keys) and all(rules[id].purged for id in asked)
         beyond = _beyond_reach(device, store, plan) if purged and asked else []
-    # That the commits which were set aside "stay here" is no longer true.
-    notices = [notice for notice in report.notices if not (purged and notice.kind == "squashed")]
-    return replace(plan, problems=report.problems, notices=(*notices, *beyond), purged=purged)
+    return replace(plan, problems=report.problems, notices=(*report.notices, *beyond), purged=purged)
 
 
 def _plan(device: Device, store: Store, text: str) -> PurgeReport:
