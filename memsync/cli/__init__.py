@@ -20,7 +20,9 @@ def _dispatch() -> int:
 
         return hook(sys.argv[2], sys.argv[3:])
     from memsync.cli.output import guarded
+    from memsync.disk import looks
 
+    looks.may_watch = True
     return guarded(lambda: _run(sys.argv[1:]))
 
 

@@ -3,33 +3,30 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 from memsync.checkouts.roots import project_of
-from memsync.claude.settings import local_settings
 from memsync.config import Layout, Machine
 from memsync.device import trouble
 from memsync.device.activity import conversation_mark, current_claude_dir, hook_mark, leave_mark
-from memsync.device.device import Device
 from memsync.device.log import log
-from memsync.device.opening import opened
 from memsync.device.settings import load_config
+from memsync.device.state import Places, Remembered
 from memsync.device.trouble import JobResult
 from memsync.disk import atomic, state
 from memsync.errors import MemsyncError
-from memsync.history.tips import unsent_commits
-from memsync.keys.matching import Checkout, assign_keys
 from memsync.keys.origins import redact
-from memsync.notes.blob import INDEX
-from memsync.projects.places import attached, read_pointer
-from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
-from memsync.store.repository import Store
+from memsync.round.connection import Connection
+from memsync.round.gate import Gate
+
+if TYPE_CHECKING:  # The round is imported only if the gate does not skip it.
+    from memsync.device.device import Device
+    from memsync.store.repository import Store
 
 TURN_GAP = 60.0
 _LOCK_WAIT = 10 * 60.0
-_MAX_CONTEXT = 9000  # Claude Code shows the model only a preview of more than 10,000 characters.
 
 
 def _attempt(machine: Machine, work: Callable[[], SyncReport | None]) -> JobResult:
@@ -69,10 +66,18 @@ def note_hook(machine: Machine, conversation: str) -> None:
             leave_mark(hook_mark(layout, current_claude_dir(machine)), conversation)
 
 
-def _ordinary_round(machine: Machine, before: Callable[[Device, Store], None] | None = None) -> SyncReport:
+def _ordinary_round(machine: Machine, before: "Callable[[Device, Store], None] | None" = None) -> SyncReport:
     """After `uninstall`, it only takes an open conversation's notes to the native folder."""
-    options = Options(fetch=not load_config(Layout(machine)).uninstalled)
-    return run_round(machine, options, before=before, wait=_LOCK_WAIT)
+    with closing(Connection(machine)) as connection:
+        gate = Gate(machine, connection, send=True)
+        if before is None and (report := gate.skip()):
+            return report
+        from memsync.round.steps import Options, run_round
+
+        options = Options(fetch=not load_config(Layout(machine)).uninstalled)
+        return gate.run(
+            lambda machine: run_round(machine, options, before=before, wait=_LOCK_WAIT, connection=connection)
+        )
 
 
 def scheduled_round(machine: Machine) -> SyncReport:
@@ -84,6 +89,10 @@ def scheduled_round(machine: Machine) -> SyncReport:
 
 def _has_news(machine: Machine) -> bool:
     """Whether a round would have anything to commit or send."""
+    from memsync.device.opening import opened
+    from memsync.history.tips import unsent_commits
+    from memsync.round.steps import Options, Round
+
     try:
         with opened(machine, dry_run=True) as (device, store):
             if device.config.remote and unsent_commits(device, store):
@@ -111,7 +120,7 @@ def _queued_round(machine: Machine, queue: str, gap: float) -> SyncReport | None
     except Timeout:
         return None
 
-    def begin(device: Device, store: Store) -> None:
+    def begin(device: "Device", store: "Store") -> None:
         if gap:
             state.save(stamp, JobResult(time=machine.clock()))
         place.release()
@@ -138,29 +147,19 @@ def after_turn(machine: Machine) -> None:
     _attempt(machine, work)
 
 
-def _known_folder(device: Device, store: Store, project: str) -> str | None:
-    """The folder that the store already has for a project which is about to get its pointer."""
-    survey = Survey(device, store, [project])
-    place = survey.place(project)
-    if place.excluded or place.tainted:
-        return None
-    present = [Checkout(key, other.seen.origin) for other, key in attached(survey.places) if other.exists]
-    key = place.key or assign_keys([place.natural], present, store.meta, device.id)[0]
-    return store.meta.folder(key) if store.files(store.meta.folder(key)) else None
-
-
-def _index_as_context(device: Device, store: Store, folder: str) -> str:
-    index = store.files(folder).get(INDEX)
-    text = index.data.decode("utf-8-sig", errors="replace") if index else ""
-    return f"This project has more memory in `{device.shown(folder)}/`. Its index:\n\n{text}"[:_MAX_CONTEXT]
-
-
 def _take_late_remote(machine: Machine) -> None:
     """A container's set-up may have run before its secret was there, and need not run again."""
     if machine.environ.get("MEMSYNC_REMOTE", "").strip():
         from memsync.commands.migrate import migrate
 
         migrate(machine, ephemeral=True, offline=True)  # It takes the key too, or else refuses both.
+
+
+def _is_adopted(layout: Layout, project: str) -> bool:
+    """Whether the last round left a project with a pointer, so that a conversation there asks nothing more of one."""
+    places = state.load(os.path.join(layout.local, "projects.json"), Places).places
+    kept = places.get(layout.shorten(project), Remembered())
+    return bool(kept.pointed and not kept.detached)
 
 
 def before_conversation(machine: Machine, directory: str, offer: Callable[[str], None] = lambda text: None) -> None:
@@ -177,21 +176,21 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
         if config.ephemeral and not config.remote:
             _take_late_remote(machine)
         send = config.ephemeral  # It has no schedule to send what an earlier conversation could not.
-        if not os.path.isdir(directory):
-            return run_round(machine, Options(send=send), wait=_LOCK_WAIT)
-        project = project_of(os.path.realpath(directory))
-        leave_mark(conversation_mark(layout, project))
-        pointed, known = None, None
-        with suppress(MemsyncError), opened(machine, dry_run=True) as (device, store):
-            pointed = read_pointer(device, local_settings(project)).target
-            if not pointed and (known := _known_folder(device, store, project)):
-                offer(_index_as_context(device, store, known))
-        # Claude Code read the pointer before the hook ran, so with none this conversation uses the native folder.
-        options = Options(send=send, wanted=[project], starting=None if pointed else project)
-        # What the store has must not wait for the remote. A project that it lacks must, to get the right key.
-        if known:
-            run_round(machine, options._replace(fetch=False), wait=_LOCK_WAIT)
-            offer("")
-        return run_round(machine, options, wait=_LOCK_WAIT)
+        project = project_of(os.path.realpath(directory)) if os.path.isdir(directory) else None
+        if project:
+            leave_mark(conversation_mark(layout, project))
+        with closing(Connection(machine)) as connection:
+            gate, is_ordinary = Gate(machine, connection, send=send), not project or _is_adopted(layout, project)
+            if is_ordinary and (report := gate.skip()):
+                return report
+            from memsync.commands.starting import prepare
+            from memsync.round.steps import Options, run_round
+
+            options = prepare(machine, project, offer, send=send, wait=_LOCK_WAIT) if project else Options(send=send)
+
+            def full(machine: Machine) -> SyncReport:
+                return run_round(machine, options, wait=_LOCK_WAIT, connection=connection)
+
+            return gate.run(full) if is_ordinary and not options.starting else full(machine)
 
     _attempt(machine, work)

@@ -23,6 +23,7 @@ class Refusal(NamedTuple):
     time: float
     count: int  # type: ignore[assignment]
     problem: Problem
+    asked: float = 0.0  # The pause that the server asked for, in seconds.
 
 
 class LocalState(NamedTuple):

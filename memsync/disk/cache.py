@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+from memsync.disk.looks import summarised
+
 T = TypeVar("T")
 Signature = tuple[int, int, int, int]
 # A file can change twice within one tick of a coarse clock and keep its signature.
@@ -65,6 +67,9 @@ class Cache:
 
     def of_file(self, section: str, path: str, compute: Callable[[str], T]) -> T | None:
         """What `compute` makes of a file, computed again only when it changes. None if it is not there."""
+        return cast("T | None", summarised(path, compute, lambda: self._of_file(section, path, compute)))
+
+    def _of_file(self, section: str, path: str, compute: Callable[[str], T]) -> T | None:
         try:
             stamp = signature(os.stat(path))
         except (FileNotFoundError, NotADirectoryError):

@@ -1,7 +1,6 @@
 """Reading a folder: one `stat` per file, and a read only for what changed."""
 
 import errno
-import hashlib
 import marshal
 import os
 import sys
@@ -13,6 +12,7 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 
 from memsync.disk.atomic import TEMPORARY_SUFFIX
 from memsync.disk.cache import RACY_NS, Cache, Signature, is_racy
+from memsync.disk.looks import Row, digest, watched_rows
 from memsync.disk.names import MARKS_OF_INSTALLED, MAX_DEPTH, TOO_LARGE, holds_credentials, is_safe, is_skipped
 from memsync.errors import describe
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, object_id
@@ -25,32 +25,10 @@ REPOSITORY = "a git repository"
 INSTALLED = "a virtual environment or a cache"
 CREDENTIALS = "a file for credentials"
 
-
-# An entry's name, mode, size, mtime, ctime and inode.
-_Row = tuple[str, int, int, int, int, int]
-_BY_DESCRIPTOR = os.scandir in os.supports_fd
 _NAME, _MODE, _MTIME, _CTIME = itemgetter(0), itemgetter(1), itemgetter(3), itemgetter(4)
 
 
-def _rows(directory: str) -> list[_Row]:
-    """This loop is most of a quiet round, so it does no more than it must."""
-    handle = os.open(directory, os.O_RDONLY | os.O_DIRECTORY) if _BY_DESCRIPTOR else directory
-    rows = []
-    try:
-        with os.scandir(handle) as entries:
-            for entry in entries:
-                try:
-                    s = entry.stat(follow_symlinks=False)
-                except FileNotFoundError:
-                    continue
-                rows.append((entry.name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino))
-    finally:
-        if isinstance(handle, int):
-            os.close(handle)
-    return rows
-
-
-def _row_of(directory: str, name: str) -> list[_Row]:
+def _row_of(directory: str, name: str) -> list[Row]:
     try:
         s = os.lstat(f"{directory}{name}")
     except FileNotFoundError:
@@ -58,7 +36,7 @@ def _row_of(directory: str, name: str) -> list[_Row]:
     return [(name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)]
 
 
-def _not_ours(rows: list[_Row]) -> str | None:
+def _not_ours(rows: list[Row]) -> str | None:
     """What a folder beside programs is, if another tool has made it."""
     names = set(map(_NAME, rows))
     return REPOSITORY if ".git" in names else None if names.isdisjoint(MARKS_OF_INSTALLED) else INSTALLED
@@ -86,13 +64,13 @@ class Scan:
         self.missing = self._imagined = False
         self._began = time.time_ns()
         # By each directory's path below the folder, with a final "/": its rows, or why it cannot be read.
-        self._listings: dict[str, list[_Row] | str] = {}
+        self._listings: dict[str, list[Row] | str] = {}
         self._list("", deep and not only)
 
     def _list(self, below: str, deep: bool) -> None:
         directory = f"{self.folder}/{below}"
         try:
-            self._listings[below] = rows = _row_of(directory, self._only) if self._only else _rows(directory)
+            self._listings[below] = rows = _row_of(directory, self._only) if self._only else watched_rows(directory)
         except FileNotFoundError:
             self.missing |= not below
             return
@@ -116,7 +94,7 @@ class Scan:
                 return None
             if rows and max(max(map(_MTIME, rows)), max(map(_CTIME, rows))) > self._began - RACY_NS:
                 return None
-        return hashlib.blake2b(marshal.dumps(self._listings, 2), digest_size=16).digest()
+        return digest(self._listings)
 
     @cached_property
     def _entries(self) -> _Entries:

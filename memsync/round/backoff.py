@@ -1,4 +1,7 @@
-"""After refused credentials, unattended rounds try less and less often: servers lock out those who keep knocking."""
+"""Unattended rounds leave a remote alone for as long as it asked, and for longer after each refusal of credentials.
+
+Servers lock out those who keep knocking.
+"""
 
 from dataclasses import replace
 
@@ -18,10 +21,12 @@ def _attempt(device: Device) -> str:
 
 def is_waiting(device: Device) -> bool:
     """Whether this round should leave the remote alone. If so, the refusal is reported again."""
-    last = device.state.value.refused_credentials.get(_attempt(device))
+    refusals = device.state.value.refused_credentials
+    last = refusals.get(_attempt(device)) if refusals else None
     if not (last and device.machine.unattended):
         return False
-    is_early: bool = 0 <= device.now() - last.time < min(_FIRST_WAIT * 2 ** min(last.count - 1, 16), _LONGEST_WAIT)
+    wait = last.asked or _FIRST_WAIT * 2 ** min(last.count - 1, 16)
+    is_early: bool = 0 <= device.now() - last.time < min(wait, _LONGEST_WAIT)
     if is_early:
         device.findings.problem(replace(last.problem, stops="remote"))
     return is_early
@@ -30,7 +35,7 @@ def is_waiting(device: Device) -> bool:
 def note(device: Device, problem: Problem | None) -> None:
     """Remember how an attempt on the remote ended."""
     refusals = dict(device.state.value.refused_credentials)
-    last = refusals.pop(_attempt(device), None)
+    last = refusals.pop(_attempt(device), None) if refusals else None
     if problem is None:
         device.state.update(refused_credentials=refusals)
     elif problem.kind == "credentials" and device.machine.unattended:

@@ -1,33 +1,99 @@
 """The remote of one round. It imports little, so that ssh can connect while the rest loads and scans."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from memsync.config import Layout, Machine
 from memsync.device.settings import load_config
-from memsync.errors import MemsyncError
-from memsync.store.remote.interface import Remote
+from memsync.disk import looks
+from memsync.errors import MemsyncError, RemoteError
+from memsync.store.remote.interface import PlainRemote, Remote, Tip
 from memsync.store.remote.opening import DryRemote, open_remote
 
 if TYPE_CHECKING:
     from memsync.device.device import Device
+    from memsync.store.commits import Commits
     from memsync.store.repository import Store
+
+
+class _Followed:
+    """A remote, and where it was last seen. That stands for all the looks which reaching it takes."""
+
+    def __init__(self, remote: PlainRemote) -> None:
+        self.plain = remote
+        self.tip: Tip | None = None
+        self.failure: RemoteError | None = None  # One that the gate met, and that is not worth waiting for twice.
+
+    def _begin(self) -> None:
+        self.tip = None
+        if self.failure:
+            raise self.failure
+
+    def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
+        self._begin()
+        with looks.aside():
+            self.tip = self.plain.fetch(commits, known, keep=keep)
+        return self.tip
+
+    def push(self, commits: "Commits", expected: Tip, head: str) -> None:
+        self._begin()
+        with looks.aside():
+            self.plain.push(commits, expected, head)
+        self.tip = Tip(expected.branch, head)
+
+    def warm_up(self) -> None:
+        if not self.failure:
+            with looks.aside():
+                self.plain.warm_up()
+
+    def close(self) -> None:
+        with looks.aside():
+            self.plain.close()
 
 
 class Connection:
     """Close it when the round ends."""
 
     def __init__(self, machine: Machine) -> None:
-        self._machine, self._crashed = machine, False
+        self._machine, self._crashed, self._may_create = machine, False, False
         self._url = ""
-        self._remote: Remote | None = None
+        self._remote: _Followed | None = None
+        self._last: _Followed | None = None
         self._guarded: Remote | None = None
 
-    def _open(self, url: str) -> Remote:
+    def _open(self, url: str) -> _Followed:
         if self._remote is None or url != self._url:
             self.close()
-            self._url, self._remote = url, open_remote(url, self._machine, crashed=lambda: self._crashed)
+            with looks.aside():
+                plain = open_remote(
+                    url, self._machine, crashed=lambda: self._crashed, may_create=lambda: self._may_create
+                )
+            self._url = url
+            self._last = self._remote = _Followed(plain)
         return self._remote
+
+    @property
+    def tip(self) -> Tip | None:
+        """Where the last fetch or push left the remote, if it worked. An encrypted remote's is the outer one."""
+        return self._last.tip if self._last else None
+
+    def is_at(self, tip: Tip) -> bool:
+        """The check for news. Whatever is wrong is reported when the round meets it."""
+        remote = self._open(load_config(Layout(self._machine)).remote)
+        try:
+            return remote.plain.is_at(tip)
+        except RemoteError as error:
+            remote.failure = error
+            return False
+
+    def other_refs(self) -> list[str]:
+        """The names of the remote's branches, tags and the like, but for the branch that is synced."""
+        with suppress(RemoteError):
+            if self._remote and self._remote.tip:
+                names = {name.removesuffix("^{}") for name in self._remote.plain.refs()}
+                return sorted(names - {"HEAD", self._remote.tip.branch})
+        return []
 
     def warm_up(self) -> None:
         """Start connecting for a push. Whatever is wrong is reported when the round meets it."""
@@ -37,9 +103,11 @@ class Connection:
 
     def remote(self, device: "Device", store: "Store") -> Remote:
         """The remote at the address that the settings give under the lock, encrypted if it has to be."""
+        from memsync.history.tips import last_tip
         from memsync.round.guarded import GuardedRemote
 
-        self._crashed = device.crashed
+        # A repository that has gone was perhaps meant to, so only one that this device has never met is made.
+        self._crashed, self._may_create = device.crashed, not (device.disk.is_dry or last_tip(device))
         if self._guarded:  # The round has started again, on a rebuilt store.
             self.close()
         self._guarded = GuardedRemote(device, store, self._open(device.config.remote))

@@ -8,7 +8,7 @@ from memsync.device.device import Device
 from memsync.device.index_copy import refresh_index_copy
 from memsync.device.log import log
 from memsync.device.trouble import PASSING, REMOTE_LOST, LastRound, TimedNotice
-from memsync.disk import atomic, state
+from memsync.disk import atomic, looks, state
 from memsync.reports import Problem, SyncReport
 from memsync.wording import plural
 
@@ -19,7 +19,8 @@ _ROUTINE_NOTICES = ("matched", "unmatched", "shared-native", "linked-native")
 
 def record(device: Device, report: SyncReport, *, contacted: bool, in_step: bool) -> None:
     """`contacted` says that the round tried the remote, and `in_step` that the remote now has all of `HEAD`."""
-    layout, now = device.layout, device.now()
+    with looks.aside():  # Nothing falls due by this time.
+        layout, now = device.layout, device.now()
     last = trouble.last_result(layout)
     is_behind = bool(report.remote) and not in_step
     unseen = trouble.recent_notices(last, now)

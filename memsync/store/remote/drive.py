@@ -5,17 +5,20 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from memsync.checkouts.roots import is_bare, is_checkout
 from memsync.config import is_within
 from memsync.disk import atomic
-from memsync.errors import BusyError, DamagedError, RemoteError, RemoteMovedError, describe
+from memsync.errors import BusyError, DamagedError, MemsyncError, RemoteError, RemoteMovedError, describe
 from memsync.store import refs
-from memsync.store.commits import Commits
-from memsync.store.objects import Objects
 from memsync.store.remote.gitconfig import read_settings
 from memsync.store.remote.interface import Tip, default_branch
 from memsync.store.sharing import PRIVATE, Sharing
+
+if TYPE_CHECKING:
+    from memsync.store.commits import Commits
+    from memsync.store.objects import Objects
 
 # The extensions that change nothing that is read or written here: any value of these, or the value given.
 _HARMLESS = ("noop", "worktreeconfig", "relativeworktrees")
@@ -84,8 +87,10 @@ class DriveRemote:
                 raise self._failure("remote-format", cause, remedy)
 
     @contextmanager
-    def _opened(self, store: Objects) -> Iterator[Objects]:
+    def _opened(self, store: "Objects") -> Iterator["Objects"]:
         """The remote's objects. A failure of the store's own passes through as it is."""
+        from memsync.store.objects import Objects
+
         try:
             self._check_place()
             self._read_config()
@@ -117,18 +122,28 @@ class DriveRemote:
         return Tip(branch, refs.read_ref(self._path, branch))
 
     def refs(self) -> dict[str, str]:
-        """Every ref, with its object."""
+        """See `PlainRemote.refs`."""
         with suppress(OSError, DamagedError):
             return {name: refs.read_ref(self._path, name) or "" for name in refs.ref_names(self._path)}
         return {}
 
-    def look(self, store: Objects) -> Tip:
+    def is_at(self, tip: Tip) -> bool:
+        """See `PlainRemote.is_at`. A round names whatever is wrong."""
+        with suppress(OSError, MemsyncError):
+            self._check_place()
+            self._read_config()
+            return self._tip() == tip
+        return False
+
+    def look(self, store: "Objects") -> Tip:
         """Where the remote is now. Unlike a server, a drive can be asked at no cost."""
         with self._opened(store):
             return self._tip()
 
-    def fetch(self, commits: Commits, known: Collection[str], *, keep: bool) -> Tip:
+    def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
+        from memsync.store.commits import Commits
+
         with self._opened(commits.objects) as objects:
             tip = self._tip()
             if tip.head and tip.head not in known and not commits.objects.find(tip.head):
@@ -140,7 +155,7 @@ class DriveRemote:
                         commits.objects.add(kind, data, id)
         return tip
 
-    def push(self, commits: Commits, expected: Tip, head: str) -> None:
+    def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         """See `Remote.push`."""
         with self._opened(commits.objects) as objects:
             if self._tip() != expected:

@@ -49,6 +49,16 @@ class Remote(Protocol):
         """Hang up, without waiting."""
 
 
+class PlainRemote(Remote, Protocol):
+    """A repository as git sees it, whatever it holds."""
+
+    def is_at(self, tip: Tip) -> bool:
+        """The check for news, which needs no store."""
+
+    def refs(self) -> dict[str, str]:
+        """Every ref, with its object."""
+
+
 def is_path(url: str) -> bool:
     """Whether a remote is a repository on a drive."""
     return not _NETWORK.match(url)

@@ -108,8 +108,14 @@ class NetworkRemote:
             raise fault.as_error(self._shown, [password or "", *(self._http.secrets if self._http else ())]) from None
 
     def refs(self) -> dict[str, str]:
-        """Every ref, with its object."""
+        """See `PlainRemote.refs`."""
         return self._retrying(lambda: self._server(FETCH).look()[1])
+
+    def is_at(self, tip: Tip) -> bool:
+        """See `PlainRemote.is_at`."""
+        with suppress(RemoteMovedError):
+            return not self._retrying(lambda: self._look(tip, tip.head or ""))
+        return False
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""

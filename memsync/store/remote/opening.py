@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from memsync.config import Layout, Machine
 from memsync.errors import RemoteMovedError
 from memsync.store.remote.gitconfig import GitConfig
-from memsync.store.remote.interface import Remote, Tip, is_path
+from memsync.store.remote.interface import PlainRemote, Remote, Tip, is_path
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
@@ -40,7 +40,7 @@ class DryRemote:
 class _Split:
     """A remote that `pushInsteadOf` gives a second address."""
 
-    def __init__(self, source: Remote, target: Remote) -> None:
+    def __init__(self, source: PlainRemote, target: PlainRemote) -> None:
         self._source, self._target = source, target
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
@@ -48,6 +48,12 @@ class _Split:
 
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         self._target.push(commits, expected, head)
+
+    def is_at(self, tip: Tip) -> bool:
+        return self._source.is_at(tip) and self._target.is_at(tip)
+
+    def refs(self) -> dict[str, str]:
+        return self._target.refs()
 
     def warm_up(self) -> None:
         self._target.warm_up()
@@ -59,7 +65,7 @@ class _Split:
 
 def open_remote(
     url: str, machine: Machine, *, crashed: bool | Callable[[], bool], may_create: Callable[[], bool] = lambda: False
-) -> Remote:
+) -> PlainRemote:
     """The remote at an address. Nothing is contacted yet.
 
     `crashed` is whether the last run died. Before the lock is held that is not known, so it may be a function.
@@ -67,7 +73,7 @@ def open_remote(
     """
     config = GitConfig(machine, os.path.join(Layout(machine).store, ".git"), url)
 
-    def at(address: str) -> Remote:
+    def at(address: str) -> PlainRemote:
         if is_path(address):
             from memsync.store.remote.drive import DriveRemote
 

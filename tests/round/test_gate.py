@@ -1,0 +1,154 @@
+"""A round that is skipped, and everything that must stop it from being skipped."""
+
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import memsync
+from memsync.commands import unattended
+from memsync.disk import looks
+from memsync.disk.watching import Environment, watched_clock, watching
+from memsync.round.gate import LIFETIME
+from tests.support.lab import files, kinds, let_files_age, note, posix_only, put
+
+
+def was_skipped(laptop):
+    return (laptop.root / "cache/log").read_text().endswith("nothing has changed\n")
+
+
+def arm(laptop, round=memsync.sync):
+    for _ in range(4):
+        round(laptop.machine)
+    assert was_skipped(laptop)
+
+
+@pytest.fixture
+def app(lab, monkeypatch):
+    let_files_age(monkeypatch)
+    ours, _ = lab.pair({"one.md": note("one")})
+    arm(lab.a)
+    return ours
+
+
+def test_a_skipped_round_counts_as_one(lab, app):
+    before = lab.a.status().last_sync
+    lab.a.skew += 100
+    skipped = lab.a.sync()
+    assert was_skipped(lab.a) and lab.a.status().last_sync > before + 99
+    lab.a.skew += LIFETIME
+    assert lab.a.sync() == skipped and not was_skipped(lab.a)
+
+
+def edit_keeping_size_and_time(lab, app):
+    status = (app.memory / "one.md").stat()
+    app.write("one.md", app.read("one.md").replace("fact", "tact"))
+    os.utime(app.memory / "one.md", ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+CHANGES = {
+    "an edit": edit_keeping_size_and_time,
+    "a global note": lambda lab, app: put(lab.a.store / "global/deep/new.md", note("new")),
+    "a native note": lambda lab, app: put(app.native / "late.md", note("late")),
+    "a new checkout": lambda lab, app: lab.a.project("code/new"),
+    "a lost pointer": lambda lab, app: app.settings.unlink(),
+    "a lost copy of the index": lambda lab, app: put(lab.a.root / "local/global.md", "Wrong"),
+    "lost history": lambda lab, app: shutil.rmtree(lab.a.store / ".git"),
+    "news": lambda lab, app: put(lab.b.store / "global/new.md", note("new")) and lab.b.sync(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_is_acted_on(lab, app, change):
+    CHANGES[change](lab, app)
+    before = files(lab.a.home)
+    lab.a.sync()
+    after = files(lab.a.home)
+    assert not was_skipped(lab.a)
+    assert [path for path in after if after[path] != before.get(path) and "/cache/" not in path]
+
+
+def test_a_remote_that_fails_is_reported(lab, app):
+    lab.unplug()
+    assert kinds(lab.a.sync()) == kinds(lab.a.sync()) == ["offline"]
+
+
+def test_what_pull_left_unsent_is_sent(lab, app):
+    app.append("one.md", "More.\n")
+    for _ in range(3):
+        memsync.pull(lab.a.machine)
+    assert lab.a.sync().sent
+
+
+def test_a_conversation_starts_without_a_round_but_a_new_project_gets_one(lab, app):
+    app.transcript()
+    arm(lab.a, lambda machine: unattended.scheduled_round(replace(machine, unattended=True)))
+    state = lab.a.home / ".claude.json"
+    put(state, json.dumps({**json.loads(state.read_text()), "numStartups": 2}))
+    app.transcript(age=0)
+    unattended.before_conversation(replace(lab.a.machine, unattended=True), str(app.path))
+    assert was_skipped(lab.a)
+    new = lab.a.project("notes", used=False, checkout=False)
+    unattended.before_conversation(replace(lab.a.machine, unattended=True), str(new.path))
+    assert new.memory != new.native
+
+
+def holds(watch, environ=None):
+    return all(looks.still_holds(look, answer, environ or {}) for look, answer in watch.answers.items())
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        lambda path: path.exists(),
+        lambda path: os.path.isfile(path),
+        lambda path: path.exists() and path.read_bytes(),
+        lambda path: os.listdir(path.parent),
+        lambda path: list(os.walk(path.parent)),
+        lambda path: list(path.parent.glob("*.md")),
+        lambda path: os.access(path, os.R_OK),
+    ],
+)
+def test_any_way_of_looking_is_heard(tmp_path, monkeypatch, look):
+    monkeypatch.setattr("memsync.disk.cache.RACY_NS", -(10**9))
+    with watching(lambda path: False) as watch:
+        look(tmp_path / "a.md")
+    assert not watch.spoiled and holds(watch)
+    put(tmp_path / "a.md", "New")
+    assert not holds(watch)
+
+
+@posix_only
+def test_a_symlink_that_leads_elsewhere_is_a_change(tmp_path):
+    (link := tmp_path / "link").symlink_to("one")
+    with watching(lambda path: False) as watch:
+        os.path.realpath(link)
+    link.unlink()
+    link.symlink_to("two")
+    assert not watch.spoiled and not holds(watch)
+
+
+def test_a_variable_counts_once_it_is_read():
+    with watching(lambda path: False) as watch:
+        Environment({"A": "secret", "B": "1"}).get("A")
+    assert holds(watch, {"A": "secret"}) and not holds(watch, {"A": "other"}) and "secret" not in repr(watch.answers)
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda path: path.write_text("Other"),
+        lambda path: path.unlink(),
+        lambda path: path.read_text(),  # It is too new for its timestamps to vouch for it.
+        lambda path: os.path.exists("relative"),
+        lambda path: watched_clock(lambda: 0)(),
+        lambda path: dict(Environment({})),
+    ],
+)
+def test_what_cannot_be_asked_again_spoils_the_watch(tmp_path, act):
+    path = put(tmp_path / "a.md", "New")
+    with watching(lambda path: False) as watch:
+        act(path)
+    assert watch.spoiled
