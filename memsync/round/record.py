@@ -23,7 +23,8 @@ def record(device: Device, report: SyncReport, *, contacted: bool, in_step: bool
         layout, now = device.layout, device.now()
     last = trouble.last_result(layout)
     is_behind = bool(report.remote) and not in_step
-    unseen = trouble.recent_notices(last, now)
+    # What has stopped waiting is no longer news.
+    unseen = {n: t for n, t in trouble.recent_notices(last, now).items() if n.kind != "waiting" or n in report.notices}
     if device.machine.unattended:
         unseen |= {n: now for n in report.notices if n not in unseen and n.kind not in _ROUTINE_NOTICES}
     notices = [TimedNotice(n.kind, n.subject, n.cause, n.remedy, when) for n, when in unseen.items()]
