@@ -3,9 +3,20 @@
 import shutil
 from contextlib import contextmanager
 
-from tests.support.lab import Laptop, Project
+import pytest
+
+from tests.support.lab import Laptop, Project, note
 
 ORIGIN = "https://example.com/acme/app"
+
+
+@pytest.fixture
+def host(lab):
+    """A project on laptop `a`, in step with the remote."""
+    notes = {"n.md": note("n", "One.\n\nTwo.\n", "known-on-the-host"), "old.md": note("old"), "o.md": note("o")}
+    project = lab.a.project("code/app", notes, ORIGIN)
+    lab.join(lab.a)
+    return project
 
 
 def container(lab, name="box", *, volume=None, remote=True):
