@@ -12,4 +12,4 @@ export CLAUDE_BIN="${CLAUDE_BIN:-$PWD/.tools/claude/node_modules/.bin/claude}"
 .venv/bin/python -m pip wheel --quiet --disable-pip-version-check --wheel-dir "$MEMSYNC_WHEELS" '.[encrypt]' 'flit_core<5'
 rm "$MEMSYNC_WHEELS"/memsync-*.whl
 
-exec .venv/bin/python -m pytest --quiet tests/install/test_feature.py -k 'packaged or manifest'
+exec .venv/bin/python -m pytest --quiet tests/install/test_feature.py

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import memsync
+from memsync.cli import greeting as hook
 from memsync.commands import unattended
 from tests.support.client import converse, needs_client
 from tests.support.containers import (
@@ -29,9 +30,11 @@ def folders(laptop, top="projects"):
 
 
 def greeting(box, project):
-    event = json.dumps({"hook_event_name": "SessionStart", "cwd": str(project.path)})
-    unattended.before_conversation(box.machine, str(project.path))  # However slow the hook's own round is.
-    return json.loads(box.run("hook", "start", stdin=event) or "{}")
+    """The start hook's reply, given time for its round."""
+    unattended.before_conversation(box.machine, str(project.path))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hook, "this_machine", lambda: box.machine)
+        return hook.greeting(str(project.path), "")
 
 
 @pytest.mark.parametrize("ephemeral", [True, False])
@@ -214,7 +217,6 @@ def test_a_named_store_takes_a_clone_by_its_origin_and_warns_of_any_other(lab, c
     assert memsync.migrate(in_work(box), ephemeral=True, directory=inside.path).complete
     assert inside.notes() == {"n.md"} and files(lab.remote) == before
     box.root = box.home / ".memsync-work"
-    box.env["MEMSYNC_HOME"] = str(box.root)
     assert "systemMessage" not in greeting(box, inside)
     assert "no store here takes it" in greeting(box, own_clone(lab, box, "other", f"{ORIGIN}2"))["systemMessage"]
 

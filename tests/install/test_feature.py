@@ -1,7 +1,7 @@
 """The Dev Container feature and the dotfiles script, run in a scratch prefix and home as a build and a start would.
 
-The tests that really install need DEVCONTAINER_BIN, the reference tool, and MEMSYNC_WHEELS, a folder of
-memsync's dependencies. `tests/feature.sh` sets both. The others have a stand-in for pip.
+The last test really installs, with DEVCONTAINER_BIN, the reference tool, and MEMSYNC_WHEELS, a folder of memsync's
+dependencies. The others have a stand-in for pip. `tests/feature.sh` sets both, and so runs the slower cases too.
 """
 
 import json
@@ -134,7 +134,10 @@ def test_a_build_touches_no_home_and_a_start_brings_the_notes(lab):
     assert str(host.path) not in (box.root / "launcher").read_text()
 
 
-@pytest.mark.parametrize("fault", ["no remote", "bad address", "bad key", "refused", "silent"])
+@pytest.mark.parametrize(
+    "fault",
+    ["bad key", *(pytest.param(f, marks=needs_tools) for f in ("no remote", "bad address", "refused", "silent"))],
+)
 def test_no_trouble_with_the_remote_fails_the_start(lab, fault):
     host, image = hosted(lab), Image(lab)
     image.build()
@@ -151,6 +154,7 @@ def test_no_trouble_with_the_remote_fails_the_start(lab, fault):
     assert has_hooks(box) and inside.read("early.md") == "kept\n" and "not yet safe" in reply
 
 
+@needs_tools
 def test_the_token_comes_from_the_environment_and_is_not_written_down(lab):
     host, image = hosted(lab), Image(lab)
     certificate, context = servers.make_certificate(lab.root)
@@ -192,7 +196,7 @@ def test_a_missing_python_is_asked_of_the_package_manager(lab):
     assert image.build()[0] == 0
 
 
-@pytest.mark.parametrize("store", [None, "work"])
+@pytest.mark.parametrize("store", [pytest.param(None, marks=needs_tools), "work"])
 def test_the_dotfiles_line_gives_the_same(lab, store):
     box = container(lab, remote=False)
     if store:

@@ -30,7 +30,7 @@ def container(lab, name="box", *, volume=None, remote=True):
 
 
 def destroy(box):
-    shutil.rmtree(box.home.parents[1])
+    shutil.rmtree(box.home.parents[1], ignore_errors=True)  # Windows keeps read-only packs.
 
 
 @contextmanager
