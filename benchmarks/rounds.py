@@ -150,13 +150,13 @@ def ssh(plan: Plan) -> Iterator[Row]:
     count = plan.size(1000)
     with Sshd(plan.folder).running() as sshd:
         sides = [Side(plan, count, git=git, sshd=sshd).ready() for git in (False, True)]
-        yield from both_rounds(f"ssh, {count:,} notes / git", sides, plan.runs, (0.8, 1), 0.5)
+        yield from both_rounds(f"ssh, {count:,} notes / git", sides, plan.runs, (0.6, 0.7), 0.5)
 
 
 def path(plan: Plan) -> Iterator[Row]:
     count = plan.size(10_000)
     sides = [Side(plan, count, git=git).ready() for git in (False, True)]
-    yield from both_rounds(f"path, {count:,} notes / git", sides, plan.runs, (2.5, 4), 1)
+    yield from both_rounds(f"path, {count:,} notes / git", sides, plan.runs, (1.5, 2.5), 1)
 
 
 def migrate(plan: Plan) -> Iterator[Row]:
@@ -197,7 +197,7 @@ def discovery(plan: Plan) -> Iterator[Row]:
 def memory(plan: Plan) -> Iterator[Row]:
     count = plan.size(10_000)
     side = Side(plan, count).ready()
-    yield Row(f"peak memory, {count:,} notes: one note", "MB", max(side.peak_megabytes() for _ in range(3)), 100, 50)
+    yield Row(f"peak memory, {count:,} notes: one note", "MB", max(side.peak_megabytes() for _ in range(3)), 60, 50)
 
 
 CASES = {case.__name__: case for case in (ssh, path, migrate, history, scale, discovery, memory)}

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from memsync.device.device import Device
 from memsync.device.state import Refusal
+from memsync.errors import RemoteError
 from memsync.history.tips import remote_digest
-from memsync.reports import Problem
+from memsync.store.remote.interface import RateLimitedError, ReadOnlyError
 
 _FIRST_WAIT, _LONGEST_WAIT = 20 * 60, 12 * 3600
 
@@ -32,12 +33,14 @@ def is_waiting(device: Device) -> bool:
     return is_early
 
 
-def note(device: Device, problem: Problem | None) -> None:
-    """Remember how an attempt on the remote ended."""
+def note(device: Device, error: RemoteError | None) -> None:
+    """Remember how an attempt on the remote ended. Credentials that may read are not refused: notes must arrive."""
     refusals = dict(device.state.value.refused_credentials)
     last = refusals.pop(_attempt(device), None) if refusals else None
-    if problem is None:
+    if error is None or isinstance(error, ReadOnlyError):
         device.state.update(refused_credentials=refusals)
-    elif problem.kind == "credentials" and device.machine.unattended:
-        refusal = Refusal(device.now(), last.count + 1 if last else 1, problem)
+        return
+    asked = error.seconds if isinstance(error, RateLimitedError) else 0.0
+    if asked or (error.problem.kind == "credentials" and device.machine.unattended):
+        refusal = Refusal(device.now(), last.count + 1 if last else 1, error.problem, asked)
         device.state.update(refused_credentials={**refusals, _attempt(device): refusal})

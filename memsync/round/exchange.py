@@ -7,23 +7,33 @@ from functools import partial
 from memsync.device.device import Device
 from memsync.errors import RemoteError, RemoteMovedError
 from memsync.history.tips import last_tip, remote_digest
+from memsync.keys.origins import redact
 from memsync.projects.adopt import Projects
 from memsync.projects.rekey import step_aside
 from memsync.projects.withdraw import withdraw
+from memsync.reports import Problem
 from memsync.retrying import retrying
 from memsync.round import backoff
 from memsync.store.remote.interface import Remote, Tip
 from memsync.store.repository import Store
 
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 2.0, 2.0)
+_NAMED = 10
 
 
 class Exchange:
-    """With no remote, every step does nothing."""
+    """With no remote, every step does nothing. `other_refs` lists what the remote has beside the synced branch."""
 
-    def __init__(self, device: Device, store: Store, remote: Remote | None, projects: Projects) -> None:
+    def __init__(
+        self,
+        device: Device,
+        store: Store,
+        remote: Remote | None,
+        projects: Projects,
+        other_refs: Callable[[], list[str]],
+    ) -> None:
         self._device, self._store, self._remote, self._projects = device, store, remote, projects
-        self.sent = False
+        self._other_refs, self.sent = other_refs, False
         self._reached = False  # Whether the last fetch or push succeeded.
         synced = device.sync.value.synced
         if remote and synced and not self._has(synced):  # Plain git moved the branch back.
@@ -75,7 +85,7 @@ class Exchange:
     def _give_up(self, error: RemoteError) -> None:
         self._device.findings.problem(error.problem)
         self._remote, self._reached = None, False
-        backoff.note(self._device, error.problem)
+        backoff.note(self._device, error)
 
     @contextmanager
     def _contact(self, stage: str) -> Iterator[None]:
@@ -103,7 +113,20 @@ class Exchange:
             known = list(dict.fromkeys(filter(None, (synced, self._head))))
             tip = self._remote.fetch(self._store.commits, known, keep=True)
             withdraw(self._device, self._store, self._projects.survey, lambda: self._last_sent(synced, tip))
+            self._notice_branch(tip)
             self._merge(tip, synced)
+
+    def _notice_branch(self, tip: Tip) -> None:
+        last = last_tip(self._device)
+        if last and last.head and tip.head and last.branch != tip.branch:
+            old, new = (each.branch.removeprefix("refs/heads/") for each in (last, tip))
+            cause = f"its default branch is now {new}, so this device syncs that in place of {old}"
+            remedy = "Each device follows at its next round, and brings all its notes."
+            self._device.findings.notice(Problem("branch-changed", self._subject, cause, remedy))
+
+    @property
+    def _subject(self) -> str:
+        return f"remote {redact(self._device.config.remote)}"
 
     def _last_sent(self, synced: str | None, tip: Tip) -> str | None:
         """A run that died just after its push never recorded it."""
@@ -144,10 +167,22 @@ class Exchange:
         self._send(self._head, synced=self._head)
 
     def replace_history(self, root: str) -> bool:
-        """Put another history on the remote, and say whether that worked. It is then fetched like any other."""
+        """Put another history on the remote, and say whether that worked. It is then fetched like any other.
+
+        A protected branch refuses that and still takes ordinary commits, such as the one that removes the text.
+        """
+        remote, others = self._remote, self._other_refs()
         self._send(root)
         was_sent = self.is_open
-        self.pull()
+        if was_sent:
+            self.pull()
+        elif self._device.sync.value.refused:
+            self._remote = remote
+        if others:
+            names = [name.removeprefix("refs/heads/") for name in others]
+            listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if names[_NAMED:] else "")
+            cause = f"the old text may also be in its other branches and refs, which memsync leaves alone: {listed}"
+            self._device.findings.notice(Problem("other-branches", self._subject, cause, "Delete them there."))
         return was_sent
 
     def _send(self, head: str, **state: object) -> None:

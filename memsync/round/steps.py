@@ -124,7 +124,7 @@ class Round:
         device, remote = self.device, None
         if device.config.remote and self.options.fetch and not backoff.is_waiting(device):
             remote = self._connection.remote(device, self.store)
-        return Exchange(device, self.store, remote, self.projects)
+        return Exchange(device, self.store, remote, self.projects, self._connection.other_refs)
 
     def _needs_news_first(self) -> bool:
         """Whether no push will come, a key is to be chosen, or the unsent commits may be replaced."""

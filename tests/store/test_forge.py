@@ -1,29 +1,81 @@
 """Against a real forge."""
 
+from dataclasses import replace
+
 import pytest
 
-from tests.support.lab import note
+import memsync
+from tests.support.forge import USER
+from tests.support.lab import kinds, note, objects_text
 
 
 @pytest.fixture
 def pair(lab, forge):
     """A project in step on two laptops, through a repository of the forge."""
 
-    def make(transport="https", **options):
-        name = forge.repository(**options)
+    def make(transport="https"):
+        name = forge.repository()
         url = getattr(forge, transport)(name, lab.a, lab.b)
         ours, theirs = lab.a.project("code/app", {"one.md": note("one")}), lab.b.project("code/app")
         for laptop in (lab.a, lab.b):
             assert laptop.migrate(remote=url).problems == ()
-        lab.settle()
+        assert lab.a.sync().problems == () and theirs.notes() == {"one.md"}
         return name, ours, theirs
 
     return make
 
 
+def test_every_device_follows_the_default_branch(lab, forge, pair):
+    name, ours, theirs = pair("ssh")
+    forge.api("POST", f"/repos/{USER}/{name}/branches", new_branch_name="trunk")
+    forge.api("PATCH", f"/repos/{USER}/{name}", default_branch="trunk")
+    ours.write("two.md", note("two"))
+    report = lab.a.sync()
+    assert report.sent and "trunk" in report.notices[0].cause
+    assert lab.b.sync().received and "two.md" in theirs.notes()
+
+
 @pytest.mark.parametrize("transport", ["https", "ssh"])
-def test_notes_cross_the_forge(lab, pair, transport):
-    _, ours, theirs = pair(transport, auto_init=True)
-    theirs.write("two.md", note("two"))
-    lab.settle()
-    assert ours.notes() == theirs.notes() == {"one.md", "two.md"}
+def test_a_device_that_may_only_read_receives(lab, forge, pair, transport):
+    name, ours, theirs = pair(transport)
+    lab.b.env["MEMSYNC_TOKEN"] = forge.token("read:repository")["sha1"]
+    if transport == "ssh":
+        for key in lab.b.home.glob("forge-key*"):
+            key.unlink()
+        forge.ssh(name, lab.b, read_only=True)
+    assert lab.b.sync().problems == ()
+    theirs.write("stays.md", note("stays"))
+    for new in ("two.md", "three.md")[: 2 if transport == "https" else 1]:  # The second would find it backing off.
+        ours.write(new, note(new, f"The fact in {new}\n"))
+        lab.a.sync()
+        report = memsync.sync(replace(lab.b.machine, unattended=True))
+        assert new in theirs.notes() and "may read but not write" in report.problems[0].cause
+
+
+@pytest.mark.parametrize("transport", ["https", "ssh"])
+def test_a_push_makes_the_repository_and_an_archived_one_says_so(lab, forge, transport):
+    name = f"made-over-{transport}"
+    url, ours = getattr(forge, transport)(name, lab.a), lab.a.project("code/app", {"one.md": note("one")})
+    assert kinds(lab.a.migrate(remote=url, dry_run=True)) == ["no-repository"] and not forge.folder(name).exists()
+    report = lab.a.migrate(remote=url)
+    assert report.problems == () and report.sent and "A fact." in objects_text(forge.folder(name))
+    forge.api("PATCH", f"/repos/{USER}/{name}", archived=True)
+    ours.append("one.md", "More.\n")
+    (problem,) = lab.a.sync().problems
+    assert "is archived" in problem.cause and "token" not in problem.remedy
+    if transport == "https":
+        forge.api("DELETE", f"/repos/{USER}/{name}")
+        assert kinds(lab.a.sync()) == ["no-repository"] and not forge.folder(name).exists()
+
+
+def test_forget_on_a_protected_branch_sends_the_edit_and_names_other_branches(lab, forge, pair):
+    name, ours, theirs = pair()
+    forge.api("POST", f"/repos/{USER}/{name}/branches", new_branch_name="old-copy")
+    forge.protect(name)
+    ours.write("one.md", note("one", "Never sent.\n"))
+    memsync.pull(lab.a.machine)
+    ours.write("one.md", note("one", "Harmless.\n"))
+    report = memsync.forget(lab.a.machine)
+    assert kinds(report) == ["not-forgotten", "refused"] and "old-copy" in str(report.notices)
+    assert lab.b.sync().received and theirs.read("one.md") == ours.read("one.md")
+    assert "Never sent." not in objects_text(forge.folder(name))

@@ -54,7 +54,7 @@ def git_history(tmp_path, *options):
         lines[number * 7] = f"Edit {number}\n"
         data = put(work / "a.md", "".join(lines)).read_bytes()
         git(work, "add", "-A")
-        git(work, "commit", "-m", "Edit")
+        git(work, "-c", "maintenance.auto=false", "commit", "-m", "Edit")
         git(work, *options, "repack", "-af")
         blobs[git(work, "rev-parse", "HEAD:a.md").strip()] = data
     git(work, "prune-packed")

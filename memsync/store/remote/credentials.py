@@ -67,8 +67,8 @@ def logins(
 
 
 def _from_helpers(machine: Machine, config: GitConfig, address: Address, challenges: Sequence[str]) -> Iterator[Login]:
-    # Given the whole URL, git takes it apart as it does for its own connections.
-    lines = ["capability[]=authtype", f"url={address.with_user}", *(f"wwwauth[]={text}" for text in challenges)]
+    # Given the whole URL, git takes it apart as it does for its own connections. That clears any earlier line.
+    lines = [f"url={address.with_user}", "capability[]=authtype", *(f"wwwauth[]={text}" for text in challenges)]
     request = "".join(f"{line}\n" for line in lines if line.isprintable()).encode()
     # A person who mistypes, or whose stored password has expired, is asked once more.
     for _ in range(2 if machine.interactive else 1):
