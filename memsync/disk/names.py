@@ -28,7 +28,7 @@ _INSTALLED = frozenset(
 )
 MARKS_OF_INSTALLED = frozenset(("pyvenv.cfg", "CACHEDIR.TAG"))
 _PROGRAM_LITTER = r"\.DS_Store|\._.*|\.#.*|.*\.pyc|\..*\.(?:memsync-tmp|icloud)"
-_CREDENTIALS = r"\.credentials\.json|\.netrc|\.env(?:\.(?!example$|sample$|template$).*)?"
+_CREDENTIALS = r"\.credentials\.json|\.netrc|\.env(?:\.(?!.*(?:example|sample|template)$).*)?"
 
 
 def is_skipped(name: str, programs: bool = False) -> bool:

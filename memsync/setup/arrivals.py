@@ -1,11 +1,14 @@
 """Which units of the store differ from this device's, and whether each applies now or waits."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from memsync.claude.settings import read_settings
 from memsync.device.device import Device
 from memsync.disk.names import TOO_LARGE
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, Files, differing
@@ -15,7 +18,7 @@ from memsync.pairs.outside import read_outside, scan_outside
 from memsync.projects.survey import Survey
 from memsync.setup.imports import File, Imports
 from memsync.setup.rule import Unit, why_it_waits
-from memsync.setup.settings import CARRIED, value_of
+from memsync.setup.settings import CARRIED, EXECUTING, value_of
 from memsync.setup.sources import INSTRUCTIONS, SETTINGS, Source, config_dir, sources
 from memsync.setup.state import setup_state
 from memsync.setup.views import MARKER, pair_of
@@ -90,9 +93,21 @@ class Arrivals:
             elif arrival.path in approved and approved[arrival.path] == arrival.digest:
                 found.append(arrival)
             else:
-                unit = Unit(source.kind, name, _posix(source.outside), new)
+                unit = Unit(source.kind, name, _posix(source.outside), new, self._breaks_a_hook(arrival))
                 found.append(arrival._replace(reason=why_it_waits(unit, self._imports)))
         return found
+
+    def _breaks_a_hook(self, arrival: Arrival) -> bool:
+        folder = os.path.basename(arrival.source.outside)
+        return any(f"{folder}/{path}" in self._commands for path in arrival.here.keys() - arrival.new.keys())
+
+    @cached_property
+    def _commands(self) -> str:
+        """The text of this device's settings that run programs."""
+        with suppress(ValueError):
+            settings = read_settings(os.path.join(config_dir(self._device), "settings.json"))
+            return json.dumps([settings.get(key) for key in EXECUTING], ensure_ascii=False).replace("\\\\", "/")
+        return ""
 
     @cached_property
     def _imports(self) -> Imports:

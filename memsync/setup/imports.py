@@ -4,15 +4,16 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from memsync.keys.names import fold
 from memsync.notes.blob import Blob
 
-_MOST_MENTIONS, _LONGEST_NAME = 200, 255
+_MOST_SIGNS, _MOST_MENTIONS, _LONGEST_NAME = 2000, 200, 255
 _MENTION = re.compile(r'@(?="([^"\n]{1,1024})"|((?:\\ |[^\s]){1,1024}))', re.ASCII)
-_COMMENT = re.compile(r"<!--.{0,1000}?-->", re.DOTALL)
-_ELSEWHERE = re.compile(r"[~/\\.$]|[A-Za-z]:|.*\.\.")
+# Claude Code removes comments, which can join any name to its `@`.
+_ELSEWHERE = re.compile(r"[~/\\.$]|[A-Za-z]:|.*(?:\.\.|<!--)")
 # Markdown and Claude Code each end a name at some punctuation.
 _POSSIBLE_END = re.compile(r"[^\w/]", re.ASCII)
 
@@ -46,17 +47,15 @@ class File(NamedTuple):
 
 
 def mentions(text: str) -> list[str]:
-    """What follows each `@` that is not the one of an address. Removing a comment may join a name to its `@`."""
-    found: dict[str, None] = {}
-    for version in {text, _COMMENT.sub("", text)} if "@" in text else ():
-        end_of_last = -1
-        for match in _MENTION.finditer(version):
-            before = version[max(match.start() - 1, 0) : match.start()]
-            # A run of text can begin straight after an address, so only a word's first `@` is taken for one.
-            if not (before.isascii() and before.isalnum()) or match.start() < end_of_last:
-                found[(match[1] or match[2]).replace("\\ ", " ")] = None
-            end_of_last = match.end(match.lastindex or 0)
-    return sorted(found)
+    """What follows each `@` that is not the one of an address."""
+    found, end_of_last = set(), -1
+    for match in islice(_MENTION.finditer(text), _MOST_SIGNS):
+        before = text[max(match.start() - 1, 0) : match.start()]
+        # A run of text can begin straight after an address, so only a word's first `@` is taken for one.
+        if not (before.isascii() and before.isalnum()) or match.start() < end_of_last:
+            found.add((match[1] or match[2]).replace("\\ ", " ").strip())
+        end_of_last = match.end(match.lastindex or 0)
+    return sorted(found - {""})
 
 
 class Imports:
@@ -106,7 +105,7 @@ class Imports:
 
     def danger_in(self, file: File) -> str | None:
         """How a file could have Claude Code read one that is not carried, if it could."""
-        if not mentions(file.text) or not (file.is_importer or fold(file.location) in self._imported):
+        if b"@" not in file.blob.data or not (file.is_importer or fold(file.location) in self._imported):
             return None
         for reached in self._reached_from([file]):
             if danger := self._own_danger(reached):
@@ -115,8 +114,8 @@ class Imports:
 
     def _own_danger(self, file: File) -> str | None:
         found = mentions(file.text)
-        if len(found) > _MOST_MENTIONS:
-            return f"has more than {_MOST_MENTIONS} words that start with `@`"
+        if len(found) > _MOST_MENTIONS or file.blob.data.count(b"@") > _MOST_SIGNS:
+            return "has too many `@` signs to check what they would read"
         folders = [posixpath.dirname(file.location), *(self._directories if file.is_prompt else ())]
         for mention in found:
             uncarried = (target for target in self._targets(mention, folders) if fold(target) not in self._carried)

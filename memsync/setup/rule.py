@@ -30,12 +30,16 @@ class Unit(NamedTuple):
     name: str
     outside: str
     files: Files
+    # Whether it loses a file that this device's settings run.
+    breaks_a_hook: bool = False
 
 
 def why_it_waits(unit: Unit, imports: Imports) -> str | None:
     """The first reason why a unit could run a program, read a file or widen access. None if it may apply."""
     if unit.kind == "settings":
         return _of_setting(CARRIED[unit.name], unit.files.get(unit.name))
+    if unit.breaks_a_hook:
+        return "it removes a file that your settings run, which may be guarding something"
     for path, blob in sorted(unit.files.items()):
         file = File(unit.kind, f"{unit.outside}/{path}", blob)
         if reason := _of_form(path, file) or next(_of_text(file), None) or imports.danger_in(file):

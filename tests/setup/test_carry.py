@@ -93,6 +93,8 @@ def test_two_versions_of_a_script_are_never_united_and_a_person_chooses(lab):
     lab.settle()
     assert [files(laptop.claude) for laptop in (lab.a, lab.b)] == [{"hooks/go.sh": each} for each in versions.values()]
     (second,) = memsync.review(lab.b.machine).versions
+    (unit,) = (*waiting(lab.a).values(), *waiting(lab.b).values())
+    assert unit.device == second.devices[0] != second.devices[1]
     memsync.choose_version(lab.b.machine, [second.id], second=True)
     lab.settle()
     for laptop in (lab.a, lab.b):
@@ -197,6 +199,29 @@ def test_what_plain_git_pushes_is_judged_too(lab):
     }
     assert kinds(memsync.allow(lab.b.machine, lab.b.claude / "settings.json")) == ["approval"] * 2
     assert set(files(lab.b.claude)) == {"settings.json", "rules/ok.md"} and settings(lab.b) == {"model": "opus"}
+
+
+def test_removing_a_script_applies_unless_the_settings_run_it(lab):
+    guard = {"PreToolUse": [{"hooks": [{"type": "command", "command": "~/.claude/hooks/guard.sh"}]}]}
+    lay_out(
+        lab.a, {"settings.json": {"hooks": guard}, **{f"hooks/{name}.sh": name for name in ("guard", "old", "new")}}
+    )
+    carry_both(lab)
+    allow(lab.b)
+    for name in ("guard", "old"):
+        (lab.a.claude / f"hooks/{name}.sh").unlink()
+    lab.settle()
+    assert set(files(lab.b.claude / "hooks")) == {"guard.sh", "new.sh"} and list(waiting(lab.b)) == ["hooks/guard.sh"]
+    allow(lab.b)
+    assert files(lab.b.claude / "hooks") == {"new.sh": b"new"}
+
+
+def test_undo_does_not_take_a_whole_set_up_away_unless_it_is_named(lab):
+    lay_out(lab.a, PLAIN)
+    carry_both(lab)
+    with pytest.raises(memsync.MemsyncError, match="began to carry"):
+        memsync.undo(lab.a.machine)
+    assert files(lab.a.claude) == PLAIN
 
 
 def test_a_secret_is_held_until_it_is_allowed(lab):

@@ -66,7 +66,7 @@ def waiting_below(device: Device, store: Store, survey: Survey, top: str) -> lis
 def waiting_units(device: Device, store: Store, survey: Survey, top: str = "") -> tuple[WaitingUnit, ...]:
     """`waiting_below`, as people are shown it."""
     waiting = waiting_below(device, store, survey, top)
-    authors = _last_authors(store, {arrival.stored_at for arrival in waiting})
+    authors = _last_authors(store, waiting)
     return tuple(
         WaitingUnit(
             _id_of(arrival),
@@ -81,15 +81,19 @@ def waiting_units(device: Device, store: Store, survey: Survey, top: str = "") -
     )
 
 
-def _last_authors(store: Store, units: set[str]) -> dict[str, str]:
-    """The device that last changed each of some paths of the store."""
+def _last_authors(store: Store, arrivals: list[Arrival]) -> dict[str, str]:
+    """For each unit, the device that last wrote one of the files that would change here."""
+    wanted = {
+        (join(each.source.folder, path), each.new.get(path)): each.stored_at
+        for each in arrivals
+        for path in differing(each.here, each.new)
+    }
     authors, names = dict[str, str](), Names(store.meta)
     for commit in store.history():
-        if len(authors) == len(units):
+        if len(authors) == len(arrivals):
             break
-        for path, _, _ in changes_in(store, commit):
-            folder, name = split(path)
-            for unit in units.intersection((path, join(folder, name.partition("/")[0]))):
+        for path, _, new in changes_in(store, commit):
+            if unit := wanted.get((path, new)):
                 authors.setdefault(unit, names.of(device_of(store, commit), commit.author))
     return authors
 
