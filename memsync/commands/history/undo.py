@@ -20,7 +20,7 @@ from memsync.round.steps import Options, Round, pairings, run_round
 from memsync.store.commits import Commit
 from memsync.store.merge import merge_snapshots
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, META, Snapshot, holds_notes, join
+from memsync.store.trees import GLOBAL, META, Snapshot, holds_notes, is_setup, join
 from memsync.wording import some
 
 
@@ -101,5 +101,9 @@ def _last_change(store: Store) -> Commit:
     if META in changed and any(is_mass_deletion(*pair) for pair in sides):
         cause = "the last commit adopted projects, so reversing it would delete their notes on every device"
         remedy = f"`memsync uninstall` puts memory back. If you do mean it, run `memsync undo {last.id[:10]}`."
+        raise MemsyncError("usage", last.id[:10], cause, remedy)
+    if sum(map(is_setup, after.folders.keys() - before.folders.keys())) > 1:
+        cause = "the last commit began to carry a set-up, so reversing it would delete those files on every device"
+        remedy = f"`memsync carry --off` stops carrying. If you do mean it, run `memsync undo {last.id[:10]}`."
         raise MemsyncError("usage", last.id[:10], cause, remedy)
     return last
