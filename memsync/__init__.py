@@ -20,10 +20,17 @@ if TYPE_CHECKING:
     from memsync.commands.health.doctor import doctor as doctor
     from memsync.commands.health.status import status as status
     from memsync.commands.history.allow import allow as allow
+    from memsync.commands.history.devices import DeviceInfo as DeviceInfo
+    from memsync.commands.history.devices import DevicesReport as DevicesReport
+    from memsync.commands.history.devices import devices as devices
+    from memsync.commands.history.devices import rename_device as rename_device
+    from memsync.commands.history.devices import retire_device as retire_device
     from memsync.commands.history.forget import forget as forget
+    from memsync.commands.history.log import LoggedChange as LoggedChange
     from memsync.commands.history.log import diff as diff
     from memsync.commands.history.log import log as log
     from memsync.commands.history.restore import restore as restore
+    from memsync.commands.history.undo import UndoReport as UndoReport
     from memsync.commands.history.undo import undo as undo
     from memsync.commands.install.install import install as install
     from memsync.commands.install.uninstall import uninstall as uninstall
@@ -91,10 +98,11 @@ _MODULES = {
     "commands.health.doctor": "doctor",
     "commands.health.status": "status",
     "commands.history.allow": "allow",
+    "commands.history.devices": "DeviceInfo DevicesReport devices rename_device retire_device",
     "commands.history.forget": "forget",
-    "commands.history.log": "diff log",
+    "commands.history.log": "LoggedChange diff log",
     "commands.history.restore": "restore",
-    "commands.history.undo": "undo",
+    "commands.history.undo": "UndoReport undo",
     "commands.install.install": "install",
     "commands.install.uninstall": "uninstall",
     "commands.migrate": "migrate",

@@ -166,5 +166,5 @@ def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
         no_remote = in_this_store(" There is no remote: set one with `memsync remote URL`.")
         say(f"Nothing new.{'' if report.remote else no_remote}")
     for path in report.overlaps:
-        say(f"* {path}: both sides rewrote the same text, and both versions were kept. Edit it to settle that.")
+        say(f"* {path}: both sides rewrote the same text, and both versions were kept. `memsync review` settles it.")
     return finish(report)

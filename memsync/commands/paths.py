@@ -3,6 +3,7 @@
 import os
 import unicodedata
 
+from memsync.commands.names import called, ever_committed, from_brain, only_one, projects_called
 from memsync.config import StrPath, is_within
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
@@ -14,7 +15,7 @@ from memsync.store.trees import join, split
 
 
 def store_path(device: Device, store: Store, path: StrPath) -> str:
-    """The path inside the store of a file or folder there, of a project's directory, or of a native note.
+    """The path inside the store of a file or folder there or in the Brain, of a project or a note, or of their names.
 
     It need not exist. A path as reports print it, relative to the store, works from any directory.
     """
@@ -25,6 +26,8 @@ def store_path(device: Device, store: Store, path: StrPath) -> str:
     for real in (os.path.join(os.path.realpath(parent), name), os.path.realpath(given)):
         if is_within(real, device.layout.store):
             return _below(real, device.layout.store)
+    if shown := from_brain(device, store, real):
+        return shown
     relative = unicodedata.normalize("NFC", given.replace(os.sep, "/").rstrip("/"))
     if not os.path.lexists(given) and split(relative)[0] in store.snapshot.folders and ".." not in relative:
         return relative
@@ -36,15 +39,26 @@ def store_path(device: Device, store: Store, path: StrPath) -> str:
             return join(store.meta.folder(owners[0].key), _below(real, os.path.realpath(native)))
     if key := survey.place(survey.natives.project_of(real) or real).key:
         return store.meta.folder(key)
-    # A note's bare name, typed in its project's directory.
-    if not os.path.lexists(given) and (project := survey.natives.project_of(os.getcwd())):
-        key = survey.place(project).key
-        if key and relative.endswith(".md") and not os.path.isabs(given) and ".." not in relative:
-            return join(store.meta.folder(key), relative)
     if fold(key := device.layout.shorten(real)) in store.meta.keys:
         return store.meta.folder(key)
-    remedy = "Name a project's directory, or a file or folder in the store; `memsync search WORD` prints notes' paths."
+    if not os.path.isabs(given) and ".." not in relative.split("/") and (named := _named(device, store, survey, given)):
+        return named
+    remedy = "Name a project or a note, or give its path; `memsync search WORD` prints notes' paths."
     raise MemsyncError("usage", given, "it is neither in the store nor a project's directory", remedy)
+
+
+def _named(device: Device, store: Store, survey: Survey, given: str) -> str | None:
+    """What a name means. In a project's directory, that project's own note comes first, even if it was deleted."""
+    name = unicodedata.normalize("NFC", given.replace(os.sep, "/").rstrip("/"))
+    candidates = called(device, store, name)
+    project = survey.natives.project_of(os.getcwd())
+    if key := project and survey.place(project).key:
+        folder = store.meta.folder(key)
+        own = [path for path in candidates if split(path)[0] == folder]
+        if name.endswith(".md") and not own and not os.path.lexists(given):
+            own = [join(folder, name)] if not candidates or (folder, name) in ever_committed(store, [folder]) else []
+        candidates = own or candidates
+    return only_one(given, candidates) if candidates else None
 
 
 def _below(path: str, folder: str) -> str:
@@ -52,7 +66,7 @@ def _below(path: str, folder: str) -> str:
 
 
 def known_key(device: Device, store: Store, text: str) -> str:
-    """A key of the store, as it is spelled there. The shell may have expanded its `~`."""
+    """A key as the store spells it, given that or the project's name. The shell may have expanded its `~`."""
     keys = store.meta.keys
     typed = [text.rstrip("/") or text]
     if os.path.isabs(text):
@@ -64,6 +78,10 @@ def known_key(device: Device, store: Store, text: str) -> str:
         survey = Survey(device, store)
         if found := survey.place(survey.natives.project_of(os.path.abspath(directory)) or directory).key:
             return store.meta.spelling(found)
+    shown = from_brain(device, store, os.path.realpath(directory))
+    folders = [shown] if shown else projects_called(device, store, typed[0])
+    if named := [key for key in map(store.meta.key_of, folders) if key]:
+        return only_one(text, named)
     from difflib import get_close_matches
 
     wanted = fold(typed[-1])

@@ -1,26 +1,28 @@
-"""`search`: it reads the store's folders as they are now, takes no lock and writes nothing."""
+"""`search`: it reads the store's folders as they are now, takes no lock and writes only its cache."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
-from memsync.brain.search import Match, Query
-from memsync.config import Machine
+from memsync.brain.search.index import Found, Index, Results, with_index
+from memsync.brain.search.text import Query, excerpt
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted
-from memsync.errors import MemsyncError, describe
-from memsync.notes.blob import INDEX_FILES, is_note
+from memsync.errors import MemsyncError
 from memsync.reports import Problem, Report
+from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, join
 
-MAX_WORDS = 32
+MAX_WORDS, NEAR = 32, 10
 
 
 @dataclass(frozen=True)
 class Hit:
-    """A note that holds all the words, and its best line. `project` is a key, or None for a global note."""
+    """A note that was found, and its best line. `project` is a key, or None for a global note."""
 
     path: str  # Relative to the store.
     file: str
@@ -31,48 +33,61 @@ class Hit:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchReport(Report):
-    """The hits, best first. A file that could not be read is a problem."""
+    """The notes that hold every word, and the best of the rest, best first. An unreadable file is a problem."""
 
     hits: tuple[Hit, ...]
+    near: tuple[Hit, ...] = ()
+    # How many hits a `limit` left out.
+    more: int = 0
 
 
-def search(machine: Machine, words: str | Iterable[str]) -> SearchReport:
-    """Find the notes that hold all the words, in every project and `global/`, whatever their case and accents."""
+def search(
+    machine: Machine, words: str | Iterable[str], *, project: StrPath | None = None, limit: int | None = None
+) -> SearchReport:
+    """Find notes by some words, whatever their case and accents: in one project, or in all and `global/`."""
     query = Query([words] if isinstance(words, str) else words)
     if not 0 < len(query.words) <= MAX_WORDS:
         raise MemsyncError("usage", "search", f"it takes 1 to {MAX_WORDS} words", "Run `memsync search WORDS...`.")
     with opened(machine, dry_run=True) as (device, store):
-        listed = filter(is_accepted, atomic.names_in(device.layout.in_store(PROJECTS)))
-        names = (name for name in listed if not os.path.isfile(device.layout.in_store(join(PROJECTS, name))))
-        folders = {GLOBAL, *(join(PROJECTS, name) for name in names)} - store.meta.vacated().keys()
-        ranked = []
-        for folder in sorted(folders):
+        only = None if project is None else _folder_of(device, store, project)
+        scans = {folder: device.scan(folder) for folder in _folders(device, store)}
+
+        def look(index: Index) -> tuple[Mapping[str, Mapping[str, str]], Results]:
+            return index.update(scans), index.find(query, only, limit, NEAR)
+
+        def hit(found: Found, words: list[bytes]) -> Hit:
+            folder, path, line = found
+            file, text = device.layout.in_store(join(folder, path)), ""
+            if not (path.isascii() and os.path.exists(file)):
+                file = scans[folder].locate(path)
+            with suppress(OSError):  # It has just gone.
+                text = excerpt(atomic.read(file) or b"", line, words)
             key = None if folder == GLOBAL else store.meta.key_of(folder) or folder
-            for path, (file, match) in _search_folder(device, folder, query).items():
-                ranked.append((match.score, Hit(join(folder, path), file, key, match.line, match.text)))
-        ranked.sort(key=lambda item: (-item[0], item[1].path))
-        return SearchReport(problems=device.findings.problems, hits=tuple(hit for _, hit in ranked))
+            return Hit(join(folder, path), file, key, line + 1, text)
+
+        unread, results = with_index(device.layout.cache, look)
+        remedy, stems = "Put that right, then search again.", query.stems
+        return SearchReport(
+            problems=tuple(
+                Problem("unreadable", device.shown(join(folder, path)), f"not searched: {reason}", remedy)
+                for folder, reasons in unread.items()
+                for path, reason in reasons.items()
+                if only in (None, folder)
+            ),
+            hits=tuple(hit(found, query.words) for found in results.hits),
+            near=tuple(hit(found, stems) for found in results.near),
+            more=results.more,
+        )
 
 
-def _search_folder(device: Device, folder: str, query: Query) -> dict[str, tuple[str, Match]]:
-    scan = device.scan(folder)
-    unread = {path: reason for path, reason in scan.unread.items() if reason.startswith("cannot be read")}
-    unread |= {path: reason for path, reason in scan.unread.items() if is_note(path)}
-    found: dict[str, tuple[str, Match]] = {}
-    paths = scan.paths
-    for path in [*filter(is_note, paths), *(index for index in INDEX_FILES if index in paths)]:
-        try:
-            with open(file := scan.locate(path), "rb", buffering=0) as opened:
-                data = opened.read()
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            unread[path] = f"cannot be read ({describe(error)})"
-            continue
-        if match := query.match_index(data, found) if path in INDEX_FILES else query.match_note(path, data):
-            found[path] = (file, match)
-    for path, reason in unread.items():
-        remedy = "Put that right, then search again."
-        problem = Problem("unreadable", device.shown(join(folder, path)), f"not searched: {reason}", remedy)
-        device.findings.problem(problem)
-    return found
+def _folders(device: Device, store: Store) -> list[str]:
+    listed = filter(is_accepted, atomic.names_in(device.layout.in_store(PROJECTS)))
+    names = (name for name in listed if not os.path.isfile(device.layout.in_store(join(PROJECTS, name))))
+    return sorted({GLOBAL, *(join(PROJECTS, name) for name in names)} - store.meta.vacated().keys())
+
+
+def _folder_of(device: Device, store: Store, project: StrPath) -> str:
+    from memsync.commands.paths import known_key
+
+    given = os.fspath(project)
+    return GLOBAL if given.rstrip("/") == GLOBAL else store.meta.folder(known_key(device, store, given))

@@ -1,11 +1,15 @@
 """The devices of a store, and the names that tell them apart."""
 
+import sys
 from collections import Counter
 
-from memsync.keys.meta import Meta, Record
+from memsync import __version__
+from memsync.device.device import Device
+from memsync.keys.meta import Meta, Record, Records
 from memsync.keys.names import fold
 
 _SHORT_ID = 4
+_PLATFORMS = {"darwin": "macOS", "linux": "Linux", "win32": "Windows"}
 
 
 def record_path(id: str) -> str:
@@ -24,19 +28,40 @@ def text_in(record: Record, field: str) -> str:
     return " ".join(value.split()) if isinstance(value, str) else ""
 
 
+def listed_ids(meta: Meta) -> list[str]:
+    """The devices that are not retired."""
+    return [id for id in meta.devices if not record_of(meta, id).get("retired")]
+
+
+def with_own_record(device: Device, meta: Meta, updates: Records) -> Records:
+    """Some records to write, and this device's if that is missing, out of date or retired."""
+    if (id := device.recorded_id) is None:
+        return updates
+    old = updates.get(record_path(id)) or record_of(meta, id)
+    new = {"name": device.machine.name, "keys": [], **old}
+    new |= {"platform": _PLATFORMS.get(sys.platform, sys.platform), "version": __version__}
+    new.pop("retired", None)
+    return updates if new == old else {**updates, record_path(id): new}
+
+
+def own_name(device: Device, meta: Meta) -> str:
+    """What this device is called."""
+    return Names(meta).of(device.id, " ".join(device.machine.name.split()))
+
+
 class Names:
     """What each device is called. Two with one name each get the start of their id after it: `mac-3f9a`."""
 
     def __init__(self, meta: Meta) -> None:
         self._given = {id: text_in(record_of(meta, id), "name") or id for id in meta.devices}
-        self._retired = {id for id in meta.devices if record_of(meta, id).get("retired")}
-        self._uses = Counter(fold(name) for id, name in self._given.items() if id not in self._retired)
+        self._listed = listed_ids(meta)
+        self._uses = Counter(fold(self._given[id]) for id in self._listed)
 
     def of(self, id: str, otherwise: str = "") -> str:
         """The name of a device. One with no record, such as a throwaway machine, is called `otherwise`."""
         name = self._given.get(id) or otherwise or id
-        is_listed = id in self._given and id not in self._retired
-        if not id or self._uses[fold(name)] <= is_listed:
+        namesakes = self._uses[fold(name)] - (id in self._listed)
+        if not (id and namesakes):
             return name
         is_enough = not any(other != id and other[:_SHORT_ID] == id[:_SHORT_ID] for other in self._given)
         return f"{name}-{id[:_SHORT_ID] if is_enough else id}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from memsync.device.device import Device
+from memsync.history.devices import own_name
 from memsync.store.repository import Store
 from memsync.store.trees import Snapshot, holds_notes, split
 
@@ -12,7 +13,7 @@ _NAMED = 3
 
 def create_commit(device: Device, store: Store, snapshot: Snapshot, parents: Sequence[str | None], text: str) -> str:
     """A commit by this device. Nothing moves."""
-    author = (device.id, device.machine.name)
+    author = (device.id, own_name(device, store.meta))
     return store.commits.create(snapshot, list(filter(None, parents)), text, author, device.now())
 
 
@@ -30,7 +31,7 @@ def message(
     folders = filter(holds_notes, (since or store.snapshot).changed_folders(snapshot))
     names = [meta.key_of(folder) or store.meta.key_of(folder) or folder for folder in folders]
     summary = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if names[_NAMED:] else "")
-    author = " ".join(device.machine.name.split())
+    author = own_name(device, store.meta)
     parts = [f"{author}: {verb} {summary}" if names else f"{author}: {verb}"]
     if names[_NAMED:]:
         parts.append("\n".join(names))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from memsync.device.device import Device
+from memsync.history.devices import own_name
 from memsync.history.messages import create_commit
 from memsync.notes.blob import Blob, overlay
 from memsync.notes.guard import gained_secrets
@@ -39,7 +40,7 @@ def make_sendable(device: Device, store: Store) -> None:
     lines += [f"{REPLACES}: {id}" for commit in unsent for id in commit.trailers(REPLACES)]
     if not synced:
         lines += [f"{RESTARTS}: {why}" for commit in unsent for why in commit.trailers(RESTARTS)]
-    text = "\n".join([f"{device.machine.name}: send {plural(len(unsent), 'commit')} as one", "", *lines])
+    text = "\n".join([f"{own_name(device, store.meta)}: send {plural(len(unsent), 'commit')} as one", "", *lines])
     kept = f"refs/memsync/unsent/{head[:12]}"
     store.keep(kept, head)
     device.state.update(head=None)  # Or else the next round would take the store for a restored backup.

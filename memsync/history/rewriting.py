@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 
+from memsync.history.messages import KEPT_BOTH
 from memsync.keys.meta import Record, dump_record, parse_record, strings
 from memsync.keys.names import folder_of
 from memsync.keys.rules import PROJECT, Rule
@@ -112,7 +113,7 @@ def rewritten(store: Store, head: str, pruning: Pruning) -> str:
     new: dict[str, tuple[str, str]] = {}  # By old commit, the one that stands for it, with its tree.
     for commit in history:
         tree, parents = trees[commit.id], list(dict.fromkeys(new[parent] for parent in commit.parents))
-        if len(parents) == 1 and parents[0][1] == tree:
+        if len(parents) == 1 and parents[0][1] == tree and not commit.trailers(KEPT_BOTH):
             new[commit.id] = parents[0]
             continue
         text = _message(store, commit, pruning, names)

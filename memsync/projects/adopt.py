@@ -12,6 +12,7 @@ from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.history.checkout import vacated_pair
 from memsync.history.commit import Consent, commit, publish
+from memsync.history.devices import with_own_record
 from memsync.keys.matching import Checkout, assign_keys, automatic_links, unmatched
 from memsync.keys.meta import Records
 from memsync.keys.names import fold
@@ -251,7 +252,8 @@ class Projects:
         checkouts = [
             (key, place.seen.origin) for place, key in attached(self.survey.places) if self._is_named(place, key)
         ]
-        return self.store.meta.with_checkouts(self.device.recorded_id, self.device.machine.name, checkouts)
+        device, meta = self.device, self.store.meta
+        return with_own_record(device, meta, meta.with_checkouts(device.recorded_id, device.machine.name, checkouts))
 
     def _is_named(self, place: Place, key: str) -> bool:
         """A conversation can start anywhere, so a plain directory's name is not sent until it has memory."""

@@ -1,17 +1,18 @@
 """`brain`, `name`, `promote` and `search`."""
 
 import os
+from collections.abc import Iterable
 
 import click
 
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
-from memsync.cli.stores import search_stores
 from memsync.config import Layout
 from memsync.wording import plural
 
-_SHOWN_HITS = 50
+_SHOWN_HITS, _SHOWN_NEAR = 50, 5
+_QUESTION_WORDS = 4  # So many words are seldom all in the note that is meant.
 
 
 @click.command()
@@ -64,33 +65,42 @@ def promote(path: str) -> int:
 
 @click.command()
 @click.argument("words", nargs=-1, required=True)
+@click.option("--project", metavar="KEY", help="Look only in this project, given by key or by name, or in `global`.")
 @click.option("--json", "as_json", is_flag=True, help="Print every hit, as JSON.")
-@click.option("--all", "everywhere", is_flag=True, help="Search every named store too, not only this directory's.")
-def search(words: tuple[str, ...], as_json: bool, everywhere: bool) -> int:
-    """Find the notes that hold all the words.
+def search(words: tuple[str, ...], project: str | None, as_json: bool) -> int:
+    """Find a note by some of its words, or by a question.
 
-    It looks in every project and global/. Case and accents do not matter. The best come first.
+    It looks in every project and global/. Notes that hold all the words come first, and then the nearest
+    others. Case and accents do not matter.
 
     \b
     Examples:
       memsync search postgres port
+      memsync search how do we roll back a deploy --project app
       memsync search --json -- --force-with-lease
     """
     machine = this_machine()
-    report = search_stores(lambda store: memsync.search(store, words), everywhere=everywhere)
+    report = memsync.search(machine, words, project=project, limit=None if as_json else _SHOWN_HITS)
     if as_json:
         # Not left to `asdict`, which is slow for thousands of hits.
         say_json({**vars(report), "hits": [vars(hit) for hit in report.hits]})
         return DONE if report.complete else PARTIAL
-    layout = Layout(machine)
-    for hit in report.hits[:_SHOWN_HITS]:
+    _show_hits(Layout(machine), report.hits)
+    if report.more:
+        say(f"And {plural(report.more, 'more note')}. Add a word, or use --json for all of them.")
+    if not report.hits:
+        say(f"No note holds all of these words.{' The nearest:' if report.near else ''}")
+    if not report.hits or len(" ".join(words).split()) >= _QUESTION_WORDS:
+        if report.hits and report.near:
+            say("\nThe nearest of the others:")
+        _show_hits(Layout(machine), report.near[:_SHOWN_NEAR])
+    return finish(report)
+
+
+def _show_hits(layout: Layout, hits: "Iterable[memsync.Hit]") -> None:
+    for hit in hits:
         say(f"{layout.shorten(hit.file).replace('/', os.sep)}:{hit.line}  ({hit.project or 'global'})", "bold")
         say(f"  {hit.text}")
-    if more := len(report.hits[_SHOWN_HITS:]):
-        say(f"And {plural(more, 'more note')}. Add a word, or use --json for all of them.")
-    if not report.hits:
-        say("No note holds all of these words.")
-    return finish(report)
 
 
 COMMANDS = [brain, name, promote, search]

@@ -1,70 +1,191 @@
-"""`log`, `diff`, `undo`, `restore`, `allow` and `forget`."""
+"""`log`, `diff`, `undo`, `devices`, `restore`, `allow` and `forget`."""
 
+import re
 import time
+from dataclasses import replace
 
 import click
 
 import memsync
 from memsync.cli.environment import this_machine
-from memsync.cli.output import DONE, FAILED, finish, say, show_changes, show_round
+from memsync.cli.output import DONE, FAILED, PARTIAL, clean, finish, say, say_json, show_changes, show_round, show_table
 from memsync.cli.patches import show_patch
+from memsync.config import Machine
+from memsync.reports import Change, LogEntry
 
-_LISTED_CHANGES = 20
+_LISTED_CHANGES, _LONGEST_DESCRIPTION = 20, 100
+_SECONDS = {"minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400, "month": 30 * 86400, "year": 365 * 86400}
+_JSON = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+
+
+def _time(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """A time as people give one, in seconds since the epoch. A date starts at its local midnight."""
+    from datetime import date, datetime, timedelta
+
+    if text is None:
+        return None
+    words = text.strip().lower()
+    if words in ("today", "yesterday"):
+        text = str(date.today() - timedelta(days=words == "yesterday"))
+    elif match := re.fullmatch(r"(\d{1,6}) *([a-z]+?)s?(?: ago)?", words):
+        for unit, seconds in _SECONDS.items():
+            if unit.startswith(match[2]):
+                return time.time() - int(match[1]) * seconds
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise click.BadParameter("give a date such as 2026-03-01, or yesterday, today, 12h, 3d or 2w.") from None
+
+
+def _when(seconds: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(seconds, 0), 2**32)))
+
+
+def _heading(entry: LogEntry) -> str:
+    return f"{entry.commit[:10]}  {_when(entry.time)}  {entry.device}: {entry.summary}"
+
+
+def _commit_and_path(machine: Machine, first: str | None, second: str | None) -> tuple[str | None, str | None]:
+    from memsync.commands.history.log import is_commit
+
+    return (first, second) if first is None or second is not None or is_commit(machine, first) else (None, first)
 
 
 @click.command()
 @click.argument("path", required=False, type=click.Path())
 @click.option("--limit", "-n", type=click.IntRange(min=1), help="Show only the newest commits.")
-def log(path: str | None, limit: int | None) -> int:
+@click.option("--since", metavar="WHEN", callback=_time, help="A date, or yesterday, today, 12h, 3d or 2w.")
+@_JSON
+def log(path: str | None, limit: int | None, since: float | None, as_json: bool) -> int:
     """Show which device changed what, newest first.
 
-    PATH is a project's directory, or a file or folder in the store.
+    PATH is a project or a note, by name or by path. `memsync diff COMMIT` shows a change, and
+    `memsync undo COMMIT` takes it back.
 
     \b
-    Example:
+    Examples:
+      memsync log --since yesterday
       memsync log -n 5 ~/code/app
     """
-    entries = memsync.log(this_machine(), path, limit=limit)
+    entries = memsync.log(this_machine(), path, limit=limit, since=since)
+    if as_json:
+        say_json(entries)
+        return DONE
     for entry in entries:
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(entry.time, 0), 2**32)))
-        say(f"{entry.commit[:10]}  {when}  {entry.device}: {entry.summary}", "bold")
-        show_changes(entry.changes[:_LISTED_CHANGES])
+        say(_heading(entry), "bold")
+        for change in entry.changes[:_LISTED_CHANGES]:
+            about = getattr(change, "description", "")
+            about = f"{about[:_LONGEST_DESCRIPTION]}…" if about[_LONGEST_DESCRIPTION:] else about
+            show_changes([Change(f"{change.path}  ({about})" if about else change.path, change.action)])
         if more := len(entry.changes[_LISTED_CHANGES:]):
             say(f"  and {more} more: see `memsync diff {entry.commit[:10]}`")
     if not entries:
-        say("No commit has changed that.")
+        say("No commit has changed that." if since is None else "No commit since then.")
     return DONE
 
 
 @click.command()
 @click.argument("commit", required=False)
-def diff(commit: str | None) -> int:
+@click.argument("path", required=False, type=click.Path())
+def diff(commit: str | None, path: str | None) -> int:
     """Show what COMMIT changed, or what is not yet committed.
 
+    PATH is a project or a note, by name or by path. If nothing there is uncommitted, its last change is shown.
+
     \b
-    Example:
+    Examples:
       memsync diff HEAD
+      memsync diff db.md
     """
-    files = memsync.diff(this_machine(), commit)
+    machine = this_machine()
+    commit, path = _commit_and_path(machine, commit, path)
+    files = memsync.diff(machine, commit, path)
+    if path and not (files or commit):
+        for last in memsync.log(machine, path, limit=1):
+            say("Everything there is committed. Its last change:")
+            say(_heading(last), "bold")
+            files = memsync.diff(machine, last.commit, path)
     for file in files:
         show_patch(file.patch)
-    if not files:
-        say("It changed no note." if commit else "Everything is committed. `memsync diff HEAD` shows the last commit.")
+    if not files and commit:
+        say("It changed no note there." if path else "It changed no note.")
+    elif not files:
+        say("Everything is committed. `memsync diff HEAD` shows the last commit.")
     return DONE
 
 
 @click.command()
 @click.argument("commit", required=False)
-def undo(commit: str | None) -> int:
-    """Reverse a commit, by default the last, on every device.
+@click.argument("path", required=False, type=click.Path())
+@click.option("--dry-run", is_flag=True, help="Show the change that would be reversed, and write nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before reversing another device's change.")
+def undo(commit: str | None, path: str | None, dry_run: bool, yes: bool) -> int:
+    """Take back a change, by default the last, on every device.
 
-    Later work is kept, and so is history.
+    Later work is kept, and so is history. An edit that is not yet committed counts as the last change. With a
+    PATH, only that note or project is taken back. `memsync log` lists the commits.
 
     \b
-    Example:
-      memsync undo 3f977ce75b
+    Examples:
+      memsync undo --dry-run          what is the last change?
+      memsync undo db.md              the last change to one note
+      memsync undo 3f977ce75b         one commit
     """
-    return show_round(memsync.undo(this_machine(), commit))
+    machine = this_machine()
+    commit, path = _commit_and_path(machine, commit, path)
+    if dry_run or (machine.interactive and not yes):
+        plan = memsync.undo(machine, commit, path, dry_run=True)
+        if dry_run or not plan.is_own:
+            say(_heading(plan.undone) if plan.undone else "Not yet committed:", "bold")
+            for file in plan.changes:
+                show_patch(file.patch)
+        if dry_run:
+            code = finish(plan)
+            say("Dry run: nothing was written.")
+            return code
+        if plan.undone and not plan.is_own:
+            if not click.confirm(clean(f"{plan.undone.device} made this change. Take it back on every device?")):
+                return FAILED
+            commit = plan.undone.commit  # What was shown, whatever has changed while the question waited.
+    return show_round(memsync.undo(machine, commit, path))
+
+
+@click.command()
+@click.option("--rename", metavar="NAME", help="Give this device a name.")
+@click.option("--retire", metavar="DEVICE", help="Take a device that is gone off the list. Its notes stay.")
+@_JSON
+def devices(rename: str | None, retire: str | None, as_json: bool) -> int:
+    """List, name and retire the devices that share this memory.
+
+    \b
+    Examples:
+      memsync devices --rename studio
+      memsync devices --retire old-laptop
+    """
+    machine, rounds = this_machine(), []
+    if rename is not None:
+        rounds.append(memsync.rename_device(machine, rename))
+    if retire is not None:
+        rounds.append(memsync.retire_device(machine, retire))
+    report = memsync.devices(machine)
+    if rounds:
+        report = replace(report, problems=rounds[-1].problems, notices=rounds[-1].notices)
+    if as_json:
+        say_json(report)
+        return DONE if report.complete else PARTIAL
+    if retire is not None:
+        say("Retired. It can still reach the remote until you remove its key or token there.\n")
+    rows = (
+        (
+            f"{each.name} (this one)" if each.is_this else each.name,
+            each.platform or "?",
+            each.version or "?",
+            _when(each.last_change) if each.last_change else "none in history",
+        )
+        for each in report.devices
+    )
+    show_table(("Device", "Platform", "Version", "Last change"), rows)
+    return finish(report)
 
 
 @click.command()
@@ -116,4 +237,4 @@ def forget(yes: bool) -> int:
     return show_round(memsync.forget(machine))
 
 
-COMMANDS = [log, diff, undo, restore, allow, forget]
+COMMANDS = [log, diff, undo, devices, restore, allow, forget]

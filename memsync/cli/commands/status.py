@@ -116,7 +116,7 @@ def _show_status(report: memsync.StatusReport) -> int:
         say(f"Syncs {_automatic(report)}.")
         _show_kept_out(report)
     for path in report.overlaps:
-        say(f"* {path}: an overlap; both versions were kept. Edit the note to settle it.")
+        say(f"* {path}: an overlap; both versions were kept. `memsync review` settles it.")
     return finish(report)
 
 

@@ -5,11 +5,13 @@ import os
 from memsync.claude.paths import flatten
 from memsync.commands.health import coverage
 from memsync.commands.health.kept_out import going_on, kept_out, local_only_projects
+from memsync.commands.history.devices import silent_devices
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import BusyError, DamagedError, RemoteError
+from memsync.history.devices import own_name
 from memsync.history.messages import open_overlaps
 from memsync.history.tips import last_tip, unsent_commits
 from memsync.keys.names import fold
@@ -39,14 +41,16 @@ def status(machine: Machine) -> StatusReport:
         last, footprint = trouble.last_result(device.layout), Footprint(machine)
         unsent, overlaps, notices, local_only, not_synced = 0, [], [], [], []
         kept: list[KeptOut] = []
+        name = machine.name
         try:
-            unsent, overlaps = unsent_commits(device, store), open_overlaps(store)
+            unsent, name = unsent_commits(device, store), own_name(device, store.meta)
             preview = Round(device, store, Options(fetch=False, every_project=True))
             plan, survey = preview.run(), preview.projects.survey
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
-            kept = kept_out(survey)
+            kept, overlaps = kept_out(survey), open_overlaps(store)
             notices = [*not_synced, *going_on(survey), *_link_hints(store, survey, plan), *long_indexes(device, store)]
             notices += [notice for notice in plan.notices if notice.kind == "waiting"]
+            notices += silent_devices(device, store)
             notices += filter(None, (dropped_settings(device.layout, survey.natives, p) for p in survey.places))
         except (BusyError, DamagedError) as error:
             plan = SyncReport(problems=(error.problem,))
@@ -68,7 +72,7 @@ def status(machine: Machine) -> StatusReport:
             notices=tuple(notices),
             safe=bool(remote) and not (is_waiting or is_lost or not_synced or device.config.uninstalled),
             remote=remote,
-            device=machine.name,
+            device=name,
             last_sync=last.good,
             unsent_commits=unsent,
             uncommitted=plan.committed,

@@ -1,46 +1,97 @@
 """`log` and `diff`: reading history. Both are offline and read-only."""
 
 import difflib
-from collections.abc import Iterator
-from itertools import islice
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, takewhile
 
+from memsync.commands.names import called
 from memsync.commands.paths import store_path
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.findings import change
 from memsync.device.opening import opened
+from memsync.errors import MemsyncError
 from memsync.history.commit import store_folders
-from memsync.history.reading import FileChange, changes_in, find_commit
-from memsync.notes.blob import Blob, differing
+from memsync.history.reading import FileChange, author_of, changes_in, find_commit
+from memsync.notes.blob import Blob, differing, is_note
+from memsync.notes.header import field
 from memsync.notes.secrets import blank_secrets
-from memsync.reports import FileDiff, LogEntry
+from memsync.reports import Change, FileDiff, LogEntry
 from memsync.round.steps import Options, Round
 from memsync.store.commits import Commit
 from memsync.store.repository import Store
-from memsync.store.trees import join
+from memsync.store.trees import is_below, join, split
 
 
-def log(machine: Machine, path: StrPath | None = None, *, limit: int | None = None) -> list[LogEntry]:
-    """Which device changed what, newest first: in all memory, or at or below a path."""
+@dataclass(frozen=True, eq=False)
+class LoggedChange(Change):
+    """A change, with the description that the note then had. It equals the plain `Change`."""
+
+    description: str = ""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Change) and (self.path, self.action) == (other.path, other.action)
+
+    __hash__ = Change.__hash__
+
+
+def log(
+    machine: Machine, path: StrPath | None = None, *, limit: int | None = None, since: float | None = None
+) -> list[LogEntry]:
+    """Which device changed what, newest first: in all memory, or at or below a path. `since` is a Unix time."""
     with opened(machine, dry_run=True) as (device, store):
         top = "" if path is None else store_path(device, store, path)
-        found = ((commit, changes_in(store, commit, top)) for commit in store.history())
+        commits = store.history()
+        if since is not None:  # `order` is never before `time`, and falls along the walk whatever the clocks did.
+            commits = (c for c in takewhile(lambda c: c.order >= since, commits) if c.time >= since)
+        found = ((commit, changes_in(store, commit, top)) for commit in commits)
         # A merge that only put two sides together has nothing to tell.
         shown = ((c, changes) for c, changes in found if changes or not (top or c.parents[1:]))
-        return [_entry(commit, changes) for commit, changes in islice(shown, limit)]
+        return [entry_of(store, commit, changes) for commit, changes in islice(shown, limit)]
 
 
-def _entry(commit: Commit, changes: list[FileChange]) -> LogEntry:
+def entry_of(store: Store, commit: Commit, changes: Iterable[FileChange]) -> LogEntry:
+    """A commit as `log` gives it."""
     summary = commit.message.partition("\n")[0].removeprefix(f"{commit.author}: ")
-    return LogEntry(commit.id, commit.author, commit.time, summary, tuple(change(*item) for item in changes))
+    return LogEntry(commit.id, author_of(store, commit), commit.time, summary, tuple(map(_logged, changes)))
 
 
-def diff(machine: Machine, commit: str | None = None) -> list[FileDiff]:
-    """What a commit changed or, with none, what is not yet committed. Secret-like text is blanked."""
+def _logged(item: FileChange) -> LoggedChange:
+    path, old, new = item
+    note = (new or old) if is_note(split(path)[1]) else None
+    description = " ".join(((note and field(note.data, "description")) or "").split())
+    return LoggedChange(path, change(*item).action, blank_secrets(description))
+
+
+def diff(machine: Machine, commit: str | None = None, path: StrPath | None = None) -> list[FileDiff]:
+    """What a commit changed or, with none, what is not yet committed: everywhere, or at or below a path.
+
+    Secret-like text is blanked.
+    """
     with opened(machine, dry_run=True) as (device, store):
-        found = None if commit is None else find_commit(store, commit)
-        changes = changes_in(store, found, own=False) if found else _uncommitted(device, store)
-        return [FileDiff(path, change(path, old, new).action, _patch(path, old, new)) for path, old, new in changes]
+        top = "" if path is None else store_path(device, store, path)
+        if commit is not None:
+            return diffs_of(changes_in(store, find_commit(store, commit), top, own=False))
+        return diffs_of(item for item in _uncommitted(device, store) if is_below(item[0], top))
+
+
+def diffs_of(changes: Iterable[FileChange]) -> list[FileDiff]:
+    """Some changes as `diff` gives them."""
+    return [FileDiff(path, change(path, old, new).action, _patch(path, old, new)) for path, old, new in changes]
+
+
+def is_commit(machine: Machine, text: str) -> bool:
+    """Whether an argument that may be a COMMIT or a PATH is the first. A note can be called `cafe`."""
+    if not re.fullmatch(r"(?:HEAD|[0-9a-fA-F]{4,40})(?:[~^].*)?", text):
+        return False
+    with opened(machine, dry_run=True) as (device, store):
+        with suppress(MemsyncError):
+            find_commit(store, text)
+            return True
+        return not called(device, store, text)
 
 
 def _uncommitted(device: Device, store: Store) -> Iterator[FileChange]:

@@ -1,46 +1,73 @@
 """`undo`. It adds to history and never rewrites it."""
 
+from dataclasses import dataclass
 from functools import partial
 
-from memsync.config import Machine
+from memsync.commands.history.log import diffs_of, entry_of
+from memsync.commands.paths import store_path
+from memsync.config import Machine, StrPath
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.checkout import disk_base
 from memsync.history.commit import Consent, is_open, publish
-from memsync.history.reading import changes_in, find_commit
+from memsync.history.reading import FileChange, changes_in, device_of, find_commit
 from memsync.history.recovery import resume
-from memsync.notes.blob import differing, overlay
+from memsync.notes.blob import INDEX, Files, differing, overlay
 from memsync.notes.guard import is_mass_deletion
+from memsync.notes.index import reconcile_index, with_entries_of
 from memsync.projects.adopt import Projects
 from memsync.projects.survey import Survey
-from memsync.reports import Problem, SyncReport
+from memsync.reports import FileDiff, LogEntry, Problem, SyncReport
 from memsync.round.steps import Options, Round, pairings, run_round
 from memsync.store.commits import Commit
 from memsync.store.merge import merge_snapshots
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, META, Snapshot, holds_notes, is_setup, join
+from memsync.store.trees import GLOBAL, META, Snapshot, holds_notes, is_below, is_setup, join, kind_of, split
 from memsync.wording import some
 
 
-def undo(machine: Machine, commit: str | None = None) -> SyncReport:
-    """Reverse a change to the notes, keeping later work, and sync.
+@dataclass(frozen=True, kw_only=True)
+class UndoReport(SyncReport):
+    """A round's report, and what was taken back or, in a dry run, would be."""
+
+    # None for an edit that was not yet committed.
+    undone: LogEntry | None = None
+    # Whether this device had made the change.
+    is_own: bool = True
+    # The change itself, as `diff` shows it.
+    changes: tuple[FileDiff, ...] = ()
+
+
+def undo(
+    machine: Machine, commit: str | None = None, path: StrPath | None = None, *, dry_run: bool = False
+) -> UndoReport:
+    """Reverse a change to the notes, or only its part at or below a path, keeping later work, and sync.
 
     With no commit that is the last change: what is not yet committed or, if there is none, the last commit.
+    A dry run leaves the remote alone.
     """
+    options = Options(fetch=not dry_run)
     # Chosen before the round, which commits and fetches more.
     with opened(machine, dry_run=True) as (device, store):
-        if commit is None and _uncommitted(device, store):
-            return run_round(machine, Options(), before=_discard)
-        mistake = find_commit(store, commit) if commit is not None else _last_change(store)
+        top = "" if path is None else store_path(device, store, path)
+        if commit is None and (edits := _uncommitted(device, store, top)):
+            changes = tuple(diffs_of(edits))
+            report = run_round(machine, options, before=partial(_discard, top), dry_run=dry_run)
+            return UndoReport(**vars(report), changes=changes)
+        mistake = find_commit(store, commit) if commit is not None else _last_change(store, top)
         if not mistake.parents:
             raise MemsyncError("usage", mistake.id[:10], "history starts there", "`memsync log` lists the commits.")
-    return run_round(machine, Options(), partial(_reverse, mistake))
+        edits = changes_in(store, mistake, top, own=False)
+        entry, changes = entry_of(store, mistake, edits), tuple(diffs_of(edits))
+        is_own = device_of(store, mistake) == device.id
+    report = run_round(machine, options, partial(_reverse, mistake, top), dry_run=dry_run)
+    return UndoReport(**vars(report), undone=entry, is_own=is_own, changes=changes)
 
 
-def _uncommitted(device: Device, store: Store) -> dict[str, list[str]]:
-    """The paths that have changed since the last round, by folder. What it held counts only if nothing else has."""
+def _uncommitted(device: Device, store: Store, top: str) -> list[FileChange]:
+    """What has changed since the last round. What it held counts only if nothing else has."""
     resume(device, store)
     projects = Projects(device, store, Survey(device, store), Consent())
     for pairing in pairings(device, store, projects):
@@ -48,49 +75,70 @@ def _uncommitted(device: Device, store: Store) -> dict[str, list[str]]:
     held = {problem.subject for problem in trouble.last_result(device.layout).problems if problem.kind == "secret"}
     # A project's first notes are no edit: without them it would have no memory at all.
     folders = {GLOBAL, *store.snapshot.folders, *map(store.meta.folder, store.meta.keys)}
-    changed, newer = {}, {}
+    changed: list[FileChange] = []
     for folder in sorted(filter(partial(is_open, projects.consent.closed), folders)):
         scan, committed = device.scan(folder), disk_base(store, device.sync.value.owed, folder)
-        changed[folder] = [path for path in differing(committed, scan.files) if not scan.hidden(path)]
-        newer[folder] = [path for path in changed[folder] if device.shown(join(folder, path)) not in held]
-    last = newer if any(newer.values()) else changed
-    return {folder: paths for folder, paths in last.items() if paths}
+        for name in differing(committed, scan.files):
+            if is_below(path := join(folder, name), top) and not scan.hidden(name):
+                changed.append((path, committed.get(name), scan.files.get(name)))
+    return [item for item in changed if device.shown(item[0]) not in held] or changed
 
 
-def _discard(device: Device, store: Store) -> None:
+def _discard(top: str, device: Device, store: Store) -> None:
     """Put back what is committed. The edit goes to `backups/`, and so never leaves this device."""
-    changed = _uncommitted(device, store)
-    edited = {folder: device.scan(folder).files for folder in changed}
-    paths = [(folder, path) for folder in changed for path in changed[folder]]
-    leaving = {join(folder, path): edited[folder][path] for folder, path in paths if path in edited[folder]}
+    edits = _uncommitted(device, store, top)
+    leaving = {path: new for path, _, new in edits if new}
     saved = device.back_up("undone", leaving)
-    for folder, files in edited.items():
-        committed = disk_base(store, device.sync.value.owed, folder)
-        device.change(folder, files, overlay(files, {path: committed.get(path) for path in changed[folder]}))
-    cause = f"took back what was not yet committed, in {some([join(*item) for item in paths])}"
-    device.findings.notice(Problem("undone", "the last edit", cause, f"That version is in {saved}." if leaving else ""))
+    for folder in sorted({split(path)[0] for path, _, _ in edits}):
+        own = [(split(path)[1], old, new) for path, old, new in edits if split(path)[0] == folder]
+        files = overlay(device.scan(folder).files, {name: new for name, _, new in own})
+        device.change(folder, files, overlay(files, {name: old for name, old, _ in own}))
+    paths = some([path for path, _, _ in edits])
+    if device.disk.is_dry:
+        cause, remedy = f"would take back what is not yet committed, in {paths}", ""
+    else:
+        cause, remedy = f"took back what was not yet committed, in {paths}", f"That version is in {saved}."
+    device.findings.notice(Problem("undone", "the last edit", cause, remedy if leaving else ""))
 
 
-def _reverse(mistake: Commit, round: Round) -> None:
+def _reverse(mistake: Commit, top: str, round: Round) -> None:
     device, store, closed = round.device, round.store, round.projects.consent.closed
     find_commit(store, mistake.id)  # A `forget` may just have arrived.
     after, before = store.commits.snapshot(mistake.id), store.commits.snapshot(mistake.parents[0])
+    if top:
+        before = _reversed_below(store, after, before, top)
     folders = {folder: tree for folder, tree in before.folders.items() if is_open(closed, folder)}
     folders.update({folder: tree for folder, tree in after.folders.items() if not is_open(closed, folder)})
     merged, overlaps = merge_snapshots(store.trees, after, store.snapshot, Snapshot(folders, after.rest))
     summary = mistake.message.partition("\n")[0]
     paths = [path for path, _, _ in store.trees.changes(store.snapshot, merged)]
-    if publish(device, store, merged, f"undo {mistake.id[:10]} in", overlaps):
-        cause, remedy = f'reversed "{summary}", in {some(paths)}', "`memsync undo` reverses this in turn."
-    else:
+    if not publish(device, store, merged, f"undo {mistake.id[:10]} in", overlaps):
         cause, remedy = "none of its changes to notes is left to reverse", ""
+    elif device.disk.is_dry:
+        cause, remedy = f'would reverse "{summary}", in {some(paths)}', ""
+    else:
+        cause, remedy = f'reversed "{summary}", in {some(paths)}', "`memsync undo` reverses this in turn."
     device.findings.notice(Problem("undone", mistake.id[:10], cause, remedy))
 
 
-def _last_change(store: Store) -> Commit:
-    last = next((c for c in store.history() if len(c.parents) == 1 and changes_in(store, c)), None)
+def _reversed_below(store: Store, after: Snapshot, before: Snapshot, top: str) -> Snapshot:
+    """`after`, with only what is at or below a path as it was `before`."""
+    reversed_folders = {}
+    for folder in filter(holds_notes, after.changed_folders(before)):
+        old, new = store.trees.files(before, folder), store.trees.files(after, folder)
+        if names := [name for name in differing(old, new) if is_below(join(folder, name), top)]:
+            files: Files = overlay(new, {name: old.get(name) for name in names})
+            if kind_of(folder).has_index and INDEX not in names:
+                files = reconcile_index(with_entries_of(files, old, files.keys() - new.keys()), [new])
+            reversed_folders[folder] = files
+    return store.trees.with_files(after, reversed_folders)
+
+
+def _last_change(store: Store, top: str) -> Commit:
+    last = next((c for c in store.history() if len(c.parents) == 1 and changes_in(store, c, top)), None)
     if last is None:
-        raise MemsyncError("usage", "undo", "no commit has changed a note", "`memsync log` lists the commits.")
+        cause = f"no commit has changed {'it' if top else 'a note'}"
+        raise MemsyncError("usage", top or "undo", cause, "`memsync log` lists the commits.")
     commits = store.commits
     after, before = commits.snapshot(last.id), commits.snapshot(last.parents[0])
     changed = after.changed_folders(before)

@@ -1,0 +1,1 @@
+"""Finding notes: `text` says what is searched, and `index` keeps it in SQLite."""
