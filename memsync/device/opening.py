@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from memsync.config import Layout, Machine
 from memsync.device.device import Device
 from memsync.device.settings import load_config, make_root
-from memsync.disk import atomic
+from memsync.disk import atomic, looks
 from memsync.errors import BusyError, MemsyncError, describe
 from memsync.store.repository import Store
 
@@ -44,7 +44,8 @@ def opened(
 @contextmanager
 def _lock(layout: Layout, wait: float) -> Iterator[bool]:
     """Hold the device's lock. Gives whether the last run that held it died."""
-    from filelock import FileLock, Timeout
+    with looks.aside():  # Importing it looks in /proc, whose timestamps are always new.
+        from filelock import FileLock, Timeout
 
     make_root(layout)
     atomic.make_folder(layout.local)
