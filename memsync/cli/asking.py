@@ -34,9 +34,8 @@ def agreed_to_send(
     """Say what a new remote would get, and let the person leave projects out before anything is sent there."""
     has_left_out = False
     while True:
-        projects = plan()
-        leaving = [project for project in projects if project.folder and project.state != "detached"]
-        in_history = _say_what_history_has(machine, projects, error=ask)
+        leaving = [project for project in plan() if project.folder and project.state != "detached"]
+        in_history = _say_what_history_has(machine, error=ask)
         if not (ask and (leaving or in_history or has_left_out)):
             return True
         rows = ((str(number), project.key, str(project.notes)) for number, project in enumerate(leaving, 1))
@@ -56,8 +55,8 @@ def agreed_to_send(
         say(error=True)
 
 
-def _say_what_history_has(machine: memsync.Machine, projects: Sequence[memsync.Project], *, error: bool) -> bool:
-    if not (memsync.get_remote(machine) and any(project.state in ("detached", "ignored") for project in projects)):
+def _say_what_history_has(machine: memsync.Machine, *, error: bool) -> bool:
+    if not memsync.get_remote(machine):
         return False
     keys = sorted({kept.sent_as for kept in memsync.status(machine).kept_out if kept.sent_as})
     if keys:

@@ -121,6 +121,11 @@ class Matcher:
     def __bool__(self) -> bool:
         return bool(self._by_salt)
 
+    @property
+    def digests(self) -> frozenset[str]:
+        """While these stay the same, so does whether a name is covered."""
+        return frozenset().union(*self._by_salt.values())
+
     def covering(self, kind: str, name: str) -> list[Match]:
         """The rules for a name, and for each directory or origin above it."""
         found = self._known.get((kind, name))

@@ -50,7 +50,7 @@ def _implied(store: Store, survey: Survey) -> dict[str, set[str]]:
                     )
         return found
 
-    version = (store.snapshot.folders.get(META), scope.version)
+    version = (store.snapshot.folders.get(META), scope.digests, sorted(scope.book.rules))
     implied = defaultdict(set, store.cache.memo("meta", "implied", version, through_the_store))
     for place in survey.places:
         for match in place.seen.matches:

@@ -75,6 +75,7 @@ class Scope:
             if (other := Layout(machine)).root != layout.root:
                 self._add_other(name, other)
         self._matcher = Matcher(self._sources)
+        self.digests = self._matcher.digests
         self.has_purges = any(rule.kind == PROJECT for rule in self.book.rules.values())
 
     def _add_other(self, name: str, layout: Layout) -> None:
@@ -98,11 +99,6 @@ class Scope:
         for effect, kind, name in settings:
             short = self._layout.shorten(self._layout.expand(name)) if kind == DIRECTORY else name
             self._sources[rule_for(store or "", effect, kind, salt, [short])] = _Source(store, not store, True)
-
-    @property
-    def version(self) -> list[str]:
-        """It changes whenever the rules do, other than by covering more through what is under them."""
-        return sorted(rule.id for rule in self._sources if not rule.lifted)
 
     @cached_property
     def ignored_directories(self) -> list[str]:

@@ -17,7 +17,7 @@ from memsync.keys.rules import Match
 from memsync.projects.evidence import is_copied_pointer
 from memsync.projects.natives import Natives
 from memsync.projects.places import Place, Sighting, attached, look_at
-from memsync.projects.rulebook import Rulebook
+from memsync.projects.rulebook import Rulebook, given_file
 from memsync.projects.scope import Exclusion, Scope, Why
 from memsync.reports import Problem
 from memsync.store.repository import Store
@@ -43,6 +43,11 @@ class Survey:
     def __init__(self, device: Device, store: Store, wanted: Iterable[str] = (), starting: str | None = None) -> None:
         self._device, self._store, self._state = device, store, device.state_file("projects", Places)
         self.scope = Scope(device.layout, device.config, Rulebook.of(device, store.meta.records))
+        self._meta = store.meta
+        # Most projects are under no rule, and remembering that spares a round their digests.
+        rules, uncovered = (self.scope.digests and device.cache.get("rules", "uncovered")) or (None, ())
+        self._was_uncovered = uncovered if rules == self.scope.digests else ()
+        self._uncovered: set[tuple[str | None, ...]] = set()
         self._sent: dict[str | None, Meta] = {}
         self._places: dict[str, Place] = {}
         self._records = {**device.sync.value.private, **self._state.value.places}
@@ -75,10 +80,13 @@ class Survey:
 
     def is_current(self) -> bool:
         """Whether the rules are still those that it went by. If so, it takes note of which are recorded by now."""
-        book = Rulebook.of(self._device, self._store.meta.records)
+        given, meta = given_file(self._device).value, self._store.meta
+        if meta is self._meta and given == self.scope.book.given:
+            return True
+        book = Rulebook(given, meta.records)
         if book.rules != self.scope.book.rules:
             return False
-        self.scope.book = book
+        self.scope.book, self._meta = book, meta
         return True
 
     def is_anothers(self, place: Place) -> bool:
@@ -118,6 +126,8 @@ class Survey:
     def save(self) -> None:
         """Remember each place's key. Those that must send nothing more are in `.git` too, in case `local/` is lost."""
         keyed = [place for place in self.places if place.key]
+        if self.scope.digests:
+            self._device.cache.put("rules", "uncovered", (self.scope.digests, frozenset(self._uncovered)))
         self._state.update(places={place.id: place.kept for place in keyed})
         self._device.sync.update(private={place.id: place.kept for place in keyed if place.seen.private})
 
@@ -134,14 +144,9 @@ class Survey:
         return self._places[directory]
 
     def _new_place(self, id: str, directory: str, alike: Sequence[Match] = ()) -> Place:
-        """A rule covers a project by its path, by its origin, and by the key that it has kept through a move."""
         device, scope = self._device, self.scope
         seen, kept = look_at(device, directory), self._records.get(id, Remembered())
-        path = id.removeprefix("?")
-        folders = (folder_of(kept.key or path), seen.points_at) if scope.has_purges else ()
-        matches = [*alike, *scope.matches(path, seen.any_origin, folders)]
-        if kept.key and kept.key != path:
-            matches += scope.matches(kept.key)
+        matches = [*alike, *self._matches(id.removeprefix("?"), seen, kept.key)] if scope.digests else []
         if not directory:  # Its path is a guess, which may keep it off a store but not put it in one.
             matches = [match for match in matches if match not in scope.claims(matches)]
         exclusion = scope.exclusion(matches)
@@ -153,6 +158,16 @@ class Survey:
             excluded = private or device.config.uninstalled
             seen = seen._replace(matches=matches, exclusion=exclusion, private=private, excluded=excluded)
         return Place(id, directory, seen, kept)
+
+    def _matches(self, path: str, seen: Sighting, key: str | None) -> list[Match]:
+        """A rule covers a project by its path, by its origin, and by the key that it has kept through a move."""
+        names, matches = (path, seen.any_origin, key, seen.points_at), []
+        if names not in self._was_uncovered:
+            matches = self.scope.matches(path, seen.any_origin, (folder_of(key or path), seen.points_at))
+            matches = matches + (self.scope.matches(key) if key and key != path else [])
+        if not matches:
+            self._uncovered.add(names)
+        return matches
 
     def _is_under_way(self, seen: Sighting, kept: Remembered, exclusion: Exclusion) -> bool:
         """Whether this device has sent a project, and has not stopped since."""

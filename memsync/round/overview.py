@@ -45,14 +45,17 @@ def every_project(store: Store, survey: Survey) -> list[Project]:
     gone = {meta.folder(place.key) for place in survey.places if place.key} - present
 
     def is_listed(place: Place) -> bool:
-        if place.tainted and (place.key or not survey.is_anothers(place)):
+        if survey.is_anothers(place):
+            return False
+        if place.tainted:
             return True
         if not place.key or not (place.blocked or fold(place.key) in meta.keys):
             return False
         return place.exists or bool(place.natives and meta.folder(place.key) in gone)
 
     projects = [_project(store, place) for place in survey.places if is_listed(place)]
-    for folder in sorted(store.snapshot.folders.keys() - {project.folder for project in projects}):
+    moved = {meta.folder(place.key) for place in survey.places if place.key and survey.is_anothers(place)}
+    for folder in sorted(store.snapshot.folders.keys() - {project.folder for project in projects} - moved):
         if folder.startswith(PROJECTS):
             state: ProjectState = "orphan" if folder in gone else "elsewhere"
             projects.append(Project(meta.key_of(folder) or folder, state, None, folder, _count(store, folder)))

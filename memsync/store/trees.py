@@ -1,6 +1,7 @@
 """Git trees as memsync sees them: a snapshot is a set of folders, each read only when it is needed."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from dulwich.errors import ObjectFormatException
@@ -117,11 +118,12 @@ class Trees:
 
     def __init__(self, objects: Objects, cache: Cache | None = None) -> None:
         self.objects, self._cache = objects, cache
+        # One tree's entries. A walk through history asks for each again as its child's parent.
+        self.entries = lru_cache(_REMEMBERED_FOLDERS)(self._entries)
         self._snapshots: dict[str, Snapshot] = {}
         self._folders: dict[tuple[str, bool], Contents] = {}
 
-    def entries(self, tree: str) -> dict[str, Entry]:
-        """One tree's entries."""
+    def _entries(self, tree: str) -> Mapping[str, Entry]:
         try:
             found = parse_tree(self.objects.read(tree, TREE), 20)
             return {name.decode(errors="surrogateescape"): (f"{mode:o}", id.decode()) for name, mode, id in found}
@@ -269,7 +271,8 @@ class Trees:
         if tree in found or tree in parents:
             return
         before = [self.entries(parent) for parent in parents]
-        for name, entry in self.entries(tree).items():
+        changed = self.entries(tree).items() - (before[0].items() if before else ())
+        for name, entry in sorted(changed):
             old = [entries[name] for entries in before if name in entries]
             if entry[0] == TREE_MODE:
                 self.new_objects(entry[1], [id for mode, id in old if mode == TREE_MODE], found)

@@ -9,7 +9,7 @@ from memsync.cli.asking import answer, can_ask, is_yes
 from memsync.cli.environment import acting_on, this_machine
 from memsync.cli.output import DONE, FAILED, finish, say, show_projects, show_round
 from memsync.cli.stores import on_each
-from memsync.device.stores import DEFAULT
+from memsync.device.stores import DEFAULT, has_a_choice
 from memsync.wording import plural
 
 DIRECTORY = click.Path(file_okay=False)
@@ -113,9 +113,11 @@ def purge(key: str, yes: bool, dry_run: bool) -> int:
     """
     from memsync.commands.projects.routing import store_to_purge
 
-    with acting_on(machine := store_to_purge(this_machine(), key)):
+    machine = store_to_purge(this_machine(), key)
+    store = machine.store or (DEFAULT if has_a_choice(machine) else None)
+    with acting_on(machine):
         plan, asks = memsync.purge(machine, key, dry_run=True), not (yes or dry_run) and can_ask(machine)
-        _show_purge(plan, machine.store, error=asks)
+        _show_purge(plan, store, error=asks)
         if dry_run:
             say("Dry run: nothing was written.")
             return DONE
@@ -132,10 +134,10 @@ def purge(key: str, yes: bool, dry_run: bool) -> int:
 
 
 def _show_purge(plan: "memsync.PurgeReport", store: str | None, *, error: bool) -> None:
+    where = f"the {store} store" if store else "the store"
     if not plan.keys:
-        say("It has been purged already.")
+        say(f"It has been purged from {where} already.")
         return
-    where = f"the store {store}" if store and store != DEFAULT else "the store"
     lines = [
         f"To remove from {where} on every device{f', and from {plan.remote}' if plan.remote else ''}:",
         f"  {', '.join(plan.keys)}: {plural(plan.notes, 'note')}, and all history",

@@ -59,7 +59,7 @@ def ignore(
         device.findings.notice(_ignored(device.layout, target, here=here))
 
     def say_what_was_sent(round: Round) -> None:
-        for notice in sent_before(round.projects.survey, covered_places(round.projects.survey, target)):
+        for notice in sent_before(round.projects.survey, covered_places(round.projects.survey, target), [target]):
             round.device.findings.notice(notice)
 
     report = _with_scope(machine, add, Options(fetch=not (here or offline)), say_what_was_sent)

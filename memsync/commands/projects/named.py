@@ -7,7 +7,7 @@ from memsync.commands.projects.routing import in_store, running_stores
 from memsync.commands.projects.rules import Target, say_if_nothing_is_covered, sent_before
 from memsync.config import Layout, Machine
 from memsync.device.device import Device
-from memsync.device.stores import without_secrets
+from memsync.device.stores import DEFAULT, without_secrets
 from memsync.errors import MemsyncError
 from memsync.keys.rules import TAKE
 from memsync.notes.blob import is_note
@@ -59,7 +59,7 @@ def migrate_named(
     first = run_round(machine, options, accept, before=before, dry_run=dry_run, migrated=False)
     if dry_run or not others:
         return replace(first, projects=(*first.projects, *moving))
-    told = [_give_up_projects(name, each, fetch=options.fetch) for name, each in others.items()]
+    told = [_give_up_projects(name, each, targets, fetch=options.fetch) for name, each in others.items()]
     last = run_round(machine, options)
     adopted = {project.directory for project in first.projects if project.state == "adopted"}
     return replace(
@@ -73,14 +73,14 @@ def migrate_named(
     )
 
 
-def _give_up_projects(name: str, machine: Machine, *, fetch: bool) -> SyncReport:
+def _give_up_projects(name: str, machine: Machine, targets: Sequence[Target], *, fetch: bool) -> SyncReport:
     """Another store's round, which detaches what it must and sends the rule. Gives only what bears on that."""
     notices: list[Problem] = []
 
     def say_what_was_sent(round: Round) -> None:
         survey = round.projects.survey
         moved = [p for p in survey.places if p.seen.exclusion and p.seen.exclusion.why is Why.ELSEWHERE]
-        notices[:] = sent_before(survey, moved, f"it left the {name} store")
+        notices[:] = sent_before(survey, moved, targets if name == DEFAULT else (), f"it left the {name} store")
 
     try:
         problems = run_round(machine, Options(fetch=fetch), say_what_was_sent).problems

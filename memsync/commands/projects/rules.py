@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memsync.checkouts.repository import origin_of
@@ -131,10 +131,18 @@ def sent_key(survey: Survey, place: Place) -> str | None:
     return next((key for key in sent.keys.values() if origin in sent.origins(key)), None) if origin else None
 
 
-def sent_before(survey: Survey, places: Iterable[Place], when: str = "it was ignored") -> list[Problem]:
-    """A notice for each of some projects that is kept out, but had been sent."""
+def sent_before(
+    survey: Survey, places: Iterable[Place], targets: Sequence[Target], when: str = "it was ignored"
+) -> list[Problem]:
+    """A notice for each project that had been sent: of some that are kept out here, and of all that targets cover."""
+    sent = survey.sent
     keys = {key for place in places if place.seen.private and (key := sent_key(survey, place))}
+    for target in targets:
+        for key in sent.keys.values():
+            if any(map(target.covers, sent.origins(key) if target.kind == ORIGIN else [key])):
+                keys.add(key)
     cause = f"it was sent before {when}, so the remote and its history keep its key, origin and notes"
     return [
-        Problem("history", k, cause, f"To remove them everywhere: `memsync purge {quote(k)}`.") for k in sorted(keys)
+        Problem("history", key, cause, f"To remove them everywhere: `memsync purge {quote(key)}`.")
+        for key in sorted(keys)
     ]
