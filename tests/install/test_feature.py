@@ -12,7 +12,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import sysconfig
 import tarfile
 import tempfile
 from pathlib import Path
@@ -93,7 +92,7 @@ class Image:
         venv = self.prefix / "share/memsync/venv"
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
         packages = next(venv.glob("lib/*/site-packages"))
-        put(packages / "checkout.pth", f"{REPOSITORY}\n{sysconfig.get_path('purelib')}\n")
+        put(packages / "checkout.pth", "\n".join([str(REPOSITORY), *filter(os.path.isabs, sys.path)]))
         put(packages / "pip.py", "")
 
     def build(self, feature=FEATURE, **options):
@@ -202,6 +201,9 @@ def test_the_dotfiles_line_gives_the_same(lab, store):
     if store:
         lab.a.root, box.root = (laptop.home / f".memsync-{store}" for laptop in (lab.a, box))
     host, image = hosted(lab), Image(lab)
+    if store:  # A store that is worth its own remote may well be encrypted.
+        memsync.encrypt(lab.a.machine)
+        image.env["MEMSYNC_KEY"] = memsync.get_key(lab.a.machine)
     command = [REPOSITORY / "install/container.sh", "--remote", lab.remote, *(["--store", store] if store else [])]
     code, output = run(command, image.env | {"HOME": str(box.home)}, box.home)
     assert code == 0 and "n.md" in Project(box, host.path).notes() and has_hooks(box), output
