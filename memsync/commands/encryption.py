@@ -18,8 +18,10 @@ from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.remote import KEEP_A_COPY
 from memsync.store.encrypted.verdict import Holds, refusal
 from memsync.store.layout import ENCRYPTED_FORMAT, format_of
+from memsync.store.remote.interface import Tip
 from memsync.store.remote.opening import open_remote
 from memsync.store.repository import Store
+from memsync.wording import some
 
 _ANOTHER_KEY = (Holds.OTHER_KEY, Holds.OLD_KEY)
 
@@ -85,12 +87,12 @@ def _subject(device: Device) -> str:
     return f"remote {redact(device.config.remote)}"
 
 
-def _look(device: Device, url: str, keys: Sequence[Key]) -> tuple[str | None, Holds]:
+def _look(device: Device, url: str, keys: Sequence[Key]) -> tuple[Tip, Holds]:
     """A remote's outer head, and what that holds."""
     mirror = mirror_of(device, open_remote(url, device.machine, crashed=device.crashed), url)
     with closing(encrypted(device, mirror, url)) as remote:
         tip, verdict = remote.look(keys)
-    return tip.head, verdict.holds
+    return tip, verdict.holds
 
 
 def _glance(device: Device, url: str, keys: Sequence[Key]) -> Holds | None:
@@ -122,19 +124,28 @@ def _make_first_key(device: Device, keyring: Keyring) -> None:
 
 def _prepare_conversion(device: Device) -> None:
     keyring, url = keyring_of(device), device.config.remote
-    _, holds = _look(device, url, _usable_keys(keyring))
+    tip, holds = _look(device, url, _usable_keys(keyring))
     if holds is Holds.OURS:
         device.findings.notice(Problem("encrypted", _subject(device), "it is encrypted already"))
         _make_first_key(device, keyring)
         return
     if holds not in (Holds.NOTHING, Holds.PLAIN):
         raise refusal(holds, _subject(device))
+    others = _other_refs(device, tip.branch)
     keyring.state.update(converting=remote_digest(url))  # Before the key, which is what turns encryption on.
     _make_first_key(device, keyring)
     if holds is Holds.PLAIN:
         cause = "what it was sent in the clear may remain in its unreachable objects, and in its backups"
         remedy = "Once every device has the key, delete the repository, make it again and run `memsync sync`."
+        if others:
+            cause += f". memsync leaves its other refs alone: {some(others)}"
         device.findings.notice(Problem("encrypted", _subject(device), cause, remedy))
+
+
+def _other_refs(device: Device, branch: str) -> list[str]:
+    """The remote's branches and tags, but for the one that is replaced."""
+    with closing(open_remote(device.config.remote, device.machine, crashed=False)) as remote:
+        return sorted({name.removesuffix("^{}") for name in remote.refs()} - {"HEAD", branch})
 
 
 def _prepare_replacement(device: Device, store: Store, *, new_key: bool, repair: bool) -> None:
@@ -142,7 +153,7 @@ def _prepare_replacement(device: Device, store: Store, *, new_key: bool, repair:
     if not (is_encrypted(store) or keyring.current):
         raise MemsyncError("usage", "memory", "it is not encrypted", "Run `memsync encrypt`.")
     keys = _usable_keys(keyring) if new_key and repair else keyring.for_reading()
-    head, holds = _look(device, device.config.remote, keys)
+    tip, holds = _look(device, device.config.remote, keys)
     replaceable = [Holds.NOTHING, Holds.OURS]
     replaceable += [Holds.FORGED, Holds.OLD_KEY, Holds.NEWER_FORMAT] if repair else []
     # With the old key, a device that missed a change of key would let the lost laptop in again.
@@ -152,7 +163,7 @@ def _prepare_replacement(device: Device, store: Store, *, new_key: bool, repair:
     if new_key and not keyring.is_changing:
         keyring.make(as_next=True)
     if repair:
-        keyring.state.update(condemned=head)
+        keyring.state.update(condemned=tip.head)
 
 
 def start_encrypted(device: Device, url: str) -> None:

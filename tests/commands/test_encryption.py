@@ -57,7 +57,10 @@ def test_encrypting_later_keeps_history_and_merges_what_was_sent(lab):
     theirs.write("sent.md", "Fact <2>.\n")
     lab.b.sync()
     theirs.write("unsent.md", "Fact <3>.\n")
-    assert memsync.encrypt(lab.a.machine).complete and "sent.md" in ours.notes()
+    tag = put(lab.remote / "refs/tags/v1", f"{first}\n")
+    report = memsync.encrypt(lab.a.machine)
+    assert report.complete and "sent.md" in ours.notes() and "refs/tags/v1" in str(report.notices)
+    tag.unlink()
     head = outer_head(lab.remote)
     assert memsync.encrypt(lab.a.machine).complete and outer_head(lab.remote) == head
     assert kinds(lab.b.sync()) == ["no-key"]

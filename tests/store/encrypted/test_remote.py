@@ -14,8 +14,19 @@ from memsync.store.encrypted import thin
 from memsync.store.encrypted.key import Key
 from memsync.store.encrypted.outer import Link, seal
 from memsync.store.objects import Objects
+from tests.round.test_gate import arm
 from tests.support.encrypted import encrypted_pair, move_branch, outer_commits, outer_head, readable_objects
-from tests.support.lab import SYSTEM_PATH, files, git, init_repository, kinds, objects_text, posix_only, put
+from tests.support.lab import (
+    SYSTEM_PATH,
+    files,
+    git,
+    init_repository,
+    kinds,
+    let_files_age,
+    objects_text,
+    posix_only,
+    put,
+)
 from tests.support.servers import program
 
 
@@ -184,6 +195,17 @@ def test_lost_or_torn_state_mends_itself(lab, pair, lost):
     ours.append("n.md", "Fact <2>.\n")
     lab.settle()
     assert "Fact <2>." in theirs.read("n.md") and not readable_objects(lab.remote)
+
+
+def test_a_quiet_round_is_skipped_only_while_the_key_and_the_remote_stay(lab, pair, monkeypatch):
+    let_files_age(monkeypatch)
+    for laptop in (lab.a, lab.b):
+        os.utime(laptop.store / "memsync.json", (1e9, 1e9))  # A rewrite is dated a little ahead.
+        arm(laptop)
+    put(lab.a.root / "local/key", Key.generate().secret)
+    assert kinds(lab.a.sync()) == ["wrong-key"]
+    move_branch(lab.remote, outer_commits(lab.remote)[1].id)
+    assert notices(lab.b.sync()) == ["rewound"]
 
 
 def test_a_device_that_has_seen_format_2_sends_nothing_plain_anywhere(lab):
