@@ -79,6 +79,8 @@ class Config:
     # This machine may vanish without warning: it leaves no device record, and sends every change at once.
     ephemeral: bool = False
     brain: str = ""
+    # Whether edits in the Brain's `projects/` go back to the store.
+    brain_two_way: bool = False
     # The kinds of set-up that this device carries, and the config directory that they are in.
     carry: tuple[str, ...] = ()
     carry_from: str = ""

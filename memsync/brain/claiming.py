@@ -27,14 +27,15 @@ def claim(brain: Brain, store: Store) -> None:
     device = brain.device
     was_anothers = brain.marker.device not in ("", device.id)
     claimed = brain.mark()
-    mirrors = map(brain.mirror_pair, {*brain.state.value.mirrored, *names_in(device, store, store.snapshot).values()})
-    for pair in (brain.global_pair, brain.front_pair, *mirrors):
+    mirrors = map(brain.one_way_pair, {*brain.state.value.mirrored, *names_in(device, store, store.snapshot).values()})
+    paired = (brain.two_way_pair(*item) for item in brain.state.value.paired.items())
+    for pair in (brain.global_pair, brain.front_pair, *mirrors, *paired):
         BaseFile(device, pair).forget()
     for path in _ledgers(brain):
         device.disk.remove(path)
     commit = backed_up_commit(brain)
     mirrored = _inherit(brain, store, commit) if commit or was_anothers else ()
-    brain.state.update(claim=claimed, device=device.id, mirrored=mirrored, held=())
+    brain.state.update(claim=claimed, device=device.id, mirrored=mirrored, paired={}, held=())
 
 
 def _inherit(brain: Brain, store: Store, commit: str | None) -> tuple[str, ...]:
@@ -50,7 +51,7 @@ def _inherit(brain: Brain, store: Store, commit: str | None) -> tuple[str, ...]:
     snapshot = store.commits.snapshot(commit if is_exact else store.head)
     names = names_in(device, store, snapshot)
     for folder, name in names.items():
-        pair = brain.mirror_pair(name, folder)
+        pair = brain.one_way_pair(name, folder)
         BaseFile(device, pair).save(Base(pair.view.show(store.trees.files(snapshot, folder))))
     top = device.disk.scan(brain.path, deep=False).files
     ours = {name: top[name] for name in TOP_FILES if name in top and is_generated(top[name].data)}
@@ -74,7 +75,7 @@ def upgrade(brain: Brain) -> None:
         ledger = state.parse(device.disk.read(path), Ledger)
         if ledger.files:
             name = ledger.folder.removeprefix(f"{PROJECTS}/")
-            pair = brain.mirror_pair(name) if name else brain.front_pair
+            pair = brain.one_way_pair(name) if name else brain.front_pair
             BaseFile(device, pair).save(Base({file: Blob(ids[0], b"") for file, ids in ledger.files.items() if ids}))
             brain.state.update(mirrored=tuple(sorted({*brain.state.value.mirrored, name} - {ROOT})))
         device.disk.remove(path)

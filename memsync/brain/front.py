@@ -75,7 +75,11 @@ def summarise(pages: "Mapping[str, Page]", *, is_global: bool = False) -> Summar
 
 
 def front_page(
-    projects: Mapping[str, Summary], keys: Mapping[str, str], shared: Summary, attention: Sequence[Attention]
+    projects: Mapping[str, Summary],
+    keys: Mapping[str, str],
+    shared: Summary,
+    attention: Sequence[Attention],
+    two_way: bool = False,
 ) -> bytes:
     """`BRAIN.md`. Projects and their keys are by name. It holds no clock, so it changes only with memory."""
     total = sum(project.notes for project in projects.values())
@@ -94,14 +98,9 @@ def front_page(
     for heading, section in sections.items():
         if section:
             lines += ["", f"## {heading}", "", *section]
-    lines += [
-        "",
-        "---",
-        "",
-        "Edit `global/` freely: it syncs both ways. memsync writes this page and `projects/`, and replaces edits to"
-        " them after saving a backup.",
-        "",
-    ]
+    yours, ours = ("`global/` and `projects/`", "this page") if two_way else ("`global/`", "this page and `projects/`")
+    footer = f"Edits in {yours} sync back. memsync writes {ours}, and replaces edits there after saving a backup."
+    lines += ["", "---", "", footer, ""]
     return "\n".join(lines).encode()
 
 

@@ -65,12 +65,25 @@ class Linker:
     def __init__(self, source: str, targets: Targets) -> None:
         self._source, self._targets = source, targets
         self.asked: dict[str, str | None] = {}
+        self._written: dict[str, str] = {}  # By each link as it is shown, how the note has it.
 
     def in_body(self, text: str) -> str:
         """A body whose wikilinks are relative markdown links, which work wherever the Brain is in a vault."""
         if "[[" not in text and "](" not in text and "]:" not in text:
             return text
-        return change_prose(text, lambda prose: _LINK.sub(self._rewrite, prose))
+        return change_prose(text, lambda prose: _LINK.sub(self._remember, prose))
+
+    def undo(self, text: str) -> str:
+        """An edited body, with each link that `in_body` rewrote as the note had it."""
+        changed = sorted((shown for shown, written in self._written.items() if shown != written), key=len, reverse=True)
+        if not changed:
+            return text
+        links = re.compile("|".join(map(re.escape, changed)))
+        return change_prose(text, lambda prose: links.sub(lambda link: self._written[link[0]], prose))
+
+    def _remember(self, link: re.Match[str]) -> str:
+        self._written.setdefault(shown := self._rewrite(link), link[0])
+        return shown
 
     def in_property(self, value: str) -> list[str]:
         """The links of a value that holds nothing else. A property takes wikilinks only."""

@@ -1,18 +1,19 @@
-"""The Brain's `projects/` and front page: a one-way mirror of what is committed."""
+"""The Brain's `projects/` and front page: a mirror of what is committed."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memsync.brain.place import Brain
 from memsync.brain.views import ADAPTATION, ObsidianView
 from memsync.device.device import Device
 from memsync.disk import atomic
+from memsync.disk.scan import Scan
 from memsync.history.messages import open_overlaps
-from memsync.notes.blob import Blob, Files
+from memsync.notes.blob import Blob, differing
 from memsync.pairs.apply import Outcome
 from memsync.pairs.base import BaseFile
 from memsync.pairs.keeping import give_out
@@ -62,13 +63,18 @@ def backed_up_commit(brain: Brain) -> str | None:
     return found[1].decode() if found else None
 
 
+def committed_side(store: Store, folder: str, scan: Scan) -> Side:
+    """A committed folder. What the store holds back may have been typed in the Brain, so it is not replaced there."""
+    return Side(store.files(folder), dict.fromkeys(differing(store.files(folder), scan.files), "held"))
+
+
 class Mirror:
     """One refresh."""
 
     def __init__(self, brain: Brain, store: Store) -> None:
         self._brain, self._device, self._store = brain, brain.device, store
         self._names = names_in(brain.device, store, store.snapshot)
-        self._version = (ADAPTATION, brain.state.value.claim)
+        self._version = (ADAPTATION, brain.state.value.claim, brain.is_two_way)
         cached = brain.device.cache.get("brain", "projects")
         known = cached[1] if cached and cached[0] == self._version else {}
         self._shown = {name: _Shown(*known[name]) for name in self._names.values() if name in known}
@@ -102,16 +108,21 @@ class Mirror:
 
     def _remove_old_folders(self) -> None:
         """First, since a project's new name may be its old one in another case."""
-        state, kept = self._brain.state, set(self._names.values())
-        for name in sorted(set(state.value.mirrored) - kept):
-            pair = self._brain.mirror_pair(name)
-            if self._give(pair._replace(kind=self._kind), join(PROJECTS, name), {}, None):
+        brain, folders = self._brain, {name: folder for folder, name in self._names.items()}
+        kept, paired = set(folders), dict(brain.state.value.paired)
+        for name in brain.state.value.mirrored:
+            if name in folders and paired.get(name, folders[name]) == folders[name]:
+                continue
+            pair = brain.two_way_pair(name, paired[name]) if name in paired else brain.one_way_pair(name)
+            if self._give(pair._replace(kind=self._kind), join(PROJECTS, name), lambda: Side({}), None):
                 BaseFile(self._device, pair).forget()
+                paired.pop(name, None)
+                self._shown.pop(name, None)
                 with suppress(OSError):
                     self._device.disk.do(os.rmdir, pair.outside)
             else:
                 kept.add(name)
-        state.update(mirrored=tuple(sorted(kept)))
+        brain.state.update(mirrored=tuple(sorted(kept)), paired={**folders, **paired} if brain.is_two_way else {})
 
     def _check_in_turn(self, folders: dict[str, str], files: int) -> None:
         """Look at about this many files, for those that were edited, deleted or evicted. `folders` is by name."""
@@ -127,8 +138,15 @@ class Mirror:
     def _project(self, folder: str, name: str) -> int:
         """Bring one project's mirror into step. Returns how many files that looked at."""
         tree, shown = self._store.snapshot.folders[folder], self._shown.get(name)
-        pair = self._brain.mirror_pair(name, folder)._replace(kind=self._kind)
-        is_whole = self._give(pair, join(PROJECTS, name), folder, (ADAPTATION, tree))
+        brain, path = self._brain, join(PROJECTS, name)
+        if not brain.is_two_way:
+            pair = brain.one_way_pair(name, folder)._replace(kind=self._kind)
+            is_whole = self._give(pair, path, lambda: Side(self._store.files(folder)), (ADAPTATION, tree))
+        elif is_whole := brain.state.value.paired[name] == folder:  # Or the project that had the name is still there.
+            scan = self._device.scan(folder)
+            version = scan.stamp and (ADAPTATION, tree, scan.stamp)
+            inside = partial(committed_side, self._store, folder, scan)
+            is_whole = self._give(brain.two_way_pair(name, folder), path, inside, version)
         if shown is None or shown.tree != tree:
             shown = _Shown(tree, len(self._store.files(folder)), self._summary(folder))
         self._shown[name] = shown._replace(tree=tree if is_whole else None)
@@ -140,12 +158,8 @@ class Mirror:
         pages = ObsidianView(self._device, folder).pages(self._store.files(folder))
         return tuple(summarise(pages, is_global=folder == GLOBAL))
 
-    def _give(self, pair: Pair, path: str, source: str | Files, version: object) -> bool:
-        """Give out a committed folder of the store, or some files. Returns whether all of it is there."""
-
-        def inside() -> Side:
-            return Side(self._store.files(source) if isinstance(source, str) else source)
-
+    def _give(self, pair: Pair, path: str, inside: Callable[[], Side], version: object) -> bool:
+        """Give out some files. Returns whether all of them are there."""
         if path != ROOT and os.path.islink(pair.outside):
             outcome = Outcome({"": "it is a symbolic link"})
         else:
@@ -161,7 +175,8 @@ class Mirror:
                 notice = Problem("backed-up", self._brain.shown(folder), cause)
             else:
                 cause = f"it was edited by hand, and is replaced; your version is in {backup}"
-                remedy = "Only global/ syncs back from the Brain. Edit a project's notes in the store."
+                remedy = "Only global/ syncs back. `memsync brain --two-way` lets projects/ do so too."
+                remedy = "" if folder == ROOT else remedy
                 notice = Problem("replaced", self._brain.shown(join(folder, path)), cause, remedy)
             self._device.findings.notice(notice)
 
@@ -192,11 +207,11 @@ class Mirror:
         shared = front.Summary(*device.cache.memo("brain", "global", tree, lambda: self._summary(GLOBAL)))
         projects = {name: front.Summary(*shown.summary) for name, shown in self._shown.items()}
         keys = {name: store.meta.key_of(folder) or "" for folder, name in self._names.items()}
-        page = front.front_page(projects, keys, shared, self._attention(problems, overlaps))
+        page = front.front_page(projects, keys, shared, self._attention(problems, overlaps), self._brain.is_two_way)
         backup = front.last_backup(device.now(), device.machine.name, store.head or "", projects, shared)
         is_current = front.without_time(there[_LAST_BACKUP].data) == front.without_time(backup)
         files = {_FRONT_PAGE: Blob.of(page), _LAST_BACKUP: there[_LAST_BACKUP] if is_current else Blob.of(backup)}
-        is_whole = self._give(self._brain.front_pair, ROOT, files, None)
+        is_whole = self._give(self._brain.front_pair, ROOT, lambda: Side(files), None)
         device.cache.put("brain", "front", (version, [blob.id for blob in files.values()]) if is_whole else None)
 
     def _attention(self, problems: list[tuple[str, str]], overlaps: list[str]) -> "list[Attention]":
@@ -212,6 +227,6 @@ class Mirror:
             if not is_memory(folder):
                 continue
             shown = join(GLOBAL if folder == GLOBAL else join(PROJECTS, self._names[folder]), path)
-            text = f"both sides rewrote the same text, and both versions were kept. Edit {self._device.shown(overlap)}"
-            items.append(Attention(shown.removeprefix(f"{PROJECTS}/"), f"{text} to settle it.", shown))
+            text = "two devices rewrote the same text, and both wordings were kept. `memsync review` settles it."
+            items.append(Attention(shown.removeprefix(f"{PROJECTS}/"), text, shown))
         return items

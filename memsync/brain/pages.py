@@ -33,7 +33,7 @@ class Page(NamedTuple):
 
 def describe(path: str, blob: Blob, age: Callable[[str], float]) -> Page:
     """A file's page, not yet adapted. `age` gives the time of one that does not state it."""
-    header = pick(blob.data, _KNOWN_KEYS) if _is_markdown(path) else {}
+    header = pick(blob.data, _KNOWN_KEYS) if is_markdown(path) else {}
     description = header.get("description", "")
     if len(description) > _LONGEST_DESCRIPTION:
         description = description[:_LONGEST_DESCRIPTION].rstrip() + "…"
@@ -65,23 +65,24 @@ def plan_pages(
     return pages, mirrored
 
 
-def _is_markdown(path: str) -> bool:
+def is_markdown(path: str) -> bool:
+    """Whether a file is adapted."""
     return path.lower().endswith(".md")
 
 
 def adapt(path: str, data: bytes, linker: Linker) -> bytes:
     """A note with flat, valid properties and links that Obsidian can follow. Any other file is as it was."""
-    if not _is_markdown(path):
+    if not is_markdown(path):
         return data
     header, body = split_note(data)
     properties = _properties(header, linker)
-    text = linker.in_body(_stray_text(header) + body.decode(errors="surrogateescape"))
+    text = linker.in_body(stray_text(header) + body.decode(errors="surrogateescape"))
     if properties:
         text = "\n".join(["---", *properties, "---", text])
     return text.encode(errors="surrogateescape")
 
 
-def _stray_text(header: bytes) -> str:
+def stray_text(header: bytes) -> str:
     """The lines of a header that belong to no key. They cannot be properties, so they open the body."""
     items = parse_items([line.decode(errors="replace") for line in header.splitlines()[1:-1]])
     lines = [line.lstrip("# \t") for item in items if not item.key for line in item.lines]

@@ -2,21 +2,23 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from memsync.brain import claiming
-from memsync.brain.mirror import Mirror
+from memsync.brain.mirror import Mirror, committed_side
 from memsync.brain.place import Brain
+from memsync.brain.ways import follow_setting
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.errors import BrainError
-from memsync.notes.blob import differing
+from memsync.notes.blob import Files
 from memsync.pairs.base import BaseFile
 from memsync.pairs.keeping import give_out, take_in
-from memsync.pairs.pair import Side
+from memsync.pairs.pair import Pair
 from memsync.pairs.plan import with_held_put_back
 from memsync.reports import Problem
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, join
+from memsync.store.trees import GLOBAL, PROJECTS, join
 from memsync.wording import plural
 
 
@@ -28,8 +30,10 @@ class BrainPairing:
         self._brain = Brain(device, device.config.brain)
 
     def take_in(self) -> None:
-        """Merge what was edited in `global/` into the store's, where the commit's guards see it like any other edit."""
+        """Merge what was edited in the Brain into the store, where the commit's guards see it like any other edit."""
         self._step("global in", self._take_global)
+        if self._brain.is_two_way:
+            self._step("projects in", self._take_projects)
 
     def give_out(self) -> None:
         """Bring the Brain up to what is committed."""
@@ -37,11 +41,14 @@ class BrainPairing:
         self._step("mirror", lambda: Mirror(self._brain, self._store).refresh())
 
     def put_back(self) -> None:
-        """Let the next refresh write again the global notes whose deletion is held."""
-        device, pair = self._device, self._brain.global_pair
-        file, outside = BaseFile(device, pair), device.disk.scan(pair.outside).files
-        if (base := file.load(outside, lambda: device.scan(GLOBAL).files)).held:
-            file.save(with_held_put_back(base, outside))
+        """Let the next refresh write again the notes whose deletion is held."""
+        for pair in (self._brain.global_pair, *self._project_pairs().values()):
+            file, outside = BaseFile(self._device, pair), self._device.disk.scan(pair.outside).files
+            if (base := file.load(outside, partial(self._shown, pair))).held:
+                file.save(with_held_put_back(base, outside))
+
+    def _shown(self, pair: Pair) -> Files:
+        return pair.view.show(self._device.disk.scan(pair.inside).files)
 
     def _step(self, name: str, step: Callable[[], list[Problem]]) -> None:
         # Checked for each step: the drive can go, or another device take over, while the round waits for the remote.
@@ -63,40 +70,54 @@ class BrainPairing:
             return False
         else:
             claiming.claim(brain, self._store)
+        follow_setting(brain, self._store)
         return True
 
+    def _project_pairs(self) -> dict[str, Pair]:
+        """The two-way folders by their path in the Brain. Edits follow a link that has moved a project's notes."""
+        brain, store, pairs = self._brain, self._store, {}
+        vacated = store.meta.vacated() if brain.state.value.paired else {}
+        for name, folder in brain.state.value.paired.items():
+            pair, owner = brain.two_way_pair(name, folder), vacated.get(folder, folder)
+            if owner in store.snapshot.folders and not os.path.islink(pair.outside):
+                pairs[join(PROJECTS, name)] = pair._replace(inside=self._device.layout.in_store(owner))
+        return pairs
+
     def _take_global(self) -> list[Problem]:
-        device, pair, shown = self._device, self._brain.global_pair, self._brain.shown(GLOBAL)
-        if not os.path.lexists(pair.outside):
-            base = BaseFile(device, pair)
-            had_notes = base.exists()
+        return self._take({GLOBAL: self._brain.global_pair})
+
+    def _take_projects(self) -> list[Problem]:
+        return self._take(self._project_pairs())
+
+    def _take(self, pairs: Mapping[str, Pair]) -> list[Problem]:
+        present = {folder: pair for folder, pair in pairs.items() if os.path.lexists(pair.outside)}
+        problems = []
+        for folder in sorted(pairs.keys() - present.keys()):
+            if (base := BaseFile(self._device, pairs[folder])).exists():
+                cause = "it vanished. Nothing was deleted, and a sync puts its notes back"
+                problems.append(Problem("brain", self._brain.shown(folder), cause))
             base.forget()
-            cause = "it vanished. Nothing was deleted, and a sync puts its notes back"
-            return [Problem("brain", shown, cause)] if had_notes else []
-        (outcome,) = take_in(device, [pair], allow_deletes=self._allow_deletes)
-        problems = self._problems(outcome.left, "not copied to the store")
-        if outcome.held:
-            cause = f"held: {plural(len(outcome.held), 'file')} vanished at once"
-            remedy = "Run `memsync brain` to put them back, or `memsync sync --allow-deletes` to delete everywhere."
-            problems.append(Problem("deletions", shown, cause, remedy))
+        outcomes = take_in(self._device, list(present.values()), allow_deletes=self._allow_deletes)
+        for folder, outcome in zip(present, outcomes, strict=True):
+            problems += self._problems(folder, outcome.left, "not copied to the store")
+            if outcome.held:
+                cause = f"held: {plural(len(outcome.held), 'file')} vanished at once"
+                remedy = "Run `memsync brain` to put them back, or `memsync sync --allow-deletes` to delete everywhere."
+                problems.append(Problem("deletions", self._brain.shown(folder), cause, remedy))
         return problems
 
     def _give_global(self) -> list[Problem]:
         device, store, pair = self._device, self._store, self._brain.global_pair
         scan = device.scan(GLOBAL)
-
-        def committed() -> Side:
-            """What the store holds back may have been typed in the Brain, so it must not be replaced there."""
-            return Side(store.files(GLOBAL), dict.fromkeys(differing(store.files(GLOBAL), scan.files), "held"))
-
+        committed = partial(committed_side, store, GLOBAL, scan)
         device.disk.do(atomic.make_folder, pair.outside)
         left = give_out(device, pair, committed, scan.stamp and (scan.stamp, store.snapshot.folders.get(GLOBAL))).left
         there = device.disk.scan(pair.outside) if left else None  # Taking in has named what cannot be read.
         return self._problems(
-            {p: why for p, why in left.items() if there and not there.hidden(p)}, "not copied from the store"
+            GLOBAL, {p: why for p, why in left.items() if there and not there.hidden(p)}, "not copied from the store"
         )
 
-    def _problems(self, reasons: Mapping[str, str], what: str) -> list[Problem]:
+    def _problems(self, folder: str, reasons: Mapping[str, str], what: str) -> list[Problem]:
         remedy = "Nothing was deleted. Put that right or move the file away, then run `memsync sync`."
         shown = self._brain.shown
-        return [Problem("brain", shown(join(GLOBAL, path)), f"{what}: {why}", remedy) for path, why in reasons.items()]
+        return [Problem("brain", shown(join(folder, path)), f"{what}: {why}", remedy) for path, why in reasons.items()]

@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from memsync.brain.views import ObsidianView, VaultView
+from memsync.brain.views import ObsidianView, TwoWayView, VaultView
 from memsync.config import is_within
 from memsync.device.device import Device
 from memsync.disk import state
+from memsync.disk.state import NOTHING
 from memsync.errors import BrainError, describe
 from memsync.keys.names import fold
 from memsync.pairs.pair import Inward, Kind, Outward, Pair
@@ -32,6 +34,8 @@ class BrainState(NamedTuple):
     claim: tuple[str, str] | None = None  # The place and the marker's claim that the bases belong to.
     device: str = ""
     mirrored: tuple[str, ...] = ()  # The names in `projects/` that may hold files of memsync's.
+    # Those of them that are two-way, each with the folder of the store that it was given.
+    paired: Mapping[str, str] = NOTHING
     held: tuple[str, ...] = ()  # The first release kept these here, and not in the base.
 
 
@@ -57,7 +61,18 @@ class Brain:
         inside = self.device.layout.in_store(GLOBAL)
         return Pair(GLOBAL, self.locate(GLOBAL), inside, Inward.ALL, Outward.MERGE, VaultView())
 
-    def mirror_pair(self, name: str, folder: str = ROOT) -> Pair:
+    @property
+    def is_two_way(self) -> bool:
+        """Whether edits in `projects/` are to go back."""
+        return self.device.config.brain_two_way
+
+    def two_way_pair(self, name: str, folder: str) -> Pair:
+        """A project's folder, whose edits go back. Its base is void for any other project that gets the name."""
+        path, inside = join(PROJECTS, name), self.device.layout.in_store(folder)
+        view = TwoWayView(self.device, folder)
+        return Pair(f"brain/{folder}/two-way", self.locate(path), inside, Inward.ALL, Outward.MERGE, view)
+
+    def one_way_pair(self, name: str, folder: str = ROOT) -> Pair:
         """A project's mirror under its name, given its folder in the store if it still has one."""
         path, inside = join(PROJECTS, name), self.device.layout.in_store(folder)
         view = ObsidianView(self.device, folder)

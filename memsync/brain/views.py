@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from memsync.device.device import Device
-from memsync.notes.blob import Blob, Files
+from memsync.notes.blob import Blob, Files, differing, overlay
 from memsync.notes.header import field, split_note
 from memsync.pairs.pair import View
 from memsync.store.trees import join
@@ -96,3 +96,38 @@ class ObsidianView(VaultView):
             packed = marshal.dumps({path: tuple(page) for path, page in pages.items()})
             self._device.cache.put(self._shelf, self._folder, packed)
         return pages, files
+
+
+class TwoWayView(ObsidianView):
+    """The same pages, whose edits go back to the notes."""
+
+    translates = True
+
+    def take_change(self, inside: Files, before: Files, after: Files) -> tuple[Files, Files]:
+        """Only the pages that changed are translated, so no other note can change, whatever `show` did to it."""
+        if not (paths := differing(before, after)):
+            return {}, {}
+        from memsync.brain.edits import take_back
+        from memsync.brain.links import Linker, Targets
+        from memsync.notes.renames import find_renames
+
+        pages, shown = self._adapt(inside)
+        targets = Targets({path: page.name for path, page in pages.items()})
+        # A page may have been renamed here, or its note in the store.
+        gone = [(path, before[path]) for path in paths if path in inside and path not in after]
+        sources = {new: old for old, new in find_renames(gone, {p: after[p] for p in paths if p not in before}).items()}
+        moved = [(path, before[path]) for path in paths if path in before and path not in inside]
+        sources |= find_renames(moved, {path: blob for path, blob in shown.items() if path not in before})
+
+        def note(path: str, page: Blob | None) -> Blob | None:
+            source = path if path in inside else sources.get(path)
+            if page is None or source is None:
+                return page
+            if page == shown[source]:
+                return inside[source]
+            return Blob.of(take_back(source, inside[source].data, page.data, Linker(source, targets)), page.mtime)
+
+        # The other notes are on both sides, so that a merge of the index knows of them.
+        others = {path: blob for path, blob in inside.items() if path in before}
+        old, new = (overlay(others, {path: note(path, side.get(path)) for path in paths}) for side in (before, after))
+        return old, new

@@ -14,12 +14,11 @@ from memsync.projects.places import attached, read_pointer
 from memsync.projects.survey import Survey
 from memsync.round.steps import Options, run_round
 from memsync.store.repository import Store
-
-_MAX_CONTEXT = 9000  # Claude Code shows the model only a preview of more than 10,000 characters.
+from memsync.store.trees import GLOBAL
 
 
 def _known_folder(device: Device, store: Store, project: str) -> str | None:
-    """The folder that the store already has for a project which is about to get its pointer."""
+    """The folder that the store already has for a project, which may be about to get its pointer."""
     survey = Survey(device, store, [project])
     place = survey.place(project)
     if place.excluded or place.tainted:
@@ -32,7 +31,17 @@ def _known_folder(device: Device, store: Store, project: str) -> str | None:
 def _index_as_context(device: Device, store: Store, folder: str) -> str:
     index = store.files(folder).get(INDEX)
     text = index.data.decode("utf-8-sig", errors="replace") if index else ""
-    return f"This project has more memory in `{device.shown(folder)}/`. Its index:\n\n{text}"[:_MAX_CONTEXT]
+    return f"This project has more memory in `{device.shown(folder)}/`. Its index:\n\n{text}"
+
+
+def overlaps_in(machine: Machine, project: str) -> str:
+    """What to say of the open overlaps in a project's memory and in the global memory that it loads."""
+    from memsync.commands.review.briefing import overlap_briefing
+
+    with suppress(MemsyncError), opened(machine, dry_run=True) as (device, store):
+        if folder := _known_folder(device, store, project):
+            return overlap_briefing(device, store, (folder, GLOBAL))
+    return ""
 
 
 def prepare(machine: Machine, project: str, offer: Callable[[str], None], *, send: bool, wait: float) -> Options:

@@ -15,6 +15,7 @@ from memsync.device.settings import load_config
 from memsync.device.state import Places, Remembered
 from memsync.device.trouble import JobResult
 from memsync.disk import atomic, state
+from memsync.disk.cache import Cache
 from memsync.errors import MemsyncError
 from memsync.keys.origins import redact
 from memsync.reports import Problem, SyncReport
@@ -27,6 +28,7 @@ if TYPE_CHECKING:  # The round is imported only if the gate does not skip it.
 
 TURN_GAP = 60.0
 _LOCK_WAIT = 10 * 60.0
+_MAX_CONTEXT = 9000  # Claude Code shows the model only a preview of more than 10,000 characters.
 
 
 def _attempt(machine: Machine, work: Callable[[], SyncReport | None]) -> JobResult:
@@ -162,11 +164,32 @@ def _is_adopted(layout: Layout, project: str) -> bool:
     return bool(kept.pointed and not kept.detached)
 
 
+class _Briefing:
+    """All that the model is to be told so far. Each offer replaces the one before."""
+
+    def __init__(self, machine: Machine, project: str | None, offer: Callable[[str], None]) -> None:
+        self._machine, self._project, self._offer = machine, project, offer
+        self._overlaps, self._index, self._head = "", "", None
+
+    def set_index(self, text: str) -> None:
+        self._index = text
+        self._offer("\n\n".join(filter(None, (self._overlaps, text)))[:_MAX_CONTEXT])
+
+    def look_for_overlaps(self) -> None:
+        """Each round leaves the paths in the cache, so a start with no overlap imports nothing for them."""
+        head, _, paths = Cache(Layout(self._machine).cache).get("overlaps", "paths") or (None, None, ())
+        if self._project and head != self._head and (paths or self._overlaps):
+            from memsync.commands.starting import overlaps_in
+
+            self._head, self._overlaps = head, overlaps_in(self._machine, self._project)
+            self.set_index(self._index)
+
+
 def before_conversation(machine: Machine, directory: str, offer: Callable[[str], None] = lambda text: None) -> None:
     """`SessionStart`: pull, and adopt the directory.
 
-    `offer` is given what the model should be told if the conversation cannot wait any longer: the index of
-    a new checkout while another run holds the lock, and then "" once its notes are in place.
+    `offer` is given what the model should be told if the conversation cannot wait any longer: the project's
+    open overlaps and, until its notes are in place, the index of a new checkout.
     """
 
     def work() -> SyncReport | None:
@@ -179,6 +202,8 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
         project = project_of(os.path.realpath(directory)) if os.path.isdir(directory) else None
         if project:
             leave_mark(conversation_mark(layout, project))
+        briefing = _Briefing(machine, project, offer)
+        briefing.look_for_overlaps()
         with closing(Connection(machine)) as connection:
             gate, is_ordinary = Gate(machine, connection, send=send), not project or _is_adopted(layout, project)
             if is_ordinary and (report := gate.skip()):
@@ -186,11 +211,15 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
             from memsync.commands.starting import prepare
             from memsync.round.steps import Options, run_round
 
-            options = prepare(machine, project, offer, send=send, wait=_LOCK_WAIT) if project else Options(send=send)
+            options = Options(send=send)
+            if project:
+                options = prepare(machine, project, briefing.set_index, send=send, wait=_LOCK_WAIT)
 
             def full(machine: Machine) -> SyncReport:
                 return run_round(machine, options, wait=_LOCK_WAIT, connection=connection)
 
-            return gate.run(full) if is_ordinary and not options.starting else full(machine)
+            report = gate.run(full) if is_ordinary and not options.starting else full(machine)
+        briefing.look_for_overlaps()
+        return report
 
     _attempt(machine, work)

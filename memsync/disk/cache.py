@@ -94,7 +94,7 @@ class Cache:
         self._changed.clear()
         with suppress(FileNotFoundError):
             for name in os.listdir(self._folder):
-                if name.endswith(".bin"):
+                if name.endswith((".bin", ".sqlite", ".sqlite-journal")):  # The last two are the search index.
                     os.unlink(os.path.join(self._folder, name))
 
 

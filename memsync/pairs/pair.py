@@ -40,6 +40,10 @@ class View:
         """The reverse of `show`: some files of the outside, in the form that the inside keeps."""
         return shown
 
+    def take_change(self, inside: Files, before: Files, after: Files) -> tuple[Files, Files]:
+        """`take` for both ends of a change outside."""
+        return self.take(inside, before), self.take(inside, after)
+
     def is_unedited(self, shown: Blob, found: Blob) -> bool:
         """Whether a file is still what was shown, but for what programs do to it."""
         return shown == found

@@ -68,7 +68,7 @@ def _take_in(pair: Pair, base: Base, outside: Side, inside: Side, allow_deletes:
         before = sweep_base(before, now) | renamed(before, now)
     elif not allow_deletes and (held := held_deletions(base, now, pair.kind.folder)):
         now = overlay(now, {path: base.files.get(path) for path in (*held, *INDEX_FILES)})
-    before, after = (pair.view.take(inside.files, files) for files in (before, now))
+    before, after = pair.view.take_change(inside.files, before, now)
     return Plan(pair, Direction.IN, before, after, base, Base(now, held), left=strays)
 
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import memsync
+from memsync.commands.unattended import before_conversation
 from tests.support.lab import FAILED, TOKEN, note, posix_only, put
 
 PATH = "projects/code+app/db.md"
@@ -145,6 +146,21 @@ def test_an_overlap_with_an_edit_in_the_native_folder_has_its_sides(lab):
     assert [sides(overlap) for overlap in overlaps(lab.a)] == [
         {"mac": "The port is 5433.", "linux": "The port is 6543."}
     ]
+
+
+def test_claude_is_told_of_its_own_projects_overlaps(lab, clash):
+    offers = []
+    before_conversation(lab.a.machine, str(clash[0].path), offers.append)
+    assert "The port is 5433." in offers[-1] and "The port is 6543." in offers[-1]
+    offers.clear()
+    before_conversation(lab.a.machine, str(lab.a.project("code/other").path), offers.append)
+    assert "The port is" not in "".join(offers)
+
+
+def test_keeping_both_outlasts_a_purge_of_another_project(lab, clash):
+    lab.a.project("code/site", {"s.md": note("s")})
+    memsync.settle(lab.a.machine, {overlaps(lab.a)[0].id: "both"})
+    assert memsync.purge(lab.a.machine, "site").problems == () and overlaps(lab.a) == ()
 
 
 def test_the_command_lists_and_settles(lab, clash):

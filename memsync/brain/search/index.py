@@ -12,7 +12,7 @@ from memsync.errors import describe
 from memsync.notes.blob import INDEX_FILES, Blob, is_note
 
 T = TypeVar("T")
-FILE_NAME = "search-1.bin"  # Raise the number when notes are indexed differently.
+FILE_NAME = "search-1.sqlite"  # Raise the number when notes are indexed differently.
 _SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA mmap_size = 268435456;

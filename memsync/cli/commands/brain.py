@@ -18,19 +18,22 @@ _QUESTION_WORDS = 4  # So many words are seldom all in the note that is meant.
 @click.command()
 @click.argument("directory", metavar="[DIR]", type=click.Path(), required=False)
 @click.option("--take-over", is_flag=True, help="Write a Brain that another device has been writing.")
-def brain(directory: str | None, take_over: bool) -> int:
+@click.option("--two-way/--one-way", default=None, help="Whether edits in projects/ sync back, from now on.")
+def brain(directory: str | None, take_over: bool, two_way: bool | None) -> int:
     """Set or refresh the Brain: all memory, to read in Obsidian.
 
-    Once it is set, every sync refreshes it. Its global/ folder syncs both ways.
+    Once it is set, every sync refreshes it. Its global/ folder syncs both ways and, with --two-way, so does
+    projects/: edits, new notes, renames and deletions.
 
     \b
     Examples:
-      memsync brain ~/Vault/Brain
+      memsync brain ~/Vault/Brain --two-way
       memsync brain                   check every file now
     """
-    report = memsync.refresh_brain(this_machine(), directory, take_over=take_over)
+    report = memsync.refresh_brain(this_machine(), directory, take_over=take_over, two_way=two_way)
     if not any(problem.stops == "brain" for problem in report.problems):
         say(f"The Brain is in {report.brain}, and every sync refreshes it. Start at BRAIN.md.")
+        say(f"Edits in global/{' and projects/' if report.two_way else ''} sync back.")
     return finish(report)
 
 

@@ -22,12 +22,16 @@ class BrainReport(SyncReport):
     """A round's report, and where the Brain is."""
 
     brain: str
+    two_way: bool = False
 
 
-def refresh_brain(machine: Machine, directory: StrPath | None = None, *, take_over: bool = False) -> BrainReport:
+def refresh_brain(
+    machine: Machine, directory: StrPath | None = None, *, take_over: bool = False, two_way: bool | None = None
+) -> BrainReport:
     """Sync, and check every file of the Brain. `directory` sets its place, and creates it if need be.
 
-    `take_over` makes this device the writer of a Brain that another device has been writing.
+    `take_over` makes this device the writer of a Brain that another device has been writing. `two_way` says
+    whether edits in `projects/` go back from now on; None leaves that as it is.
     """
     with opened(machine) as (device, store):
         place = _place(device, directory)
@@ -45,6 +49,8 @@ def refresh_brain(machine: Machine, directory: StrPath | None = None, *, take_ov
                     claim(brain, store)
                 if claiming:
                     device.configure(brain=place)
+                if two_way is not None:
+                    device.configure(brain_two_way=two_way)
                 if brain.is_claimed:
                     BrainPairing(device, store).put_back()
                     _create_table(brain)
@@ -53,7 +59,8 @@ def refresh_brain(machine: Machine, directory: StrPath | None = None, *, take_ov
             look_at_everything(device)
             BrainPairing(device, store).take_in()
 
-        return BrainReport(**vars(Round(device, store, Options(), act).run()), brain=device.layout.expand(place))
+        report = Round(device, store, Options(), act).run()
+        return BrainReport(**vars(report), brain=device.layout.expand(place), two_way=device.config.brain_two_way)
 
 
 def _place(device: Device, directory: StrPath | None) -> str:
