@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
@@ -68,9 +68,16 @@ class StateFile(Generic[T]):
         self.update(**self._shape()._asdict())  # type: ignore[attr-defined]
 
 
+@cache
+def _taken_apart(shape: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(shape) or shape, get_args(shape)
+
+
 def _checked(value: Any, shape: Any) -> Any:
     """A JSON value as its shape. Raises ValueError or TypeError if it has another."""
-    kind, parts = get_origin(shape) or shape, get_args(shape)
+    if type(value) is shape:
+        return value
+    kind, parts = _taken_apart(shape)
     if kind in (Union, UnionType):
         return None if value is None else _checked(value, parts[0])
     if kind is Mapping and isinstance(value, dict):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import memsync
 from memsync.commands import unattended
 from memsync.disk import looks
+from memsync.disk.cache import RACY_NS
 from memsync.disk.watching import Environment, watched_clock, watching
 from memsync.round.gate import LIFETIME
 from tests.support.lab import files, kinds, let_files_age, note, posix_only, put
@@ -40,6 +42,17 @@ def test_a_skipped_round_counts_as_one(lab, app):
     assert was_skipped(lab.a) and lab.a.status().last_sync > before + 99
     lab.a.skew += LIFETIME
     assert lab.a.sync() == skipped and not was_skipped(lab.a)
+
+
+def test_the_command_skips_without_importing_the_round(lab):
+    lab.pair({"one.md": note("one")})
+    lab.a.run("sync")
+    time.sleep(RACY_NS / 1e9)
+    said = lab.a.run("sync")
+    lab.a.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    output = lab.a.run("sync")
+    assert was_skipped(lab.a) and said in output and "memsync.round.gate" in output
+    assert not [name for name in ("memsync.round.steps", "dulwich", "filelock") if name in output]
 
 
 def edit_keeping_size_and_time(lab, app):

@@ -131,7 +131,6 @@ class DriveRemote:
         """See `PlainRemote.is_at`. A round names whatever is wrong."""
         with suppress(OSError, MemsyncError):
             self._check_place()
-            self._read_config()
             return self._tip() == tip
         return False
 

@@ -2,14 +2,19 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from memsync import programs
 from memsync.config import Machine
 from memsync.disk import atomic
 from memsync.store.remote.address import Address
 from memsync.store.remote.environment import find_program, for_git
+
+if TYPE_CHECKING:
+    from memsync.programs import Answer
 
 # A section, subsection, key and value. Sections and keys are in lower case.
 Setting = tuple[str, str, str, str]
@@ -27,10 +32,10 @@ def _listed(output: bytes) -> list[Setting]:
     return [_setting(name, value if has_value else "true") for name, has_value, value in rows]
 
 
-def read_settings(path: str) -> list[Setting]:
-    """One file's own settings. Raises ValueError if it is malformed."""
+def read_settings(path: str, about: bytes = b"") -> list[Setting]:
+    """One file's own settings, if it has the pattern `about`. Raises ValueError if it is malformed."""
     text = atomic.read(path)
-    if not text:
+    if not (text and re.search(about, text, re.IGNORECASE)):
         return []
     from dulwich.config import ConfigFile
 
@@ -45,18 +50,29 @@ def is_true(value: str) -> bool:
 
 
 class GitConfig:
-    """The settings that apply to one remote. `failure` says why some could not be read."""
+    """The settings that apply to one remote. """
 
     def __init__(self, machine: Machine, git_dir: str, url: str) -> None:
         self._machine, self._git_dir, self._url = machine, git_dir, url
-        self._git, self.failure = find_program(machine, "git"), ""
+        self._git, self._failure = find_program(machine, "git"), ""
         self._matched: dict[str, dict[str, str]] = {}
-        answer = self.git("config", "--list", "-z")
-        self._is_gits = answer.code == 0  # On macOS, `git` may be a stub that only offers to install it.
-        self._settings = _listed(answer.output) if self._is_gits else list(self._without_git())
+        # On macOS, `git` may be a stub that only offers to install it.
+        answer = self.git("config", "--list", "-z") if self._git else None
+        self._gits = _listed(answer.output) if answer and answer.code == 0 else None
 
-    def git(self, *arguments: str, stdin: bytes = b"", timeout: float = 30, prompts: bool = False) -> programs.Answer:
+    @cached_property
+    def _settings(self) -> list[Setting]:
+        return self._gits or list(self._without_git())
+
+    @property
+    def failure(self) -> str:
+        """Why some settings could not be read."""
+        return "" if self._settings is self._gits else self._failure
+
+    def git(self, *arguments: str, stdin: bytes = b"", timeout: float = 30, prompts: bool = False) -> "Answer":
         """Run git as if in the store, with this remote among its remotes, which `includeIf` may ask about."""
+        from memsync import programs
+
         if self._git is None:
             return programs.Answer(programs.NOT_FOUND, b"", "")
         environ = for_git(self._machine)
@@ -73,33 +89,37 @@ class GitConfig:
         count = self._machine.environ.get("GIT_CONFIG_COUNT", "")
         return min(int(count), len(self._machine.environ)) if count.isdecimal() else 0
 
-    def _without_git(self) -> Iterator[Setting]:
-        """dulwich would look for the files, and for what they include, in this process's home and not the machine's."""
+    def _files(self) -> Iterator[str]:
         environ, home = self._machine.environ, self._machine.home
         if not is_true(environ.get("GIT_CONFIG_NOSYSTEM", "")):
-            yield from self._included(environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig")
+            yield environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig"
         if "GIT_CONFIG_GLOBAL" in environ:
-            yield from self._included(environ["GIT_CONFIG_GLOBAL"])
+            yield environ["GIT_CONFIG_GLOBAL"]
         else:
-            folder = environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config")
-            yield from self._included(os.path.join(folder, "git", "config"))
-            yield from self._included(os.path.join(home, ".gitconfig"))
-        yield from self._included(os.path.join(self._git_dir, "config"))
+            yield os.path.join(environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config"), "git", "config")
+            yield os.path.join(home, ".gitconfig")
+        yield os.path.join(self._git_dir, "config")
+
+    def _without_git(self, about: bytes = b"") -> Iterator[Setting]:
+        """dulwich would look for the files, and for what they include, in this process's home and not the machine's."""
+        environ = self._machine.environ
+        for path in self._files():
+            yield from self._included(path, about, 0)
         for number in range(self._count()):
             yield _setting(environ.get(f"GIT_CONFIG_KEY_{number}", ""), environ.get(f"GIT_CONFIG_VALUE_{number}", ""))
 
-    def _included(self, path: str, depth: int = 0) -> Iterator[Setting]:
+    def _included(self, path: str, about: bytes, depth: int) -> Iterator[Setting]:
         try:
-            settings = read_settings(path)
+            settings = read_settings(path, about)
         except (OSError, ValueError):
-            self.failure = f"{path} is malformed or closed to you"
+            self._failure = f"{path} is malformed or closed to you"
             return
         for setting in settings:
             section, condition, key, value = setting
             if key != "path" or section not in ("include", "includeif"):
                 yield setting
             elif depth < _MAX_INCLUDE_DEPTH and (section == "include" or self._holds(condition, path)):
-                yield from self._included(os.path.join(os.path.dirname(path), self.expand(value)), depth + 1)
+                yield from self._included(os.path.join(os.path.dirname(path), self.expand(value)), about, depth + 1)
 
     def _holds(self, condition: str, file: str) -> bool:
         kind, _, pattern = condition.partition(":")
@@ -126,7 +146,7 @@ class GitConfig:
     def http(self, key: str, address: Address) -> str | None:
         """The value of `http.KEY`, or of the `http.URL.KEY` that covers an address most closely."""
         is_scoped = any(scope and (section, name) == ("http", key) for section, scope, name, _ in self._settings)
-        if not (self._is_gits and is_scoped):
+        if not (self._gits and is_scoped):
             return next(reversed(self.http_values(key, address)), None)
         url = address.with_user
         if url not in self._matched:
@@ -142,6 +162,7 @@ class GitConfig:
 
     def rewrite(self, url: str, key: str) -> str | None:
         """An address after the longest `insteadof` or `pushinsteadof` that it starts with."""
-        rules = [(old, new) for section, new, name, old in self._settings if (section, name) == ("url", key)]
+        settings = self._gits or self._without_git(b"insteadof|include")  # ssh need not wait for dulwich to load.
+        rules = [(old, new) for section, new, name, old in settings if (section, name) == ("url", key)]
         rule = max((rule for rule in rules if url.startswith(rule[0])), key=lambda rule: len(rule[0]), default=None)
         return rule[1] + url.removeprefix(rule[0]) if rule else None
