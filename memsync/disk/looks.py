@@ -3,7 +3,6 @@
 `watching` gathers the looks. This module has what is asked again later, and imports little.
 """
 
-import hashlib
 import marshal
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -35,6 +34,19 @@ class Watch:
         elif self.answers.setdefault(look, answer) != answer:
             self.spoil(f"{look[1]} changed meanwhile")
         self.changed_ns[look] = changed_ns
+
+    def to_ask_again(self) -> list[tuple[Look, Any]]:
+        """The most lately changed come first, as the likeliest to change again.
+
+        A file that is found says that its folders are there, so those are left out.
+        """
+        found = (
+            path for (question, path), answer in self.answers.items() if question == "stat" and type(answer) is tuple
+        )
+        folders = {folder for path in map(os.path.dirname, found) for folder in (path, os.path.dirname(path))}
+        implied = {(question, folder) for folder in folders for question in ("exists", "isdir")}
+        needed = [(look, answer) for look, answer in self.answers.items() if not (look in implied and answer is True)]
+        return sorted(needed, key=lambda item: -self.changed_ns[item[0]])
 
     def spoil(self, why: str) -> None:
         """Give up. The rest of the run pays nothing for being watched."""
@@ -80,9 +92,8 @@ def rows_of(directory: str) -> list[Row]:
     return rows
 
 
-def digest(rows: Any) -> bytes:
-    """Equal for equal rows."""
-    return hashlib.blake2b(marshal.dumps(rows, 2), digest_size=16).digest()
+def _packed(rows: list[Row]) -> bytes:
+    return marshal.dumps(rows, 2)  # In this version, equal values give equal bytes.
 
 
 def watched_rows(directory: str) -> list[Row]:
@@ -96,8 +107,14 @@ def watched_rows(directory: str) -> list[Row]:
     except OSError as error:
         watch.note(("rows", directory), error.errno)
         raise
-    watch.note(("rows", directory), digest(rows), max((max(row[3], row[4]) for row in rows), default=0))
+    watch.note(("rows", directory), _packed(rows), max(map(last_change, rows), default=0))
     return rows
+
+
+def last_change(status: tuple[Any, ...]) -> int:
+    """When a row's or a stamp's file last changed. An mtime may be set ahead, but only Windows has nothing better."""
+    mtime, ctime = status[-3:-1]
+    return int(max(mtime, ctime) if os.name == "nt" else ctime)
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:
@@ -107,12 +124,14 @@ def stamp(status: os.stat_result) -> tuple[int, ...]:
 
 def variable(environ: Mapping[str, str], name: str) -> bytes | None:
     """The answer for a variable, which may be a secret."""
+    import hashlib
+
     return hashlib.sha256(environ[name].encode(errors="surrogatepass")).digest() if name in environ else None
 
 
 PATH_QUESTIONS = ("exists", "lexists", "isdir", "isfile", "islink", "realpath")
 _QUESTIONS: dict[str, Callable[[str], object]] = {
-    "rows": lambda path: digest(rows_of(path)),
+    "rows": lambda path: _packed(rows_of(path)),
     "names": lambda path: sorted(os.listdir(path)),
     "stat": lambda path: stamp(os.stat(path)),
     "lstat": lambda path: stamp(os.lstat(path)),
@@ -139,7 +158,7 @@ def summarised(path: str, compute: Callable[[str], object], value: Callable[[], 
     except OSError:
         watch.spoil(f"{path} cannot be read")
         raise
-    is_settled = not isinstance(before, tuple) or max(before[2:4]) <= watch.recent_ns
+    is_settled = not isinstance(before, tuple) or last_change(before) <= watch.recent_ns
     watch.note((name, path), (before if is_settled else None, found))
     return found
 

@@ -1,6 +1,7 @@
 """Reading a folder: one `stat` per file, and a read only for what changed."""
 
 import errno
+import hashlib
 import marshal
 import os
 import sys
@@ -12,7 +13,7 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 
 from memsync.disk.atomic import TEMPORARY_SUFFIX
 from memsync.disk.cache import RACY_NS, Cache, Signature, is_racy
-from memsync.disk.looks import Row, digest, watched_rows
+from memsync.disk.looks import Row, watched_rows
 from memsync.disk.names import MARKS_OF_INSTALLED, MAX_DEPTH, TOO_LARGE, holds_credentials, is_safe, is_skipped
 from memsync.errors import describe
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, object_id
@@ -94,7 +95,7 @@ class Scan:
                 return None
             if rows and max(max(map(_MTIME, rows)), max(map(_CTIME, rows))) > self._began - RACY_NS:
                 return None
-        return digest(self._listings)
+        return hashlib.blake2b(marshal.dumps(self._listings, 2), digest_size=16).digest()
 
     @cached_property
     def _entries(self) -> _Entries:

@@ -89,7 +89,7 @@ def _note_status(watch: Watch, name: str, path: str) -> None:
     """It is asked before the run's own look, so that a change between the two shows later."""
     question = "stat" if name in ("stat", "access") else "lstat"
     answer = looks.ask(question, path)
-    watch.note((question, path), answer, max(answer[2:4]) if isinstance(answer, tuple) else 0)
+    watch.note((question, path), answer, looks.last_change(answer) if isinstance(answer, tuple) else 0)
 
 
 def _note_answer(watch: Watch, name: str, path: str) -> None:

@@ -12,6 +12,7 @@ _PLAIN = re.compile(r"~(?:/[a-z0-9_][a-z0-9_.-]*)+")
 _UNREADABLE = r"[^a-z0-9_.+\-\xc0-\u1fff\u3041-\ud7a3]+"  # Slow to compile, and seldom needed.
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$)")
 _LIKE_LITTER = re.compile(r"\.(?:tmp|sw[nop]|db|ini)$|\.tmp\.")  # A scan would pass over these.
+_ANCHORED = re.compile(r"~(?:[/#]|$)|/|[A-Za-z]:/")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -36,8 +37,7 @@ def is_valid(key: object) -> bool:
     """Whether something read from the remote can be a key."""
     if not isinstance(key, str) or _CONTROL.search(key) or len(key) > 4096:
         return False
-    anchored = re.match(r"~(?:[/#]|$)|/|[A-Za-z]:/", key)
-    return bool(anchored) and not {".", ".."} & set(re.split(r"[/\\]", key))
+    return bool(_ANCHORED.match(key)) and {".", ".."}.isdisjoint(key.replace("\\", "/").split("/"))
 
 
 @lru_cache(maxsize=4096)

@@ -57,19 +57,19 @@ class Connection:
 
     def __init__(self, machine: Machine) -> None:
         self._machine, self._crashed, self._may_create = machine, False, False
-        self._url = ""
+        self.url = ""
         self._remote: _Followed | None = None
         self._last: _Followed | None = None
         self._guarded: Remote | None = None
 
     def _open(self, url: str) -> _Followed:
-        if self._remote is None or url != self._url:
+        if self._remote is None or url != self.url:
             self.close()
             with looks.aside():
                 plain = open_remote(
                     url, self._machine, crashed=lambda: self._crashed, may_create=lambda: self._may_create
                 )
-            self._url = url
+            self.url = url
             self._last = self._remote = _Followed(plain)
         return self._remote
 
@@ -78,9 +78,9 @@ class Connection:
         """Where the last fetch or push left the remote, if it worked. An encrypted remote's is the outer one."""
         return self._last.tip if self._last else None
 
-    def is_at(self, tip: Tip) -> bool:
+    def is_at(self, tip: Tip, url: str | None) -> bool:
         """The check for news. Whatever is wrong is reported when the round meets it."""
-        remote = self._open(load_config(Layout(self._machine)).remote)
+        remote = self._open(url or load_config(Layout(self._machine)).remote)
         try:
             return remote.plain.is_at(tip)
         except RemoteError as error:

@@ -31,9 +31,9 @@ class _Record(NamedTuple):
     run: tuple[Any, ...]
     time: float
     would_send: bool
+    url: str | None  # It spares reading the settings, unless it holds a password.
     tip: tuple[str, str | None] | None
     report: dict[str, Any]
-    # The most lately changed come first, since they are the likeliest to have changed again.
     answers: list[tuple[looks.Look, Any]]
 
 
@@ -72,7 +72,7 @@ class Gate:
             and 0 <= self._machine.clock() - record.time < LIFETIME
             and self._has_ended_well()
             and all(looks.still_holds(look, answer, environ) for look, answer in record.answers)
-            and (record.tip is None or self._connection.is_at(Tip(*record.tip)))
+            and (record.tip is None or self._connection.is_at(Tip(*record.tip), record.url))
             and self._has_ended_well()  # Another round may have begun meanwhile.
         )
 
@@ -102,8 +102,9 @@ class Gate:
             report = round(replace(machine, environ=Environment(machine.environ), clock=watched_clock(machine.clock)))
         tip = self._connection.tip
         if not (watch.spoiled or report.sent) and bool(report.remote) == bool(tip):
-            answers = sorted(watch.answers.items(), key=lambda item: -watch.changed_ns[item[0]])
-            record = _Record(self._run, began, self._send, tip and (tip.branch, tip.head), vars(report), answers)
+            seen = tip and (tip.branch, tip.head)
+            url = report.remote if report.remote == self._connection.url else None
+            record = _Record(self._run, began, self._send, url, seen, vars(report), watch.to_ask_again())
             # marshal refuses a report that holds any change, problem or notice.
             with suppress(ValueError, OSError):
                 data = marshal.dumps(tuple(record))

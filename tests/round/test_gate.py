@@ -22,9 +22,12 @@ def was_skipped(laptop):
 
 
 def arm(laptop, round=memsync.sync):
-    for _ in range(4):
+    """On Windows that must wait for any mtime that was set ahead."""
+    deadline = time.monotonic() + 30
+    round(laptop.machine)
+    while not was_skipped(laptop):
+        assert time.monotonic() < deadline, "no round is ever skipped"
         round(laptop.machine)
-    assert was_skipped(laptop)
 
 
 @pytest.fixture
@@ -46,9 +49,9 @@ def test_a_skipped_round_counts_as_one(lab, app):
 
 def test_the_command_skips_without_importing_the_round(lab):
     lab.pair({"one.md": note("one")})
-    lab.a.run("sync")
-    time.sleep(RACY_NS / 1e9)
     said = lab.a.run("sync")
+    time.sleep(RACY_NS / 1e9)
+    arm(lab.a, lambda machine: lab.a.run("sync"))
     lab.a.env["PYTHONPROFILEIMPORTTIME"] = "1"
     output = lab.a.run("sync")
     assert was_skipped(lab.a) and said in output and "memsync.round.gate" in output

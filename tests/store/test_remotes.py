@@ -554,6 +554,8 @@ def test_a_shared_drive_stays_writable_by_the_group(lab):
     before, umask = set(lab.remote.rglob("*")), os.umask(0o077)
     try:
         assert start(lab.a, lab.remote).sent
+        put(lab.a.store / "global/small.md", note("small"))  # Few objects are loose, in new folders.
+        assert lab.a.sync().sent
     finally:
         os.umask(umask)
     modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode) & 0o777) for path in set(lab.remote.rglob("*")) - before}

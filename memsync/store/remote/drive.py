@@ -75,7 +75,7 @@ class DriveRemote:
 
     def _read_config(self) -> None:
         try:
-            settings = read_settings(os.path.join(self._path, "config"))
+            settings = read_settings(os.path.join(self._path, "config"), about=b"sharedrepository|extensions")
         except ValueError:
             raise DamagedError(self._path, "its config file is malformed") from None
         for section, _, key, value in settings:

@@ -50,7 +50,7 @@ def is_true(value: str) -> bool:
 
 
 class GitConfig:
-    """The settings that apply to one remote. """
+    """The settings that apply to one remote."""
 
     def __init__(self, machine: Machine, git_dir: str, url: str) -> None:
         self._machine, self._git_dir, self._url = machine, git_dir, url
