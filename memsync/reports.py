@@ -75,6 +75,7 @@ class KeptOut:
     directory: str
     rule: str
     sent_as: str | None
+    purged: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

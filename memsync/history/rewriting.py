@@ -28,6 +28,7 @@ from memsync.store.trees import (
 # Where each project has a folder: for its memory, and for its part of the set-up.
 _SHELVES = (PROJECTS, setup_of(PROJECTS))
 _FOLDER_RECORDS = f"{META}/folders"
+_KEY = re.compile(r"(?<= )(?:[~/]|[A-Za-z]:/).*?(?=, | and \d+ more$|$)")
 _NAMELESS = "a purged project"
 _HELD_IN_MEMORY = 500  # Commits.
 
@@ -51,6 +52,14 @@ class Pruning:
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
         """The same for a snapshot."""
         return self._trees.snapshot(self.tree(self._trees.write(snapshot)))
+
+    def named_in(self, commit: Commit) -> bool:
+        """Whether a commit's subject has one of the keys, which is then noted.
+
+        The first release names a project in the commit with which it merges that project's purge.
+        """
+        subject = commit.message.partition("\n")[0]
+        return bool(list(filter(self._is_purged_key, _KEY.findall(subject))))
 
     def _entry(self, path: str, entry: Entry) -> Entry | None:
         if (path, entry) not in self._done:
@@ -107,6 +116,7 @@ def rewritten(store: Store, head: str, pruning: Pruning) -> str:
     history, trees = store.commits.since(head, []), {}
     for count, commit in enumerate(history, 1):
         trees[commit.id] = pruning.tree(commit.tree)
+        pruning.named_in(commit)
         if count % _HELD_IN_MEMORY == 0:
             store.flush()
     names = _pattern(pruning)

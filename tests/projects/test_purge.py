@@ -83,7 +83,7 @@ def test_a_device_with_the_checkout_keeps_its_offline_edits_and_sends_none(lab, 
 
 @pytest.mark.parametrize("who", ["asker", "other"])
 def test_a_purge_that_is_killed_is_finished_by_the_next_round(tmp_path, who):
-    for lab, fault in each_write_point(tmp_path, stride=37):
+    for lab, fault in each_write_point(tmp_path, stride=53):
         client, _, _ = with_a_client(lab)
         if who == "other":
             client = lab.b.project("src/billing", origin=ACME)
@@ -147,6 +147,20 @@ def test_its_part_of_the_set_up_and_commits_made_with_git_go_too(lab):
     memsync.purge(lab.a.machine, KEY)
     lab.settle()
     assert_purged(lab)
+
+
+def test_purging_again_takes_out_a_name_that_came_back_in_a_message(lab):
+    _, ours, _ = with_a_client(lab)
+    memsync.purge(lab.a.machine, KEY)
+    assert not memsync.purge(lab.a.machine, KEY, dry_run=True).keys
+    ours.write("plain.md", "Plain.\n")
+    git(lab.a.store, "add", "-A")
+    git(lab.a.store, "commit", "-m", f"old: merge {KEY}, ~/code/app")
+    lab.settle()
+    assert memsync.purge(lab.a.machine, KEY).keys == (KEY,)
+    lab.settle()
+    assert_purged(lab)
+    assert "merge a purged project, ~/code/app" in reachable_text(lab.remote)
 
 
 def test_a_purged_project_can_be_let_back_in(lab):

@@ -146,6 +146,8 @@ def _show_purge(plan: "memsync.PurgeReport", store: str | None, *, error: bool) 
     ]
     if not plan.kept_in:
         lines.append("It has no checkout on this machine, so only a device that has one keeps the notes.")
+    if plan.outdated:
+        lines.append(f"Upgrade memsync on {' and '.join(plan.outdated)} before it syncs again, or it keeps no notes.")
     for line in lines:
         say(line, error=error)
 

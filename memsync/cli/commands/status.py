@@ -92,13 +92,16 @@ def _status_of_all(machines: dict[str, memsync.Machine], *, as_json: bool) -> in
     return on_each(machines, show)
 
 
+def _kept_state(kept: memsync.KeptOut) -> str:
+    if kept.sent_as:
+        return "sent before it was ignored"
+    return "purged" if kept.purged else "never sent"
+
+
 def _show_kept_out(report: memsync.StatusReport) -> None:
     if report.kept_out:
         say()
-        was = {False: "never sent", True: "sent before it was ignored"}
-        show_table(
-            ("Kept out", "Rule", "State"), ((k.directory, k.rule, was[bool(k.sent_as)]) for k in report.kept_out)
-        )
+        show_table(("Kept out", "Rule", "State"), ((k.directory, k.rule, _kept_state(k)) for k in report.kept_out))
     for key in sorted({kept.sent_as for kept in report.kept_out if kept.sent_as}):
         say(in_this_store(f"The remote still has {key}. To remove it everywhere: `memsync purge {quote(key)}`."))
 

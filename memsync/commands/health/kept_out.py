@@ -32,7 +32,7 @@ def kept_out(survey: Survey) -> list[KeptOut]:
         if place.seen.private and (exclusion := place.seen.exclusion):
             is_project = _has_native_notes(place) or (place.seen.is_checkout and exclusion.why is not Why.UNTAKEN)
             if (key := sent_key(survey, place)) or (is_project and not survey.is_anothers(place)):
-                found.append(KeptOut(place.id.removeprefix("?"), exclusion.rule, key))
+                found.append(KeptOut(place.id.removeprefix("?"), exclusion.rule, key, exclusion.why is Why.PURGED))
     return found
 
 

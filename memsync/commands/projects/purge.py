@@ -8,11 +8,14 @@ from memsync.config import Layout, Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
+from memsync.history.devices import Names, record_of
+from memsync.history.rewriting import Pruning
+from memsync.keys.meta import Meta
 from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
 from memsync.keys.rules import IGNORE, ORIGIN, PROJECT
 from memsync.notes.blob import is_note
-from memsync.projects.rulebook import Rulebook, give
+from memsync.projects.rulebook import Rulebook, give, rule_for
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, Report
 from memsync.round.steps import Options, Round, run_round
@@ -30,6 +33,8 @@ class PurgeReport(Report):
     # The directories on this device that keep the notes, outside this store.
     kept_in: tuple[str, ...] = ()
     remote: str | None = None
+    # The devices that have the project and run the first release, which would delete its notes and keep no copy.
+    outdated: tuple[str, ...] = ()
     dry_run: bool = False
     purged: bool = False
 
@@ -69,11 +74,11 @@ def _plan(device: Device, store: Store, text: str) -> PurgeReport:
     try:
         key = known_key(device, store, text)
     except MemsyncError:
-        if not survey.scope.is_purged(folder_of(_as_key(device.layout, text))):
+        key = _as_key(device.layout, text)
+        if not survey.scope.is_purged(folder_of(key)):
             raise
-        return PurgeReport(remote=remote)
     folder = meta.folder(key)
-    if survey.scope.is_purged(folder) and not meta.key_of(folder) and folder not in store.snapshot.folders:
+    if survey.scope.is_purged(folder) and not _has_come_back(store, key):
         return PurgeReport(remote=remote)
     return PurgeReport(
         keys=tuple(sorted(meta.keys.get(member, key) for member in meta.group(key))),
@@ -81,7 +86,23 @@ def _plan(device: Device, store: Store, text: str) -> PurgeReport:
         notes=sum(map(is_note, store.files(folder))),
         kept_in=tuple(p.id for p in survey.places if p.exists and p.key and meta.folder(p.key) == folder),
         remote=remote,
+        outdated=tuple(sorted(_outdated_devices(meta, key, device.id))),
     )
+
+
+def _has_come_back(store: Store, key: str) -> bool:
+    """Whether a device on the first release has sent a purged project, or its name, again."""
+    folder = folder_of(key)
+    if store.meta.key_of(folder) or folder in store.snapshot.folders:
+        return True
+    pruning = Pruning(store, [rule_for("", IGNORE, PROJECT, "", [folder])])
+    return any(map(pruning.named_in, store.history()))
+
+
+def _outdated_devices(meta: Meta, key: str, own: str) -> list[str]:
+    """The first release records no version."""
+    holders = [id for id, keys in meta.devices.items() if id != own and keys & meta.group(key)]
+    return [Names(meta).of(id) for id in holders if not record_of(meta, id).keys() & {"version", "retired"}]
 
 
 def _as_key(layout: Layout, text: str) -> str:
