@@ -200,7 +200,8 @@ def test_lost_or_torn_state_mends_itself(lab, pair, lost):
 def test_a_quiet_round_is_skipped_only_while_the_key_and_the_remote_stay(lab, pair, monkeypatch):
     let_files_age(monkeypatch)
     for laptop in (lab.a, lab.b):
-        os.utime(laptop.store / "memsync.json", (1e9, 1e9))  # A rewrite is dated a little ahead.
+        for path in laptop.store.rglob("*"):  # A rewritten file is dated a little ahead.
+            os.utime(path, (1e9, 1e9))
         arm(laptop)
     put(lab.a.root / "local/key", Key.generate().secret)
     assert kinds(lab.a.sync()) == ["wrong-key"]
