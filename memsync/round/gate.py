@@ -16,7 +16,6 @@ from memsync.config import Layout, Machine
 from memsync.device import trouble
 from memsync.device.log import log
 from memsync.disk import atomic, looks, state
-from memsync.errors import MemsyncError
 from memsync.reports import SyncReport
 from memsync.round.connection import Connection
 from memsync.store.remote.interface import Tip
@@ -50,7 +49,7 @@ class Gate:
 
     def skip(self) -> SyncReport | None:
         """The report of a round, if it is certain to do nothing."""
-        with suppress(MemsyncError, OSError):
+        with suppress(Exception):  # Whatever is wrong, the full round meets it and says so.
             if record := self._load():
                 if self._is_quiet(record):
                     return self._count_as_round(SyncReport(**record.report))

@@ -1,4 +1,7 @@
-"""`.git/index`, kept equal to `HEAD` for people who use plain git. memsync itself never reads it."""
+"""`.git/index`, kept equal to `HEAD` for people who use plain git. memsync itself never reads it.
+
+dulwich can only write it whole, which at 10,000 notes adds about 60 ms of CPU to every round that commits.
+"""
 
 import hashlib
 import os

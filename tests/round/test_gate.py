@@ -111,6 +111,23 @@ def test_a_conversation_starts_without_a_round_but_a_new_project_gets_one(lab, a
     assert new.memory != new.native
 
 
+@pytest.mark.parametrize("feature", ["brain", "carry", "encryption"])
+def test_a_feature_that_is_on_keeps_the_gate_and_is_seen_by_it(lab, app, feature):
+    if feature == "brain":
+        memsync.refresh_brain(lab.a.machine, lab.a.home / "Brain")
+        changed = lab.a.home / "Brain/global/new.md"
+    elif feature == "carry":
+        memsync.carry(lab.a.machine)
+        changed = lab.a.claude / "rules/new.md"
+    else:
+        pytest.importorskip("pyrage")
+        memsync.encrypt(lab.a.machine)
+        changed = app.memory / "new.md"
+    arm(lab.a)
+    put(changed, note("new", "A new fact.\n"))
+    assert lab.a.sync().sent
+
+
 def holds(watch, environ=None):
     return all(looks.still_holds(look, answer, environ or {}) for look, answer in watch.answers.items())
 

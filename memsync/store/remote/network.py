@@ -9,6 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from memsync.config import Machine
+from memsync.disk import atomic
 from memsync.errors import RemoteMovedError
 from memsync.keys.origins import redact
 from memsync.retrying import retrying
@@ -158,6 +159,8 @@ class NetworkRemote:
             with commits.objects.blamed():
                 return pack.write(data)
 
+        if keep:
+            atomic.make_folder(commits.objects.folder)
         recent = (commit.id for id in known for commit in islice(commits.walk(id), _RECENT))
         with (
             SpooledTemporaryFile(_IN_MEMORY, prefix="tmp_obj_", dir=commits.objects.folder)
