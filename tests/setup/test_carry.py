@@ -7,7 +7,7 @@ import pytest
 
 import memsync
 from tests.round.test_crashes import each_write_point, no_waiting  # noqa: F401
-from tests.support.faults import injected
+from tests.support.faults import Fault, injected
 from tests.support.lab import TOKEN, files, git, kinds, note, posix_only, put
 from tests.support.setups import HOOKS, allow, carry_both, lay_out, prompt, settings, waiting
 
@@ -258,13 +258,32 @@ def test_log_undo_and_restore_take_a_path_in_the_set_up(lab):
     assert files(lab.a.claude) == files(lab.b.claude) == PLAIN
 
 
-def test_a_store_that_never_checked_the_set_up_out_deletes_nothing(lab):
+@pytest.mark.parametrize("killed_at", [None, 8, 14])
+def test_a_store_that_never_checked_the_set_up_out_deletes_nothing(lab, killed_at):
     lay_out(lab.a, {**PLAIN, "settings.json": {"model": "opus"}})
     carry_both(lab)
     before = files(lab.b.claude)
     shutil.rmtree(lab.b.store / ".setup")
-    assert lab.b.sync().committed == () and files(lab.b.claude) == before
+    with injected(Fault(killed_at)):
+        lab.b.sync()
+    assert lab.b.sync().complete and lab.b.head() == lab.a.head() and files(lab.b.claude) == before
     assert files(lab.b.store / ".setup") == files(lab.a.store / ".setup")
+
+
+def test_a_head_that_moved_without_the_set_up_reverts_nothing(lab):
+    """As when the first release runs between two rounds of this one."""
+    lay_out(lab.a, PLAIN)
+    carry_both(lab)
+    memsync.carry(lab.b.machine, off=True)
+    untouched = {
+        path: path.read_bytes() for path in (lab.b.root / "local/state.json", lab.b.store / ".setup/commands/tidy.md")
+    }
+    lay_out(lab.a, {"commands/tidy.md": "Newer.\n", "commands/new.md": "New.\n"})
+    lab.a.sync(), lab.b.sync()
+    for path, data in untouched.items():
+        path.write_bytes(data)
+    (lab.b.store / ".setup/commands/new.md").unlink()
+    assert memsync.carry(lab.b.machine).committed == () and files(lab.b.claude) == files(lab.a.claude)
 
 
 def test_subagents_memory_and_a_projects_own_files(lab):
