@@ -4,18 +4,21 @@ import os
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from heapq import nlargest
 from typing import NamedTuple, TypeVar
 
-from memsync.brain.search.text import Query, best_line, entries_in, fold, index_document, note_document
+from memsync.brain.search.text import Query, best_line, distinct_words, entries_in, fold, index_document, note_document
 from memsync.disk.scan import Scan
 from memsync.errors import describe
 from memsync.notes.blob import INDEX_FILES, Blob, is_note
 
 T = TypeVar("T")
-FILE_NAME = "search-1.sqlite"  # Raise the number when notes are indexed differently.
-_SCHEMA = """
+FILE_NAME = f"search-1-{sqlite3.sqlite_version}.sqlite"  # Raise the 1 when notes are indexed differently.
+# Before 3.34 SQLite makes no trigrams, and a search reads every note.
+_HAS_TRIGRAMS = sqlite3.sqlite_version_info >= (3, 34)
+_TRIGRAMS = "trigram case_sensitive 1" if _HAS_TRIGRAMS else "ascii"
+_SCHEMA = f"""
 PRAGMA page_size = 16384;
-PRAGMA mmap_size = 268435456;
 PRAGMA temp_store = MEMORY;
 CREATE TABLE IF NOT EXISTS folders (folder TEXT PRIMARY KEY, stamp BLOB);
 CREATE TABLE IF NOT EXISTS notes (
@@ -25,10 +28,14 @@ CREATE UNIQUE INDEX IF NOT EXISTS places ON notes (folder, path);
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
     title, summary, body, tokenize = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'"
 );
+CREATE VIRTUAL TABLE IF NOT EXISTS trigrams USING fts5(
+    words, content = '', detail = none, columnsize = 0, tokenize = "{_TRIGRAMS}"
+);
 """
 # A term counts for most in a note's name, then in its description. Two in a row add a little.
 _SCORES = "SELECT rowid, -bm25(terms, 6, 4, 1) FROM terms WHERE terms MATCH ?"
 _PAIR_WEIGHT = 0.2
+_TIED = 5  # Times as many of the nearest are looked at, so that a tie is seldom cut.
 _WAIT = 2.0  # Seconds, for another search that is writing.
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY", "SQLITE_FULL")
 
@@ -107,6 +114,8 @@ class Index:
             if wanted.get(path) == version:
                 del wanted[path]
             else:
+                words = distinct_words(*self._run("SELECT name, text FROM notes WHERE id = ?", [id]).fetchone())
+                self._run("INSERT INTO trigrams (trigrams, rowid, words) VALUES ('delete', ?, ?)", [id, words])
                 self._run("DELETE FROM notes WHERE id = ?", [id])
                 self._run("DELETE FROM terms WHERE rowid = ?", [id])
         for path, version in wanted.items():
@@ -120,40 +129,52 @@ class Index:
             id = self._run("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
             columns = (id, note.title, note.summary, note.body)
             self._run("INSERT INTO terms (rowid, title, summary, body) VALUES (?, ?, ?, ?)", columns)
+            self._run("INSERT INTO trigrams (rowid, words) VALUES (?, ?)", [id, distinct_words(note.name, note.text)])
         return unread
 
     def find(self, query: Query, folder: str | None, limit: int | None, near: int) -> Results:
-        """Search one folder, or all. A tie goes by path, so that the order does not depend on the index's past."""
+        """Search one folder, or all. A tie goes by path."""
         scores: dict[int, float] = dict(self._run(_SCORES, [query.any_term])) if query.any_term else {}
         for id, score in self._run(_SCORES, [query.any_pair]) if query.any_pair else ():
             scores[id] = scores.get(id, 0) + _PAIR_WEIGHT * score
-        places = self._run("SELECT id, folder, path FROM notes ORDER BY folder, path").fetchall()
         holding, narrowed = self._holding(query)
-        ranked = [row for row in places if (row[0] in holding or row[0] in scores) and folder in (None, row[1])]
-        ranked.sort(key=lambda row: -scores.get(row[0], 0))
+        if folder is not None:
+            scores = {
+                id: scores[id] for (id,) in self._run("SELECT id FROM notes WHERE folder = ?", [folder]) if id in scores
+            }
+        rest = nlargest(near * _TIED, scores.keys() - {id for id, _, _ in holding}, key=scores.__getitem__)
+        nearest = [self._run("SELECT id, folder, path FROM notes WHERE id = ?", [id]).fetchone() for id in rest]
+        hits = [row for row in holding if folder in (None, row[1])]
+        for rows in (hits, nearest):
+            rows.sort(key=lambda row: (-scores.get(row[0], 0), row[1:]))
 
         def found(id: int, folder: str, path: str, words: list[bytes]) -> Found:
             text, body_line = self._run("SELECT text, body_line FROM notes WHERE id = ?", [id]).fetchone()
             return Found(folder, path, best_line(narrowed.get(id, text), body_line, words))
 
-        hits, rest = ([row for row in ranked if (row[0] in holding) is wanted] for wanted in (True, False))
         return Results(
             [found(id, folder, path, query.words) for id, folder, path in hits[:limit]],
             len(hits) - len(hits[:limit]),
-            [found(id, folder, path, query.stems) for id, folder, path in rest[:near]],
+            [found(id, folder, path, query.stems) for id, folder, path in nearest[:near]],
         )
 
-    def _holding(self, query: Query) -> tuple[set[int], dict[int, bytes]]:
+    def _holding(self, query: Query) -> tuple[list[tuple[int, str, str]], dict[int, bytes]]:
         """The files that hold every word and, of the indexes among them, the lines that count."""
         words = sorted(query.words, key=len, reverse=True)  # The longest is likely to rule out most.
         test = " AND ".join(f"(instr(text, ?{n}) OR instr(name, ?{n}))" for n in range(1, len(words) + 1))
-        rows = self._run(f"SELECT id, folder, path FROM notes WHERE {test}", words).fetchall()
-        notes: dict[str, set[bytes]] = {}
+        values: list[object] = [*words]
+        if _HAS_TRIGRAMS and (
+            trigrams := query.every_trigram
+        ):  # It spares reading the notes that cannot hold the words.
+            test += " AND id IN (SELECT rowid FROM trigrams WHERE trigrams MATCH ?)"
+            values.append(trigrams)
+        rows = self._run(f"SELECT id, folder, path FROM notes WHERE {test}", values).fetchall()
+        paths: dict[str, list[str]] = {}
         for _, folder, path in rows:
-            notes.setdefault(folder, set()).add(fold(path.encode()))
-        holding, narrowed = {id for id, _, path in rows if path not in INDEX_FILES}, {}
+            paths.setdefault(folder, []).append(path)
+        narrowed = {}
         for id, folder, _ in (row for row in rows if row[2] in INDEX_FILES):
             (text,) = self._run("SELECT text FROM notes WHERE id = ?", [id]).fetchone()
-            if lines := query.in_index(text, notes[folder]):
+            if lines := query.in_index(text, {fold(path.encode()) for path in paths[folder]}):
                 narrowed[id] = lines
-        return holding | narrowed.keys(), narrowed
+        return [row for row in rows if row[2] not in INDEX_FILES or row[0] in narrowed], narrowed

@@ -27,7 +27,7 @@ _ASKING = (
     "a about an and are as at be by can did do does for from how i in is it me my of on or our should that the this "
     "to was we were what when where which who why with you"
 )
-_LONGEST_LINE = 200
+_LONGEST_LINE, _SAMPLED = 200, 12
 
 
 class _Folding(dict[int, str]):
@@ -87,6 +87,11 @@ def index_document(index: bytes) -> Document:
     return Document(b"", text, 0, "", "", _spaced(free))
 
 
+def distinct_words(*texts: bytes) -> str:
+    """Each word of some folded texts, once."""
+    return b" ".join(dict.fromkeys(b" ".join(texts).replace(b"\0", b" ").split())).decode()
+
+
 def entries_in(index: bytes) -> dict[bytes, bytes]:
     """What an index says of each note that it links to, by the note's folded path."""
     links = ((re.findall(_LINKED, line), line) for line in fold(index).split(b"\n"))
@@ -112,6 +117,13 @@ class Query:
         """The same for two terms in a row, as in `user_id`."""
         pairs = (pair for pair in pairwise(self._terms) if set(pair) <= set(self._telling))
         return " OR ".join(f'"{one} {other}"' for one, other in dict.fromkeys(pairs))
+
+    @property
+    def every_trigram(self) -> str:
+        """The same for the notes that have each three letters in a row that the words have, up to a point."""
+        words = distinct_words(*self.words).split()
+        trigrams = dict.fromkeys(word[at : at + 3] for word in words for at in range(len(word[:_SAMPLED]) - 2))
+        return " AND ".join('"{}"'.format(trigram.replace('"', '""')) for trigram in trigrams)
 
     @property
     def stems(self) -> list[bytes]:

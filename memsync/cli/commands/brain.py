@@ -1,18 +1,11 @@
 """`brain`, `name`, `promote` and `search`."""
 
-import os
-from collections.abc import Iterable
-
 import click
 
 import memsync
 from memsync.cli.environment import this_machine
-from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
-from memsync.config import Layout
-from memsync.wording import plural
-
-_SHOWN_HITS, _SHOWN_NEAR = 50, 5
-_QUESTION_WORDS = 4  # So many words are seldom all in the note that is meant.
+from memsync.cli.output import finish, say
+from memsync.cli.searching import run_search
 
 
 @click.command()
@@ -82,28 +75,7 @@ def search(words: tuple[str, ...], project: str | None, as_json: bool) -> int:
       memsync search how do we roll back a deploy --project app
       memsync search --json -- --force-with-lease
     """
-    machine = this_machine()
-    report = memsync.search(machine, words, project=project, limit=None if as_json else _SHOWN_HITS)
-    if as_json:
-        # Not left to `asdict`, which is slow for thousands of hits.
-        say_json({**vars(report), "hits": [vars(hit) for hit in report.hits]})
-        return DONE if report.complete else PARTIAL
-    _show_hits(Layout(machine), report.hits)
-    if report.more:
-        say(f"And {plural(report.more, 'more note')}. Add a word, or use --json for all of them.")
-    if not report.hits:
-        say(f"No note holds all of these words.{' The nearest:' if report.near else ''}")
-    if not report.hits or len(" ".join(words).split()) >= _QUESTION_WORDS:
-        if report.hits and report.near:
-            say("\nThe nearest of the others:")
-        _show_hits(Layout(machine), report.near[:_SHOWN_NEAR])
-    return finish(report)
-
-
-def _show_hits(layout: Layout, hits: "Iterable[memsync.Hit]") -> None:
-    for hit in hits:
-        say(f"{layout.shorten(hit.file).replace('/', os.sep)}:{hit.line}  ({hit.project or 'global'})", "bold")
-        say(f"  {hit.text}")
+    return run_search(this_machine(), words, project=project, as_json=as_json)
 
 
 COMMANDS = [brain, name, promote, search]
