@@ -80,7 +80,7 @@ if TYPE_CHECKING:
     from memsync.reports import SyncReport as SyncReport
     from memsync.reports import UninstallReport as UninstallReport
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "config": "Machine",

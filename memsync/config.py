@@ -65,29 +65,45 @@ class Layout:
 
 @dataclass(frozen=True)
 class Config:
-    """`config.toml`. Paths are as `Layout.shorten` gives them; a default's type is its setting's type."""
+    """`config.toml`. Paths are as `Layout.shorten` gives them; a default's type is its setting's type.
 
+    The comment above a setting is its entry in the manual.
+    """
+
+    # The remote's address, from `migrate --remote` or `remote`. Remove it to keep history on this device alone.
     remote: str = ""
+    # Claude Code's config directories. Each one that a round runs under is added.
     claude_dirs: tuple[str, ...] = ()
+    # The directories that this device alone ignores, from `ignore --here`.
     ignore: tuple[str, ...] = ()
-    # The origins that this device alone ignores, as HOST/PATH.
+    # The origins that this device alone ignores, as HOST/PATH, from `ignore --here --origin`.
     ignore_origins: tuple[str, ...] = ()
+    # The directories outside which this store takes no project, from `migrate --only`.
     only: tuple[str, ...] = ()
-    # Whether a store with no rule takes no project, as a named store does, instead of all.
+    # Whether a store with no rule takes no project, instead of all. `migrate` sets it in a named store.
     by_rule: bool = False
+    # Set by `uninstall`, and cleared by `migrate`.
     uninstalled: bool = False
-    # This machine may vanish without warning: it leaves no device record, and sends every change at once.
+    # Whether this machine may vanish, from `migrate --ephemeral`: it leaves no device record, and sends at once.
     ephemeral: bool = False
+    # The Brain's folder, from `brain DIR`. Remove it to stop writing there; the folder stays.
     brain: str = ""
-    # Whether edits in the Brain's `projects/` go back to the store.
+    # Whether edits in the Brain's `projects/` go back to the store, from `brain --two-way`.
     brain_two_way: bool = False
-    # The kinds of set-up that this device carries, and the config directory that they are in.
+    # The kinds of set-up that this device carries, from `carry`.
     carry: tuple[str, ...] = ()
+    # The config directory that they are in: the one under which `carry` ran.
     carry_from: str = ""
+    # The garden's model, as `claude --model` takes it.
     garden_model: str = "haiku"
+    # What one run of the garden may cost. Claude Code checks only after a request, so the last call can go over.
     garden_budget_usd: float = 0.5
+    # How many calls one run may make. The projects that have waited longest go first.
     garden_max_calls: int = 10
+    # How far back a first run reads, counted from each project's last conversation before that run.
+    # Raise it at any time to reach further. With 0, only later conversations are read.
     garden_look_back_days: int = 7
+    # Whether the garden may put `user` and `feedback` facts in `global/`. Otherwise they stay in the project.
     garden_global: bool = False
 
     @property

@@ -9,6 +9,7 @@ import click
 from memsync import __version__
 from memsync.cli import commands
 from memsync.cli.environment import acting_on, this_machine
+from memsync.cli.help import ByJob
 from memsync.cli.output import DONE, FAILED
 from memsync.cli.stores import route
 from memsync.device.stores import named_store
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=ByJob,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`memsync COMMAND --help` has examples. Exit codes: 0 all done, 3 done in part, 1 nothing done, 2 usage.",
+)
 @click.version_option(__version__, prog_name="memsync", message="%(prog)s %(version)s")
 @click.option("--store", metavar="NAME", help="Act on the store in ~/.memsync-NAME, or on the `default` one alone.")
 @click.pass_context
@@ -27,13 +32,9 @@ def app(context: click.Context, store: str | None) -> None:
     """One Claude Code memory on all your machines, through any git remote.
 
     \b
-    Examples:
-      memsync migrate --remote git@example.com:me/memory.git   once on each machine
-      memsync install                                          sync by itself from now on
-      memsync sync                                             exchange notes now
-      memsync status                                           has everything been sent?
-
-    Exit codes: 0 all done, 3 done in part, 1 nothing could be done, 2 usage.
+    To start, on each machine:
+      memsync migrate --remote git@example.com:me/memory.git
+      memsync install
     """
     if store is not None:
         try:
@@ -57,8 +58,8 @@ class _Key(click.types.StringParamType):
         return [CompletionItem(key) for key in keys if key.isprintable() and fold(key).startswith(fold(incomplete))]
 
 
-def run(arguments: list[str]) -> int:
-    """Run one command line. A command returns its exit code."""
+def with_commands() -> click.Group:
+    """The group, with the `COMMANDS` of every module in `cli/commands`."""
     for module in iter_modules(commands.__path__, f"{commands.__name__}."):
         for command in import_module(module.name).COMMANDS:
             if command.name in app.commands:  # The scheduled garden, and tests, run more than one command line.
@@ -68,8 +69,13 @@ def run(arguments: list[str]) -> int:
             for parameter in command.params:
                 if parameter.name == "key" and parameter.type is click.STRING:
                     parameter.type = _Key()
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line. A command returns its exit code."""
     try:
-        return int(app.main(arguments, "memsync", standalone_mode=False, windows_expand_args=False) or DONE)
+        return int(with_commands().main(arguments, "memsync", standalone_mode=False, windows_expand_args=False) or DONE)
     except click.ClickException as error:
         error.show()
         return error.exit_code

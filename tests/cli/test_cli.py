@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 
 import pytest
 
 import memsync
+from memsync.cli.app import with_commands
 from tests.support.lab import DONE, FAILED, PARTIAL, USAGE, note, posix_only, put
 
 
@@ -14,6 +16,20 @@ def test_version_help_and_usage(lab):
     assert "Examples:" in lab.a.run("migrate", "--help")
     assert "--help" in lab.a.run("sync", "--nope", code=USAGE)
     assert "memsync migrate" in lab.a.run("sync", code=FAILED)
+
+
+def test_help_lists_every_command_once_by_job_but_not_hook(lab):
+    listed = re.findall(r"^  ([a-z]+)  ", lab.a.run("--help"), re.M)
+    assert listed[:2] == ["status", "sync"]
+    assert sorted([*listed, "hook"]) == sorted(with_commands().commands)
+
+
+def test_every_command_has_an_example_and_every_example_names_real_options():
+    for name, command in with_commands().commands.items():
+        examples = re.findall(rf"memsync (?:--store \w+ )?{name}\b(.*)", command.help.partition("Example")[2])
+        used = {word for example in examples for word in re.split("  | -- ", example)[0].split() if word[0] == "-"}
+        assert examples, name
+        assert used <= {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}, name
 
 
 def test_every_public_name_can_be_imported():

@@ -48,7 +48,7 @@ def encrypt(new_key: bool, repair: bool, yes: bool) -> int:
 @click.command()
 @click.argument("key_file", metavar="[FILE]", type=KEY_FILE, required=False)
 def key(key_file: str | None) -> int:
-    """Print the key of an encrypted remote, or give this device the key in FILE.
+    """Print an encrypted remote's key, or take the one in FILE.
 
     With - for FILE, it is read from standard input, or asked for on a terminal.
 

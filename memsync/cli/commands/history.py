@@ -224,15 +224,22 @@ def allow(path: str) -> int:
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def forget(yes: bool) -> int:
-    """Replace all history, on every device, with the present notes.
+    """Erase all history, on every device. It deletes no note.
 
-    For text that should never have been sent: take it out of the note first. This cannot be undone.
+    The notes stay as they are now, and every earlier version goes. It is for text that should never have been
+    sent, so take that out of the note first. It cannot be undone, and the remote must allow a forced push.
+
+    To drop a note, delete its file. To remove one project, see `memsync purge`.
+
+    \b
+    Example:
+      memsync forget
     """
     machine = this_machine()
     if not yes and not machine.interactive:
         say("memsync: forget cannot be undone, and there is no terminal to ask on. Pass --yes.", "bad", error=True)
         return FAILED
-    if not yes and not click.confirm("Drop every earlier version of every note, on all devices?"):
+    if not yes and not click.confirm("Erase every earlier version of every note, on all devices?"):
         return FAILED
     return show_round(memsync.forget(machine))
 

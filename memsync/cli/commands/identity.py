@@ -71,7 +71,7 @@ def _change_rule(
 @click.command()
 @_rule_options
 def ignore(directory: str | None, origin: str | None, here: bool) -> int:
-    """Keep every project at or below DIR, or an origin, off the remote.
+    """Keep the projects in DIR, or of an origin, off the remote.
 
     The rule reaches every device, as a digest, and covers other clones of the repositories in DIR.
     It works before migrate too.
@@ -88,7 +88,7 @@ def ignore(directory: str | None, origin: str | None, here: bool) -> int:
 @click.command()
 @_rule_options
 def unignore(directory: str | None, origin: str | None, here: bool) -> int:
-    """Let the projects at or below DIR, or an origin, sync again.
+    """Let the projects in DIR, or of an origin, sync again.
 
     \b
     Example:
@@ -102,7 +102,7 @@ def unignore(directory: str | None, origin: str | None, here: bool) -> int:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would be removed, and write nothing.")
 def purge(key: str, yes: bool, dry_run: bool) -> int:
-    """Remove one project from every device's store and from all history.
+    """Remove one project from every device's store, and from history.
 
     It is ignored from then on. A device that has its checkout keeps the notes in Claude Code's own folder.
     Other projects keep their history. This cannot be undone, and the remote must allow a forced push.

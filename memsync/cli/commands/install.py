@@ -69,7 +69,7 @@ def uninstall(dry_run: bool) -> int:
     return finish(report)
 
 
-@click.command()
+@click.command(hidden=True)
 @click.argument("event", type=click.Choice(["start", "end"]))
 def hook(event: str) -> int:
     """What Claude Code's hooks call, with the event's JSON as input.

@@ -111,15 +111,15 @@ def migrate(
     elif ephemeral:
         say("Next: once `memsync install` has run, every turn that changes memory is sent at once.")
     elif report.remote or not report.complete:
-        say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
         say(in_this_store("`memsync carry` also syncs your CLAUDE.md, skills, agents and settings."))
+        say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
     else:
+        say(in_this_store("`memsync carry` also keeps your CLAUDE.md, skills, agents and settings."))
         say(
             in_this_store(
                 "Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to."
             )
         )
-        say(in_this_store("`memsync carry` also keeps your CLAUDE.md, skills, agents and settings."))
     return code
 
 
@@ -138,13 +138,23 @@ def sync(dry_run: bool, allow_deletes: bool) -> int:
 
 @click.command()
 def pull() -> int:
-    """Sync, but send nothing."""
+    """Sync, but send nothing.
+
+    \b
+    Example:
+      memsync pull
+    """
     return show_round(memsync.pull(this_machine()))
 
 
 @click.command()
 def push() -> int:
-    """The same as sync."""
+    """The same as sync, since a push must merge first.
+
+    \b
+    Example:
+      memsync push
+    """
     return show_round(memsync.push(this_machine()))
 
 
