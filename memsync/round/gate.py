@@ -6,6 +6,7 @@ While those have the same answers and the remote is where it was, another round 
 
 import marshal
 import os
+import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,13 +16,14 @@ from typing import Any, NamedTuple
 from memsync.config import Layout, Machine
 from memsync.device import trouble
 from memsync.device.log import log
-from memsync.disk import atomic, looks, state
+from memsync.disk import atomic, cache, looks, state
 from memsync.reports import SyncReport
 from memsync.round.connection import Connection
 from memsync.store.remote.interface import Tip
 
 # Whatever a record may have missed is delayed by no more than this.
 LIFETIME = 3600.0
+_BURST_NS = 60 * 10**9
 
 
 class _Record(NamedTuple):
@@ -92,7 +94,7 @@ class Gate:
 
     def run(self, round: Callable[[Machine], SyncReport]) -> SyncReport:
         """Do the full round on the machine that it is given, and leave a record if it did nothing."""
-        if not looks.may_watch:
+        if not looks.may_watch or self._is_in_a_burst():
             return round(self._machine)
         from memsync.disk.watching import Environment, watched_clock, watching
 
@@ -112,12 +114,20 @@ class Gate:
                         file.writelines((_checksum(data), data))
         return report
 
+    def _is_in_a_burst(self) -> bool:
+        """Whether the last round has just moved the branch. So will this one, probably, and watching takes time."""
+        with suppress(OSError):
+            moved = os.stat(self._layout.in_store(".git/refs/heads/main")).st_mtime_ns
+            ended = os.stat(trouble.result_path(self._layout)).st_mtime_ns
+            return ended - moved < cache.RACY_NS and time.time_ns() - moved < _BURST_NS
+        return False
+
     def _is_own(self, path: str) -> bool:
         """The cache only saves time, and every round touches the lock."""
-        cache, local = self._layout.cache, self._layout.local
+        saved, local = self._layout.cache, self._layout.local
         if path.startswith(local):
             return path[len(local) :] in ("", f"{os.sep}lock", f"{os.sep}running")
-        return path.startswith(cache) and path[len(cache) : len(cache) + 1] in ("", os.sep)
+        return path.startswith(saved) and path[len(saved) : len(saved) + 1] in ("", os.sep)
 
 
 def _checksum(data: bytes) -> bytes:

@@ -61,6 +61,7 @@ class Store:
         self.commits = Commits(self.objects, self.cache)
         self.trees = self.commits.trees
         self._metas: dict[str | None, Meta] = {}
+        self._metas_by_head: dict[str | None, Meta] = {}
         vars(self).pop("head", None)
 
     @cached_property
@@ -76,7 +77,9 @@ class Store:
     @property
     def meta(self) -> Meta:
         """The committed `meta/`."""
-        return self.meta_of(self.snapshot)
+        if self.head not in self._metas_by_head:  # Asked for several times for each project.
+            self._metas_by_head[self.head] = self.meta_of(self.snapshot)
+        return self._metas_by_head[self.head]
 
     def files(self, folder: str) -> Files:
         """The committed files of a folder."""

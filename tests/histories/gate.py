@@ -59,7 +59,7 @@ class Quiet(Feature):
         with pytest.MonkeyPatch.context() as patch:
             if cache.RACY_NS > 10**9:
                 let_files_age(patch)
-            for _ in range(3):
+            for _ in range(4):
                 self.world.sync(device)
 
     def check(self):

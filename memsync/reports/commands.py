@@ -1,71 +1,8 @@
-"""What the library returns. The `--json` output is these, field for field."""
+"""The reports of the commands that are more than a round."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
-Action = Literal["added", "changed", "deleted"]
-Grade = Literal["ok", "warning", "failed", "unknown"]
-ProjectState = Literal["adopted", "attached", "blocked", "orphan", "detached", "ignored", "elsewhere"]
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Something a person should know: the thing, the cause and what to do next."""
-
-    kind: str
-    subject: str
-    cause: str
-    remedy: str = ""
-    # What it stopped as a whole, if it did.
-    stops: Literal["", "remote", "brain"] = field(default="", compare=False)
-
-    def __str__(self) -> str:
-        return f"{self.subject}: {self.cause}. {self.remedy}".rstrip()
-
-
-@dataclass(frozen=True)
-class Change:
-    """One file's change. The path is relative to the store."""
-
-    path: str
-    action: Action
-
-
-@dataclass(frozen=True)
-class Project:
-    """A project as this device sees it. `directory` is None where it has none here."""
-
-    key: str
-    state: ProjectState
-    directory: str | None
-    folder: str | None
-    notes: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    """`problems` were left undone; `notices` were done, and are worth knowing."""
-
-    problems: tuple[Problem, ...] = ()
-    notices: tuple[Problem, ...] = ()
-
-    @property
-    def complete(self) -> bool:
-        """Whether everything was done."""
-        return not self.problems
-
-
-@dataclass(frozen=True, kw_only=True)
-class SyncReport(Report):
-    """What a round did or, in a dry run, would do."""
-
-    remote: str | None = None
-    dry_run: bool = False
-    projects: tuple[Project, ...] = ()
-    committed: tuple[Change, ...] = ()
-    received: tuple[Change, ...] = ()
-    sent: bool = False
-    overlaps: tuple[str, ...] = ()
+from memsync.reports import Action, Change, Grade, Project, Report
 
 
 @dataclass(frozen=True)
