@@ -8,15 +8,15 @@ from tests.support.lab import TOKEN, files
 
 
 class Brain(Feature):
-    invariants = ("mirrored", "scribble saved")
+    invariants = ("mirrored", "scribble saved", "corrected")
 
     def begin(self):
         self.scribbles = []
         self.refresh(0)
 
     @rule(1)
-    def refresh(self, device):
-        self.world.run(device, memsync.refresh_brain, self.world.laptops[device].home / "Brain")
+    def refresh(self, device, two_way=False):
+        return self.world.run(device, memsync.refresh_brain, self.world.laptops[device].home / "Brain", two_way=two_way)
 
     @rule(3)
     def edit_in_the_vault(self, device):
@@ -28,13 +28,26 @@ class Brain(Feature):
         if (folder := self.world.laptops[device].store / "global").exists():
             edit(self.world, device, folder, "me", may_return=device in self.world.shaken)
 
-    @rule(2)
+    @rule(3)
     def scribble_in_the_mirror(self, device):
         laptop = self.world.laptops[device]
-        if pages := notes_in(laptop.home / "Brain/projects"):
+        is_two_way = b"brain_two_way = true" in files(laptop.root).get("config.toml", b"")
+        if not is_two_way and (pages := notes_in(laptop.home / "Brain/projects")):
             page, text = self.random.choice(pages), f"Scribble {len(self.scribbles)}.\n".encode()
             page.write_bytes(page.read_bytes() + text)
             self.scribbles.append((laptop, text))
+
+    @rule(3)
+    def correct_a_note_in_the_vault(self, device):
+        world = self.world
+        folder = world.laptops[device].home / "Brain/projects" / self.random.choice(PROJECTS)
+        fault, world.fault = world.fault, None
+        if self.refresh(device, two_way=True) and notes_in(folder):
+            edit(world, (device, "vault"), folder, folder.name, may_return=device in world.shaken)
+            world.tried.add("corrected")
+            # A device that lost its state meanwhile would rightly put the page in `backups/` and not in the store.
+            world.sync(device)
+        world.fault = fault
 
     def check_the_end(self):
         world = self.world

@@ -82,11 +82,10 @@ class Carrying(Feature):
             if self.scripts - self.trusted[device]:
                 self.world.tried.add("runs only if allowed")
 
-    def wind_down(self):
-        for device in DEVICES:
-            self.carry(device)
-
     def check_the_end(self):
+        for device in DEVICES:  # Not while winding down, when a device may still be uninstalled.
+            self.carry(device)
+        self.world.converge()
         for device in DEVICES:
             self.approve_all(device)
         self.check()
