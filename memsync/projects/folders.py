@@ -9,8 +9,8 @@ from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.history.checkout import disk_base
 from memsync.keys.names import fold
-from memsync.notes.blob import Files, overlay
-from memsync.notes.folder import common_parts, merge_folder, renamed, sweep_base
+from memsync.notes.blob import Files
+from memsync.notes.folder import common_parts, merge_folder, sweep_base
 from memsync.pairs.base import BaseFile
 from memsync.pairs.keeping import give_out, take_in
 from memsync.pairs.pair import Inward, Kind, Outward, Pair, Side
@@ -51,7 +51,7 @@ def fill_native(device: Device, store: Store, pair: Pair, folder: str) -> bool:
         committed = disk_base(store, device.sync.value.owed, folder)
         if is_held:  # They are not deletions yet.
             return Side(merge_folder(sweep_base(committed, scan.files), scan.files, committed).files)
-        return Side(overlay(committed, dict.fromkeys(renamed(committed, scan.files))) | scan.files)
+        return Side({**committed, **scan.files})
 
     version = (scan.stamp, store.snapshot.folders.get(folder), is_held) if scan.stamp else None
     left = give_out(device, pair, inside, version).left

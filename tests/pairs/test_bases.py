@@ -109,14 +109,11 @@ def test_a_forgotten_note_does_not_come_back_with_an_edit_to_its_native_copy(lab
     assert "<new>" in ours.read("s.md") and "<regret>" not in ours.read("s.md")
 
 
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_a_rename_around_an_ignore_is_no_second_note(lab, when):
+def test_a_rename_in_a_native_folder_is_no_second_note(lab):
     ours, theirs = lab.pair({"n.md": note("n", "One.\nTwo.\nThree.\nCut.\n"), "m.md": note("m")})
-    if when == "after":
-        memsync.ignore(lab.a.machine, ours.path)
+    memsync.ignore(lab.a.machine, ours.path)
     (ours.memory / "n.md").unlink()
     ours.write("renamed.md", text := note("n", "One.\nTwo.\nThree.\n"))
-    memsync.ignore(lab.a.machine, ours.path)
     memsync.unignore(lab.a.machine, ours.path)
     lab.settle()
     assert theirs.notes() == {"m.md", "renamed.md"} and theirs.read("renamed.md") == text

@@ -13,6 +13,7 @@ from memsync.cli.environment import this_machine
 from memsync.cli.keys import KEY_FILE, ask_for_key, read_key
 from memsync.cli.output import DONE, FAILED, in_this_store, say, show_round
 from memsync.commands.ephemeral import remote_from_environment
+from memsync.device.stores import DEFAULT
 from memsync.keys.origins import redact
 from memsync.store.remote.interface import absolute_url
 
@@ -111,7 +112,8 @@ def migrate(
     elif ephemeral:
         say("Next: once `memsync install` has run, every turn that changes memory is sent at once.")
     elif report.remote or not report.complete:
-        say(in_this_store("`memsync carry` also syncs your CLAUDE.md, skills, agents and settings."))
+        if machine.store in (None, DEFAULT):  # A named store's remote is seldom the place for one's own set-up.
+            say("`memsync carry` also syncs your CLAUDE.md, skills, agents and settings.")
         say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
     else:
         say(in_this_store("`memsync carry` also keeps your CLAUDE.md, skills, agents and settings."))

@@ -1,1 +1,1 @@
-"""Format 2: one more `Remote`, around any other, which leaves it only ciphertext. docs/format.md describes it."""
+"""Format 2: one more `Remote`, around any other, which leaves it only ciphertext. See docs/reference/format.md."""

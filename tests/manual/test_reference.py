@@ -1,0 +1,99 @@
+"""The reference says what the program does. Each page's part below `MARK` is generated."""
+
+import dataclasses
+import inspect
+import json
+import re
+
+import click
+import pytest
+
+import memsync
+from memsync.cli.app import with_commands
+from memsync.cli.help import JOBS, summary
+from memsync.config import Config
+from tests.manual import pages
+from tests.support.lab import REPOSITORY
+
+REFERENCE = REPOSITORY / "docs/reference"
+MARK = "<!-- The rest is generated from the program: see CONTRIBUTING.md. -->\n"
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def commands():
+    app = with_commands()
+    root = click.Context(app, info_name="memsync", terminal_width=100, help_option_names=[])
+    index = [[job, ", ".join(f"[`{name}`](#{name})" for name in names)] for job, names in JOBS.items()]
+    yield "## Every command"
+    yield table(["Job", "Commands"], index)
+    for name in [*(name for names in JOBS.values() for name in names), "hook"]:
+        command = app.commands[name]
+        usage, _, rest = command.get_help(click.Context(command, root, name)).partition("\n\n")
+        yield f"### `{name}`"
+        yield summary(command)
+        yield "\n\n".join([f"```text\n{usage}", *rest.split("\n\n")[1:]]) + "\n```"
+
+
+def settings():
+    described = re.findall(r"((?:    # .*\n)+)    (\w+): ", inspect.getsource(Config))
+    comments = {name: " ".join(re.findall("# (.*)", lines)) for lines, name in described}
+    rows = [
+        [f"`{each.name}`", f"`{json.dumps(each.default)}`", comments[each.name]] for each in dataclasses.fields(Config)
+    ]
+    yield table(["Setting", "Default", "Meaning"], rows)
+
+
+def _bare(signature):
+    parameters = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
+    return signature.replace(parameters=parameters, return_annotation=signature.empty)
+
+
+def _described(thing):
+    return " ".join(inspect.getdoc(thing).split())
+
+
+def library():
+    functions, types = [], []
+    for name in memsync.__all__:
+        thing = getattr(memsync, name)
+        if isinstance(thing, type):
+            bases = [f", a `{base.__name__}`" for base in thing.__bases__ if base.__name__ in memsync.__all__]
+            fields = [f"`{field}`" for field in inspect.get_annotations(thing) if not field.startswith("_")]
+            types.append([f"`{name}`{''.join(bases)}", ", ".join(fields), _described(thing)])
+        else:
+            signature = inspect.signature(thing)
+            returns = re.sub(r"\w+\.|'", "", inspect.formatannotation(signature.return_annotation))
+            functions.append([f"`{name}{_bare(signature)}`", f"`{returns}`", _described(thing)])
+    yield "## Functions"
+    yield table(["Function", "Returns", "Does"], functions)
+    yield "## Types"
+    yield table(["Type", "Its own fields", "Is"], types)
+
+
+@pytest.mark.parametrize("generate", [commands, settings, library])
+def test_a_generated_page_is_current(generate):
+    page = REFERENCE / f"{generate.__name__}.md"
+    written, mark, _ = pages.read(page).partition(MARK)
+    current = written + mark + "\n" + "\n\n".join(generate()) + "\n"
+    if pages.REWRITE:
+        pages.write(page, current)
+    assert pages.read(page) == current, pages.HOW_TO_REWRITE
+
+
+def test_every_variable_is_described():
+    source = "".join(map(pages.read, (REPOSITORY / "memsync").rglob("*.py")))
+    described = re.findall(r"^\| `(MEMSYNC_\w+)`", pages.read(REFERENCE / "settings.md"), re.M)
+    assert set(re.findall(r"\bMEMSYNC_[A-Z_]+", source)) == set(described)
+
+
+@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.relative_to(REPOSITORY).as_posix())
+def test_every_command_and_option_that_a_page_names_exists(page):
+    known = with_commands().commands
+    for name, rest in re.findall(r"`memsync (?:--store \w+ )?([a-z]+)([^`]*)`", pages.read(page)):
+        assert name in known
+        flags = {flag for option in known[name].params for flag in (*option.opts, *option.secondary_opts)}
+        assert set(re.findall(r" (--[a-z-]+)", rest)) <= {*flags, "--help"}, name
