@@ -3,6 +3,7 @@
 import re
 
 import memsync
+from memsync.device.stores import without_secrets
 from memsync.store.commits import Commits
 from memsync.store.objects import Objects
 from tests.histories.epochs import lines_in_history
@@ -48,6 +49,11 @@ def reachable_text(git_dir):
         objects.close()
 
 
+def work_store(machine):
+    """A key in the environment is the default store's."""
+    return memsync.named_store(without_secrets(machine), "work")
+
+
 class Ruling(Feature):
     """One device ignores a directory. The others have that repository elsewhere, and may adopt it before they hear."""
 
@@ -89,10 +95,10 @@ class Storing(Feature):
         assert world.run(0, self._migrate, origins=["example.com/globex"]).complete
 
     def _migrate(self, machine, **rules):
-        return memsync.migrate(memsync.named_store(machine, "work"), remote=self.remote, **rules)
+        return memsync.migrate(work_store(machine), remote=self.remote, **rules)
 
     def _sync(self, machine):
-        return memsync.sync(memsync.named_store(machine, "work"))
+        return memsync.sync(work_store(machine))
 
     @rule(3)
     def write_for_work(self, device):
