@@ -55,8 +55,12 @@ class Keyboard(io.StringIO):
         return line
 
 
-def exit_code_of(shown):
+def exit_code_of(command, shown):
     """The exit code that a page's output stands for."""
+    if "grep" in command:
+        return int(shown == ["0"])
+    if command.startswith("memsync status"):  # It reports problems, and has none of its own.
+        return DONE
     if any(line.startswith(("! ", "failed ")) for line in shown):
         return PARTIAL
     return FAILED if any(line.startswith("memsync: ") for line in shown) else DONE
@@ -120,11 +124,7 @@ class Reader:
                 step.command, step.shown = command, printed
             commits = compare(step.shown, printed)
             assert commits is not None, "\n".join([f"$ {step.command}", *printed, "", pages.HOW_TO_REWRITE])
-            # grep exits 1 when it counts nothing.
-            assert code == (1 if "grep" in command and printed == ["0"] else exit_code_of(step.shown)), (
-                command,
-                output,
-            )
+            assert code == exit_code_of(command, step.shown), (command, output)
             self.commits |= commits
 
     def finish(self):
