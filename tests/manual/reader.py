@@ -55,15 +55,13 @@ class Keyboard(io.StringIO):
         return line
 
 
-def exit_code_of(command, shown):
-    """The exit code that a page's output stands for."""
+def exit_code_of(command, printed):
+    """The exit code that a command's output stands for."""
     if "grep" in command:
-        return int(shown == ["0"])
-    if command.startswith("memsync status"):  # It reports problems, and has none of its own.
-        return DONE
-    if any(line.startswith(("! ", "failed ")) for line in shown):
+        return int(printed == ["0"])
+    if any(line.startswith(("! ", "failed ")) for line in printed):
         return PARTIAL
-    return FAILED if any(line.startswith("memsync: ") for line in shown) else DONE
+    return FAILED if any(line.startswith("memsync: ") for line in printed) else DONE
 
 
 def compare(shown, printed):
@@ -124,7 +122,7 @@ class Reader:
                 step.command, step.shown = command, printed
             commits = compare(step.shown, printed)
             assert commits is not None, "\n".join([f"$ {step.command}", *printed, "", pages.HOW_TO_REWRITE])
-            assert code == exit_code_of(command, step.shown), (command, output)
+            assert code == exit_code_of(command, printed), (command, output)
             self.commits |= commits
 
     def finish(self):
