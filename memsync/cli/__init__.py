@@ -40,10 +40,8 @@ def _run(arguments: list[str]) -> int:
     if arguments[:1] == ["search"] and words and not any(word.startswith("-") for word in words):
         from memsync.cli.environment import this_machine
         from memsync.cli.searching import run_search
-        from memsync.device.stores import has_a_choice
 
-        if not has_a_choice(machine := this_machine()):
-            return run_search(machine, words, as_json="--json" in arguments)
+        return run_search(this_machine(), words, as_json="--json" in arguments)
     if arguments[:1] == ["unattended"] and arguments[1:]:
         from memsync.cli.unattended import unattended
 

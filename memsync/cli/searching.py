@@ -2,19 +2,34 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import memsync
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
 from memsync.config import Layout, Machine
+from memsync.device.stores import has_a_choice
 from memsync.wording import plural
 
 _SHOWN_HITS, _SHOWN_NEAR = 50, 5
 _QUESTION_WORDS = 4  # So many words are seldom all in the note that is meant.
 
 
-def run_search(machine: Machine, words: Sequence[str], *, project: str | None = None, as_json: bool = False) -> int:
+def run_search(
+    machine: Machine,
+    words: Sequence[str],
+    *,
+    project: str | None = None,
+    everywhere: bool = False,
+    as_json: bool = False,
+) -> int:
     """Search, print what was found, and give the exit code."""
-    report = memsync.search(machine, words, project=project, limit=None if as_json else _SHOWN_HITS)
+    search = partial(memsync.search, words=words, project=project, limit=None if as_json else _SHOWN_HITS)
+    if has_a_choice(machine):
+        from memsync.cli.stores import search_stores
+
+        report = search_stores(search, project, everywhere=everywhere)
+    else:
+        report = search(machine)
     if as_json:
         # Not left to `asdict`, which is slow for thousands of hits.
         say_json({**vars(report), "hits": [vars(hit) for hit in report.hits]})

@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import wraps
-from typing import Any, TypeVar
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,6 +15,9 @@ from memsync.config import Machine
 from memsync.device.stores import DEFAULT, has_a_choice, without_secrets
 from memsync.errors import MemsyncError
 from memsync.reports import Report
+
+if TYPE_CHECKING:
+    from memsync import SearchReport
 
 R = TypeVar("R", bound=Report)
 _ON_EVERY_STORE = ("sync", "pull", "push", "install", "uninstall")
@@ -74,24 +78,32 @@ def say_json_of_all(reports: Mapping[str, Report], errors: Mapping[str, MemsyncE
     return PARTIAL if problems else DONE
 
 
-def search_stores(search: Callable[[Machine], R], *, everywhere: bool) -> R:
+def search_stores(
+    search: "Callable[[Machine], SearchReport]", project: str | None, *, everywhere: bool
+) -> "SearchReport":
     """One report from the current directory's store and the default one, or from all. Claude runs `search` too."""
     machines = every_store(uninstalled=True)
     if not machines:
         return search(this_machine())
-    from memsync.commands.projects.routing import store_at
+    from memsync.commands.projects.routing import store_at, store_of
 
+    if project and project.rstrip("/") != "global":
+        return search(store_of(this_machine(), project))
     here = store_at(this_machine(), os.curdir)
     names = dict.fromkeys([here.store if here else None, DEFAULT, *(machines if everywhere else ())])
     if not (chosen := {name: machines[name] for name in names if name in machines}):
         cause = "it belongs to no store, and there is no default one"
         raise MemsyncError("usage", "this directory", cause, "Add --all, or choose one with `memsync --store NAME`.")
-    reports, errors = reports_of(chosen, search)
-    first, *others = reports.values()
-    lists = {name: value for name, value in vars(first).items() if isinstance(value, tuple)}
-    joined: dict[str, Any] = {name: sum((getattr(other, name) for other in others), lists[name]) for name in lists}
-    joined["problems"] += tuple(error.problem for error in errors.values())
-    return replace(first, **joined)
+    by_store, errors = reports_of(chosen, search)
+    reports = list(by_store.values())
+    return replace(
+        reports[0],
+        hits=tuple(hit for report in reports for hit in report.hits),
+        # Scores of two indexes cannot be compared, so the stores take turns.
+        near=tuple(hit for hits in zip_longest(*(report.near for report in reports)) for hit in hits if hit),
+        more=sum(report.more for report in reports),
+        problems=(*(p for report in reports for p in report.problems), *(e.problem for e in errors.values())),
+    )
 
 
 def route(command: click.Command) -> None:

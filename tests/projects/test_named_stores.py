@@ -128,6 +128,8 @@ def test_search_keeps_to_the_default_store_and_the_directorys(lab, both):
     mine, client = both
     assert found(mine.path) == {"~/code/app"}
     assert found(client.path) == found(mine.path, "--all") == {"~/code/app", "~/clients/acme"}
+    assert found(mine.path, "--project", "acme") == {"~/clients/acme"}
+    assert found(client.path, "--project", "app") == {"~/code/app"}
 
 
 def test_uninstalling_every_store_sends_nothing_to_the_other(lab, both):

@@ -62,8 +62,9 @@ def promote(path: str) -> int:
 @click.command()
 @click.argument("words", nargs=-1, required=True)
 @click.option("--project", metavar="KEY", help="Look only in this project, given by key or by name, or in `global`.")
+@click.option("--all", "everywhere", is_flag=True, help="Look in the other named stores too.")
 @click.option("--json", "as_json", is_flag=True, help="Print every hit, as JSON.")
-def search(words: tuple[str, ...], project: str | None, as_json: bool) -> int:
+def search(words: tuple[str, ...], project: str | None, everywhere: bool, as_json: bool) -> int:
     """Find a note by some of its words, or by a question.
 
     It looks in every project and global/. Notes that hold all the words come first, and then the nearest
@@ -75,7 +76,7 @@ def search(words: tuple[str, ...], project: str | None, as_json: bool) -> int:
       memsync search how do we roll back a deploy --project app
       memsync search --json -- --force-with-lease
     """
-    return run_search(this_machine(), words, project=project, as_json=as_json)
+    return run_search(this_machine(), words, project=project, everywhere=everywhere, as_json=as_json)
 
 
 COMMANDS = [brain, name, promote, search]
