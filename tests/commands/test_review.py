@@ -186,4 +186,4 @@ def test_the_walk_through_on_a_terminal(lab, clash):
     os.close(its_end)
     assert f"{wanted[0].text} | {wanted[1].text}" in shown and "[2 of 2]" in shown and TOKEN not in shown
     assert clash[0].read("db.md") == db(wanted[1].text)
-    assert memsync.review(lab.a.machine) == memsync.ReviewReport(overlaps=(), held=())
+    assert memsync.review(lab.a.machine) == memsync.ReviewReport(overlaps=(), held=(), waiting=(), versions=())

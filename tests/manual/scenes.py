@@ -86,6 +86,44 @@ def something_is_wrong(reader):
     reader.follows(laptop, "review")
 
 
+def undo(reader):
+    laptop, desktop, ours, theirs = in_step(reader)
+
+    def from_the_desktop(name, text):
+        desktop.sync()
+        theirs.write(name, text)
+        desktop.sync(), laptop.sync()
+
+    from_the_desktop("deploy.md", NOTES["deploy.md"].replace("Deploy on Fridays.", "TODO"))
+    reader.follows(laptop, "log")
+    reader.follows(laptop, "undo")
+    assert ours.read("deploy.md") == NOTES["deploy.md"]
+
+    from_the_desktop("db.md", ours.read("db.md").replace("5433", "80"))
+    from_the_desktop("db.md", ours.read("db.md") + "Staging is reset on Mondays.\n")
+    reader.follows(laptop, "log")
+
+    (ours.memory / "deploy.md").unlink()
+    laptop.sync()
+    reader.follows(laptop, "restore")
+
+    shutil.rmtree(ours.memory)
+    reader.follows(laptop, "sync")
+    assert ours.notes() == set(NOTES)
+
+
+def obsidian(reader):
+    laptop, desktop, _, theirs = in_step(reader)
+    (laptop.home / "Vault").mkdir()
+    for start in ("brain", "name", "--two-way"):
+        reader.follows(laptop, start)
+    page = laptop.home / "Vault/Brain/projects/Billing API/db.md"
+    put(page, page.read_text().replace("5433", "6432"))
+    reader.follows(laptop, "sync")
+    desktop.sync()
+    assert theirs.read("db.md") == NOTES["db.md"].replace("5433", "6432")
+
+
 def leaving(reader):
     laptop, _, ours, _ = in_step(reader)
     memsync.install(laptop.machine)
