@@ -26,4 +26,4 @@ def test_only_what_varies_may_differ():
 
 def test_the_exit_code_follows_from_what_is_shown():
     shown = (["* a notice"], ["Sent.", "! a problem"], ["memsync: an error"])
-    assert list(map(exit_code_of, shown)) == [DONE, PARTIAL, FAILED]
+    assert [exit_code_of("memsync sync", lines) for lines in shown] == [DONE, PARTIAL, FAILED]
