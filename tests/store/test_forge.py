@@ -20,6 +20,7 @@ def pair(lab, forge):
         for laptop in (lab.a, lab.b):
             assert laptop.migrate(remote=url).problems == ()
         assert lab.a.sync().problems == () and theirs.notes() == {"one.md"}
+        forge.wait_for_first_push(name)
         return name, ours, theirs
 
     return make
@@ -59,6 +60,7 @@ def test_a_push_makes_the_repository_and_an_archived_one_says_so(lab, forge, tra
     assert kinds(lab.a.migrate(remote=url, dry_run=True)) == ["no-repository"] and not forge.folder(name).exists()
     report = lab.a.migrate(remote=url)
     assert report.problems == () and report.sent and "A fact." in objects_text(forge.folder(name))
+    forge.wait_for_first_push(name)
     forge.api("PATCH", f"/repos/{USER}/{name}", archived=True)
     ours.append("one.md", "More.\n")
     (problem,) = lab.a.sync().problems

@@ -198,29 +198,34 @@ def test_borrowed_objects_are_found(bare, tmp_path):
 
 ROUNDS = """
 import os, resource, sys, memsync
+from memsync.store import consolidate
 resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 os.fsync = lambda descriptor: None
+consolidate._CROWDED = 2  # Loose objects are packed ten times as often, so these rounds stand for a thousand.
 homes = sys.argv[1:]
 machines = [memsync.Machine(home=home, name=str(number)) for number, home in enumerate(homes)]
-for number in range(1000):
+packs = set()
+for number in range(120):
     machine = machines[number % 20 == 0]
     with open(f"{machine.home}/.memsync/store/projects/code+app/{machine.name}.md", "w") as file:
         file.write(f"Round {number}\\n")
     report = memsync.sync(machine)
     assert report.sent and not report.problems and not report.notices, report
-print(len(os.listdir("/dev/fd")))
+    packs.update(os.listdir(f"{homes[0]}/.memsync/store/.git/objects/pack"))
+print(len(os.listdir("/dev/fd")), len(packs) // 2)
 """
 
 
 @posix_only
-def test_a_thousand_rounds_with_256_descriptors(lab):
+def test_many_rounds_leave_few_files_and_no_descriptors(lab):
     lab.pair({"a.md": note("a")})
     command = [sys.executable, "-c", ROUNDS, lab.a.home, lab.b.home]
     done = subprocess.run(command, env={**lab.a.env, "PYTHONPATH": str(REPOSITORY)}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert int(done.stdout) < 10
+    descriptors, packs_written = map(int, done.stdout.split())
+    assert descriptors < 10 and packs_written > 15
     for repository in (lab.remote, lab.a.store / ".git", lab.b.store / ".git"):
-        assert count(repository, "pack/*.pack") <= 9 and count(repository, "??/*") <= 768
+        assert count(repository, "pack/*.pack") <= 9 and count(repository, "??/*") <= 256
         git(repository, "fsck", "--strict")
 
 

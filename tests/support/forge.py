@@ -18,6 +18,7 @@ import tempfile
 import time
 import urllib.request
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -90,12 +91,13 @@ class Gitea:
         with open(self.root / "log.txt", "wb") as log:
             return subprocess.Popen([*self._command, "web"], stdout=log, stderr=log, **self._options)
 
-    def wait(self):
-        for _ in range(300):
-            try:
-                return self.api("GET", "/version")
-            except OSError:
-                time.sleep(0.1)
+    def wait(self, path="/version", is_ready=bool):
+        """Until the API has an answer at a path, and that answer `is_ready`."""
+        for _ in range(600):
+            with suppress(OSError):
+                if is_ready(self.api("GET", path)):
+                    return
+            time.sleep(0.1)
         raise TimeoutError((self.root / "log.txt").read_text())
 
     def api(self, method, path, **body):
@@ -109,6 +111,11 @@ class Gitea:
     def repository(self, **options):
         """Make one, private unless the options say otherwise, and return its name."""
         return self.api("POST", "/user/repos", **{"name": uuid.uuid4().hex[:8], "private": True, **options})["name"]
+
+    def wait_for_first_push(self, name):
+        """Gitea records a push some time after it has answered it. Until then its API calls the repository empty."""
+        self.wait(f"/repos/{USER}/{name}", lambda repository: not repository["empty"])
+        self.wait(f"/repos/{USER}/{name}/branches/main")
 
     def folder(self, name):
         return self.root / "data" / "gitea-repositories" / USER / f"{name}.git"
