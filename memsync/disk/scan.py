@@ -7,6 +7,7 @@ import os
 import sys
 import time
 import unicodedata
+import zlib
 from functools import cached_property, partial
 from operator import itemgetter
 from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
@@ -27,6 +28,8 @@ INSTALLED = "a virtual environment or a cache"
 CREDENTIALS = "a file for credentials"
 
 _NAME, _MODE, _MTIME, _CTIME = itemgetter(0), itemgetter(1), itemgetter(3), itemgetter(4)
+# So that one changed note does not make a round load and save the ids of all the others.
+_SECTIONS = 16
 
 
 def _row_of(directory: str, name: str) -> list[Row]:
@@ -172,7 +175,8 @@ class Scan:
     @cached_property
     def files(self) -> dict[str, Blob]:
         """The files. Ask for them before `unread`, which gains those that cannot be opened."""
-        packed = self._cache.get("scan", self.folder) if self._cache else None
+        section = f"scan-{zlib.crc32(os.fsencode(self.folder)) % _SECTIONS}"
+        packed = self._cache.get(section, self.folder) if self._cache else None
         known: dict[str, tuple[Signature, str]] = marshal.loads(packed) if packed else {}
         files, remembered = {}, {}
         for path, stamp in self._entries.signatures.items():
@@ -189,7 +193,7 @@ class Scan:
             if not is_racy(stamp, self._began):
                 remembered[path] = (stamp, files[path].id)
         if self._cache and remembered != known:
-            self._cache.put("scan", self.folder, marshal.dumps(remembered))
+            self._cache.put(section, self.folder, marshal.dumps(remembered))
         if self._programs and HAS_EXECUTABLE_BITS:
             return {path: blob.with_bit(path in self._entries.executables) for path, blob in files.items()}
         return files

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from memsync.config import Machine
@@ -60,14 +59,17 @@ class GitConfig:
         answer = self.git("config", "--list", "-z") if self._git else None
         self._gits = _listed(answer.output) if answer and answer.code == 0 else None
 
-    @cached_property
-    def _settings(self) -> list[Setting]:
-        return self._gits or list(self._without_git())
+    def _named(self, section: str, key: str) -> list[tuple[str, str]]:
+        """Each subsection and value of a key. ssh need not wait for dulwich to load, if no file has that key."""
+        settings = self._gits or self._without_git(f"{key}|include".encode())
+        return [(scope, value) for part, scope, name, value in settings if (part, name) == (section, key)]
 
     @property
     def failure(self) -> str:
         """Why some settings could not be read."""
-        return "" if self._settings is self._gits else self._failure
+        if not self._gits:
+            list(self._without_git())
+        return self._failure
 
     def git(self, *arguments: str, stdin: bytes = b"", timeout: float = 30, prompts: bool = False) -> "Answer":
         """Run git as if in the store, with this remote among its remotes, which `includeIf` may ask about."""
@@ -141,11 +143,11 @@ class GitConfig:
 
     def get(self, section: str, key: str, subsection: str = "") -> str:
         """A setting's last value, or nothing."""
-        return next((value for *name, value in reversed(self._settings) if name == [section, subsection, key]), "")
+        return dict(self._named(section, key)).get(subsection, "")
 
     def http(self, key: str, address: Address) -> str | None:
         """The value of `http.KEY`, or of the `http.URL.KEY` that covers an address most closely."""
-        is_scoped = any(scope and (section, name) == ("http", key) for section, scope, name, _ in self._settings)
+        is_scoped = any(scope for scope, _ in self._named("http", key))
         if not (self._gits and is_scoped):
             return next(reversed(self.http_values(key, address)), None)
         url = address.with_user
@@ -156,13 +158,11 @@ class GitConfig:
 
     def http_values(self, key: str, address: Address) -> list[str]:
         """Every such value, the closest match last. `git config --get-urlmatch` gives only one."""
-        scoped = [(scope, value) for section, scope, name, value in self._settings if (section, name) == ("http", key)]
-        ranked = [(address.closeness(scope) if scope else 0, value) for scope, value in scoped]
+        ranked = [(address.closeness(scope) if scope else 0, value) for scope, value in self._named("http", key)]
         return [value for rank, value in sorted(ranked, key=lambda item: item[0]) if rank >= 0]
 
     def rewrite(self, url: str, key: str) -> str | None:
         """An address after the longest `insteadof` or `pushinsteadof` that it starts with."""
-        settings = self._gits or self._without_git(b"insteadof|include")  # ssh need not wait for dulwich to load.
-        rules = [(old, new) for section, new, name, old in settings if (section, name) == ("url", key)]
+        rules = [(old, new) for new, old in self._named("url", key)]
         rule = max((rule for rule in rules if url.startswith(rule[0])), key=lambda rule: len(rule[0]), default=None)
         return rule[1] + url.removeprefix(rule[0]) if rule else None

@@ -15,7 +15,7 @@ def check_settings(address: Address, environ: Mapping[str, str], config: GitConf
         raise Fault("git-setting", f"{name} forbids this address", "Change either, then run `memsync sync`.")
     for name in _unhonoured(address, environ, config):
         raise Fault("git-setting", f"{name} is set, and memsync cannot honour it", _REMEDY)
-    if config.failure and address.scheme == "https":
+    if address.scheme == "https" and config.failure:
         cause = f"git's settings, which may ask for a safeguard, cannot be read: {config.failure}"
         raise Fault("git-setting", cause, "Correct them, then run `memsync sync`.")
 
