@@ -1,19 +1,34 @@
 """From outer commits to the store's objects."""
 
+import os
 import re
-from collections.abc import Collection
+from typing import NamedTuple
 
+from memsync.errors import DamagedError
 from memsync.store.commits import Commits
 from memsync.store.encrypted.key import Key
 from memsync.store.encrypted.outer import chain, checked
-from memsync.store.objects import COMMIT
+from memsync.store.objects import COMMIT, Objects
 
 _BYTES_IN_MEMORY = 32 << 20
 
 
-def missing_packs(outer: Commits, key: Key, genuine: str, store: Commits) -> tuple[str, list[bytes]]:
-    """The store's head at an outer commit, and the packs that the store lacks, oldest first. Raises ValueError."""
-    heads, packs = [], []
+class Missing(NamedTuple):
+    """The packs, oldest first, that lead to `head` from `base`, which the store has, or else from nothing."""
+
+    head: str
+    base: str | None
+    packs: list[bytes]
+
+
+def _has_commit(store: Commits, id: str) -> bool:
+    """Having a commit means having all of it."""
+    return (store.objects.find(id) or (None,))[0] == COMMIT
+
+
+def missing_packs(outer: Commits, key: Key, genuine: str, store: Commits) -> Missing:
+    """What the store lacks of an outer commit. Raises ValueError."""
+    heads, base, packs = [], None, []
     for commit in chain(outer, genuine):
         link = checked(outer, key, commit)
         if link is None:
@@ -22,22 +37,25 @@ def missing_packs(outer: Commits, key: Key, genuine: str, store: Commits) -> tup
         if not re.fullmatch(rb"[0-9a-f]{40}", head):
             raise ValueError("it names no commit")
         heads.append(head.decode())
-        if store.objects.find(heads[-1]):  # Having a commit means having all of it.
+        if _has_commit(store, heads[-1]):
+            base = heads[-1]
             break
         packs.append(pack)
         if link.is_full:
             break
-    return heads[0], packs[::-1]
+    return Missing(heads[0], base, packs[::-1])
 
 
-def take_in(store: Commits, head: str, packs: list[bytes], known: Collection[str], *, keep: bool) -> None:
+def take_in(store: Commits, missing: Missing, *, keep: bool) -> None:
     """Add some packs' objects to the store. Raises ValueError, or `DamagedError` if the fault is the store's."""
     from memsync.store.encrypted.thin import TooLargeError, read_pack
 
     objects, unwritten = store.objects, 0
     try:
-        for pack in packs:
+        for pack in missing.packs:
             for kind, data in read_pack(pack, objects):
+                if kind == COMMIT:
+                    _check_is_whole(store, data)
                 objects.add(kind, data)
                 unwritten += len(data)
                 if keep and unwritten > _BYTES_IN_MEMORY:
@@ -46,11 +64,24 @@ def take_in(store: Commits, head: str, packs: list[bytes], known: Collection[str
     except TooLargeError:
         raise
     except ValueError:
-        for commit in known:  # A delta's base may be missing from what the store claimed to have.
-            for id, kind in store.objects_since(commit, []).items():
+        if missing.base:  # The gap may be in what the store claimed to have.
+            for id, kind in store.objects_since(missing.base, []).items():
                 objects.read(id, kind)
         raise
-    if (objects.find(head) or (None,))[0] != COMMIT:
+    if not _has_commit(store, missing.head):
         raise ValueError("it lacks the commit that it names")
     if keep:
         objects.flush()
+
+
+def _check_is_whole(store: Commits, data: bytes) -> None:
+    """A commit is read aside first. In the store, a gap in it would pass for damage that no rebuilding mends."""
+    aside = Commits(Objects(os.devnull))
+    needed: dict[str, int] = {}
+    try:
+        commit = aside[aside.objects.add(COMMIT, data)]
+        store.trees.new_objects(commit.tree, [store[parent].tree for parent in commit.parents], needed)
+        for id, kind in needed.items():
+            store.objects.read(id, kind)
+    except DamagedError as error:
+        raise ValueError(error.problem.cause) from error

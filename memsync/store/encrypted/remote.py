@@ -88,14 +88,14 @@ class EncryptedRemote:
         if verdict.holds is Holds.NOTHING:
             return _View(*tip, None, "")
         if tip.head == state.value.condemned:
-            return _View(*tip, self._salvage(verdict, store, known, keep), None)
+            return _View(*tip, self._salvage(verdict, store, keep), None)
         if verdict.holds is Holds.PLAIN and state.value.converting == self._digest:
             return _View(*tip, self._copy_plain(tip, store, known, keep), None)
         if verdict.holds is not Holds.OURS or verdict.key is None:
             state.update(condemned=None)  # What a person condemned is no longer what is there.
             raise refusal(verdict.holds, self._mirror.subject)
         try:
-            head, is_news = self._open(verdict, store, known, keep)
+            head, is_news = self._open(verdict, store, keep)
         except ValueError as error:
             raise RemoteError("forged", self._mirror.subject, f"a pack there is refused: {error}", REPAIR) from error
         if is_news and state.value.only_here == verdict.key.id:
@@ -103,18 +103,18 @@ class EncryptedRemote:
         self._found_under(verdict.key)
         return _View(*tip, head, verdict.key.id)
 
-    def _open(self, verdict: Verdict, store: Commits, known: Collection[str], keep: bool) -> tuple[str, bool]:
+    def _open(self, verdict: Verdict, store: Commits, keep: bool) -> tuple[str, bool]:
         assert verdict.key and verdict.genuine
-        head, packs = missing_packs(self._mirror.commits, verdict.key, verdict.genuine, store)
-        if packs:
-            take_in(store, head, packs, known, keep=keep)
-        return head, bool(packs)
+        missing = missing_packs(self._mirror.commits, verdict.key, verdict.genuine, store)
+        if missing.packs:
+            take_in(store, missing, keep=keep)
+        return missing.head, bool(missing.packs)
 
-    def _salvage(self, verdict: Verdict, store: Commits, known: Collection[str], keep: bool) -> str | None:
+    def _salvage(self, verdict: Verdict, store: Commits, keep: bool) -> str | None:
         """What other devices sent before the damage may be nowhere else."""
         for commit in chain(self._mirror.commits, verdict.genuine):
             with suppress(ValueError):
-                return self._open(verdict._replace(genuine=commit.id), store, known, keep)[0]
+                return self._open(verdict._replace(genuine=commit.id), store, keep)[0]
         return None
 
     def _copy_plain(self, tip: Tip, store: Commits, known: Collection[str], keep: bool) -> str:

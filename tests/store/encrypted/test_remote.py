@@ -9,12 +9,14 @@ from contextlib import closing
 import pytest
 
 import memsync
+from memsync.notes.blob import object_id
 from memsync.store.commits import Commits
 from memsync.store.encrypted import thin
 from memsync.store.encrypted.key import Key
 from memsync.store.encrypted.outer import Link, seal
-from memsync.store.objects import Objects
+from memsync.store.objects import COMMIT, TREE, Objects
 from tests.round.test_gate import arm
+from tests.store.encrypted.test_thin import pack_of, record
 from tests.support.encrypted import encrypted_pair, move_branch, outer_commits, outer_head, readable_objects
 from tests.support.lab import (
     SYSTEM_PATH,
@@ -136,12 +138,33 @@ def test_a_commit_made_without_the_key_costs_no_note(lab, pair, case):
     assert "Fact <" not in lab.published()
 
 
-@pytest.mark.parametrize("plain", [b"no head", b"%s\nPACK" % (b"a" * 40), None])
-def test_a_bad_pack_is_refused_even_with_a_good_tag(lab, pair, plain):
+def one_commit(tree, parent, *records, people="author a <a@b> 1 +0000\ncommitter a <a@b> 1 +0000\n"):
+    commit = f"tree {tree}\nparent {parent}\n{people}\nA change.\n".encode()
+    return f"{object_id(b'commit', commit)}\n".encode() + pack_of(*records, record(COMMIT, commit))
+
+
+UNSENT, HOLLOW_TREE = "1" * 40, b"100644 unsent.md\0" + bytes(20)
+# Each is given the store's newest commit, and makes what is encrypted.
+BAD_PACKS = {
+    "no head": lambda last: b"no head",
+    "no pack": lambda last: f"{UNSENT}\nPACK".encode(),
+    "cut ciphertext": lambda last: bytes(100),
+    "a tree for a head": lambda last: f"{last.tree}\n".encode() + pack_of(),
+    "no tree": lambda last: one_commit(UNSENT, last.id),
+    "no parent": lambda last: one_commit(last.tree, UNSENT),
+    "no file": lambda last: one_commit(object_id(b"tree", HOLLOW_TREE), last.id, record(TREE, HOLLOW_TREE)),
+    "no author": lambda last: one_commit(last.tree, last.id, people=""),
+}
+
+
+@pytest.mark.parametrize("case", BAD_PACKS)
+def test_a_bad_pack_is_refused_even_with_a_good_tag(lab, pair, case):
     pair[1].write("sent.md", "Fact <2>.\n")
     lab.b.sync()
     key = Key.parse(memsync.get_key(lab.a.machine), "")
-    ciphertext = key.encrypt(plain) if plain else key.encrypt(bytes(100))[:-5]
+    with closing(Objects(str(lab.a.store / ".git"))) as objects:
+        ciphertext = key.encrypt(BAD_PACKS[case](Commits(objects)[lab.a.head()]))
+    ciphertext = ciphertext[:-5] if case == "cut ciphertext" else ciphertext
     with closing(Objects(str(lab.remote))) as objects:
         head = seal(Commits(objects), key, Link(False, outer_head(lab.remote), ciphertext))
         objects.flush()
@@ -149,6 +172,18 @@ def test_a_bad_pack_is_refused_even_with_a_good_tag(lab, pair, plain):
     assert kinds(lab.a.sync()) == ["forged"] and memsync.encrypt(lab.a.machine, repair=True).complete
     assert "sent.md" in pair[0].notes()
     lab.settle()
+
+
+def test_a_gap_in_the_store_is_not_blamed_on_the_pack(lab, pair):
+    ours, theirs = pair
+    ours.write("gap.md", text := "A line that a delta will copy.\n" * 20)
+    lab.settle()
+    theirs.append("gap.md", "Fact <2>.\n")
+    lab.b.sync()
+    id = object_id(b"blob", text.encode())
+    (path := lab.a.store / ".git/objects" / id[:2] / id[2:]).chmod(0o600)
+    path.unlink()
+    assert "forged" not in kinds(lab.a.sync()) and "Fact <2>." in ours.read("gap.md")
 
 
 def test_what_would_be_refused_is_not_sent(lab, pair, monkeypatch):
