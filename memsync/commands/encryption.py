@@ -16,7 +16,7 @@ from memsync.round.steps import Options, Round, run_round
 from memsync.store.encrypted.key import GIVE_KEY, Key, require_pyrage
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.remote import KEEP_A_COPY
-from memsync.store.encrypted.verdict import Holds, refusal
+from memsync.store.encrypted.verdict import Holds, Verdict, refusal
 from memsync.store.layout import ENCRYPTED_FORMAT, format_of
 from memsync.store.remote.interface import Tip
 from memsync.store.remote.opening import open_remote
@@ -87,18 +87,17 @@ def _subject(device: Device) -> str:
     return f"remote {redact(device.config.remote)}"
 
 
-def _look(device: Device, url: str, keys: Sequence[Key]) -> tuple[Tip, Holds]:
+def _look(device: Device, url: str, keys: Sequence[Key]) -> tuple[Tip, Verdict]:
     """A remote's outer head, and what that holds."""
     mirror = mirror_of(device, open_remote(url, device.machine, crashed=device.crashed), url)
     with closing(encrypted(device, mirror, url)) as remote:
-        tip, verdict = remote.look(keys)
-    return tip, verdict.holds
+        return remote.look(keys)
 
 
 def _glance(device: Device, url: str, keys: Sequence[Key]) -> Holds | None:
     """What a remote holds, if it answers. The first round that reaches it checks again."""
     try:
-        return _look(device, url, keys)[1] if url else None
+        return _look(device, url, keys)[1].holds if url else None
     except RemoteError:
         return None
 
@@ -124,7 +123,7 @@ def _make_first_key(device: Device, keyring: Keyring) -> None:
 
 def _prepare_conversion(device: Device) -> None:
     keyring, url = keyring_of(device), device.config.remote
-    tip, holds = _look(device, url, _usable_keys(keyring))
+    tip, (holds, _, _) = _look(device, url, _usable_keys(keyring))
     if holds is Holds.OURS:
         device.findings.notice(Problem("encrypted", _subject(device), "it is encrypted already"))
         _make_first_key(device, keyring)
@@ -153,7 +152,7 @@ def _prepare_replacement(device: Device, store: Store, *, new_key: bool, repair:
     if not (is_encrypted(store) or keyring.current):
         raise MemsyncError("usage", "memory", "it is not encrypted", "Run `memsync encrypt`.")
     keys = _usable_keys(keyring) if new_key and repair else keyring.for_reading()
-    tip, holds = _look(device, device.config.remote, keys)
+    tip, (holds, _, remotes_key) = _look(device, device.config.remote, keys)
     replaceable = [Holds.NOTHING, Holds.OURS]
     replaceable += [Holds.FORGED, Holds.OLD_KEY, Holds.NEWER_FORMAT] if repair else []
     # With the old key, a device that missed a change of key would let the lost laptop in again.
@@ -161,6 +160,8 @@ def _prepare_replacement(device: Device, store: Store, *, new_key: bool, repair:
     if holds not in replaceable:
         raise refusal(holds, _subject(device))
     if new_key and not keyring.is_changing:
+        if keys:  # It may be only in MEMSYNC_KEY, and only one that is on the disk is retired.
+            keyring.use(remotes_key or keys[0])
         keyring.make(as_next=True)
     if repair:
         keyring.state.update(condemned=tip.head)

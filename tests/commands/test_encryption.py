@@ -90,6 +90,20 @@ def test_the_old_key_cannot_come_back(lab):
     assert lab.b.sync().received and key_of(lab.b) == key_of(lab.a) != old_key
 
 
+@pytest.mark.parametrize("on_disk", ["no key", "an earlier key"])
+def test_a_key_that_was_only_in_the_environment_cannot_come_back(lab, on_disk):
+    encrypted_pair(lab)
+    if on_disk == "no key":
+        (lab.a.root / "local/key").unlink()
+    else:
+        assert memsync.encrypt(lab.b.machine, new_key=True).complete
+    lab.a.env["MEMSYNC_KEY"], old_head = key_of(lab.b), outer_head(lab.remote)
+    assert memsync.encrypt(lab.a.machine, new_key=True).complete
+    new_key = key_of(lab.a)
+    move_branch(lab.remote, old_head)
+    assert kinds(lab.a.sync()) == ["forged"] and key_of(lab.a) == new_key
+
+
 def test_a_device_starts_again_when_every_key_is_lost(lab):
     ours, theirs = encrypted_pair(lab)
     (lab.a.root / "local/key").unlink()
