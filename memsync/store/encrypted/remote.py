@@ -18,6 +18,7 @@ from memsync.store.lineage import replaced_commits
 from memsync.store.remote.interface import Tip
 
 KEEP_A_COPY = "Run `memsync key` and keep a copy away from this machine: without it nobody can read the remote."
+_NO_HEAD = "0" * 40
 
 
 class _View(NamedTuple):
@@ -157,7 +158,7 @@ class EncryptedRemote:
         try:
             outer = view.outer
             if outer is None or head != view.inner or view.key != key.id:
-                outer = seal(self._mirror.commits, key, self._link(commits, view, key, head))
+                outer = self._seal(commits, view, key, head)
             self._mirror.remote.push(self._mirror.commits, Tip(view.branch, view.outer), outer)
             if outer != view.outer:
                 self._found_under(key)
@@ -167,15 +168,22 @@ class EncryptedRemote:
             raise RemoteMovedError("") from error
         self._remember(_View(view.branch, outer, head, key.id))
 
-    def _link(self, store: Commits, view: _View, key: Key, head: str) -> Link:
-        from memsync.store.encrypted.thin import TooLargeError, write_pack
+    def _seal(self, store: Commits, view: _View, key: Key, head: str) -> str:
+        """Add an outer commit for each pack. Only the last names a head, so no other can pass for a whole push."""
+        from memsync.store.encrypted.thin import TooLargeError, write_packs
 
         continues = view.key == key.id and view.inner is not None and store.contains(head, view.inner)
         try:
-            pack = write_pack(store, head, view.inner if continues else None)
+            *parts, last = write_packs(store, head, view.inner if continues else None)
         except TooLargeError as error:
             remedy = "Remove what is too large, and run `memsync forget` to start history again."
             raise RemoteError("too-large", self._mirror.subject, f"a pack cannot be sent: {error}", remedy) from error
         # A forge's first commit stays, since its branch may allow no forced push.
-        parent = view.outer if continues or view.key == "" else None
-        return Link(not continues, parent, key.encrypt(f"{head}\n".encode() + pack))
+        outer, is_full = view.outer if continues or view.key == "" else None, not continues
+
+        def add(named: str, pack: bytes) -> str:
+            return seal(self._mirror.commits, key, Link(is_full, outer, key.encrypt(f"{named}\n".encode() + pack)))
+
+        for part in parts:
+            outer, is_full = add(_NO_HEAD, part), False
+        return add(head, last)

@@ -16,6 +16,8 @@ from memsync.store.objects import BLOB, COMMIT, TREE, Objects
 from memsync.store.trees import SUBMODULE_MODE, TREE_MODE
 
 MAX_OBJECT_BYTES, MAX_PACK_BYTES = 64 << 20, 1 << 30
+# What the writer lets a pack expand to, unless it is of one object. Forges limit the size of a file.
+PART_BYTES = 32 << 20
 _HEADER = struct.Struct(">4sII")
 _CHECKSUM_BYTES = 20
 
@@ -24,32 +26,37 @@ class TooLargeError(ValueError):
     """A pack is past the limits. The writer keeps to them too, so that it sends nothing that would be refused."""
 
 
-class _Allowance:
-    def __init__(self) -> None:
-        self._left = MAX_PACK_BYTES
-
-    def check(self, size: int) -> None:
-        if size > MAX_OBJECT_BYTES:
-            raise TooLargeError(f"it holds an object of more than {MAX_OBJECT_BYTES >> 20} MB")
-
-    def spend(self, size: int) -> None:
-        self.check(size)
-        self._left -= size
-        if self._left < 0:
-            raise TooLargeError(f"it expands to more than {MAX_PACK_BYTES >> 20} MB")
+def _check_size(size: int) -> int:
+    if size > MAX_OBJECT_BYTES:
+        raise TooLargeError(f"it holds an object of more than {MAX_OBJECT_BYTES >> 20} MB")
+    return size
 
 
-def write_pack(commits: Commits, head: str, known: str | None) -> bytes:
-    """What a store that has `known` needs for `head`. A file or tree is a delta against the same path."""
-    allowance, records = _Allowance(), []
+def write_packs(commits: Commits, head: str, known: str | None) -> Iterator[bytes]:
+    """What a store that has `known` needs for `head`, in order. A file or tree is a delta against the same path."""
+    records: list[bytes] = []
+    expanded = 0
     for id, kind, base in _new_objects(commits, head, known):
         data = commits.objects.read(id, kind)
-        allowance.spend(len(data))
+        if records and expanded + len(data) > PART_BYTES:
+            yield _pack(records)
+            records, expanded = [], 0
+        expanded += _check_size(len(data))
         delta = make_delta(commits.objects.read(base, kind), data) if base else data
         if base and len(delta) < len(data):
             records.append(b"".join(pack_object_chunks(REF_DELTA, (bytes.fromhex(base), [delta]), SHA1)))
         else:
             records.append(b"".join(pack_object_chunks(kind, [data], SHA1)))
+    yield _pack(records)
+
+
+def write_pack(commits: Commits, head: str, known: str | None) -> bytes:
+    """The same, for a change that is known to fit in one pack."""
+    (pack,) = write_packs(commits, head, known)
+    return pack
+
+
+def _pack(records: list[bytes]) -> bytes:
     pack = b"".join([_HEADER.pack(b"PACK", 2, len(records)), *records])
     return pack + hashlib.sha1(pack, usedforsecurity=False).digest()
 
@@ -98,22 +105,24 @@ def _records(pack: bytes) -> list[tuple[int, str | None, bytes]]:
     magic, version, count = _HEADER.unpack_from(body)
     if (magic, version) != (b"PACK", 2) or hashlib.sha1(body, usedforsecurity=False).digest() != checksum:
         raise ValueError("it is not a whole pack")
-    file, allowance = io.BytesIO(pack), _Allowance()
+    file, expanded = io.BytesIO(pack), 0
     records: list[tuple[int, str | None, bytes]] = []
     file.seek(_HEADER.size)
     for _ in range(count):
-        allowance.check(_stated_size(file))
+        _check_size(_stated_size(file))
         record, unused = unpack_object(file.read, hashlib.sha1, zlib_bufsize=4096)
         file.seek(-len(unused), io.SEEK_CUR)
         data, base = b"".join(record.decomp_chunks), record.delta_base
         if isinstance(base, bytes):
-            allowance.spend(max(len(data), target_size(data)))
+            expanded += _check_size(max(len(data), target_size(data)))
             records.append((REF_DELTA, base.hex(), data))
         elif record.pack_type_num in (COMMIT, TREE, BLOB):
-            allowance.spend(len(data))
+            expanded += len(data)
             records.append((record.pack_type_num, None, data))
         else:
             raise ValueError("it holds a kind of object that memsync does not write")
+        if expanded > MAX_PACK_BYTES:
+            raise TooLargeError(f"it expands to more than {MAX_PACK_BYTES >> 20} MB")
     return records
 
 

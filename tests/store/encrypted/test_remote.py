@@ -79,8 +79,10 @@ def test_over_a_forge_with_a_readme_and_a_protected_branch(lab, forge, transport
 
 
 @posix_only
-def test_the_steps_in_the_remotes_readme_recover_everything(lab, pair):
+@pytest.mark.parametrize("part_bytes", [thin.PART_BYTES, 1])
+def test_the_steps_in_the_remotes_readme_recover_everything(lab, pair, monkeypatch, part_bytes):
     program("age")
+    monkeypatch.setattr(thin, "PART_BYTES", part_bytes)
     ours, theirs = pair
     first = ours.read("n.md")
     theirs.write("other.md", "Fact <2>.\n")
@@ -186,8 +188,39 @@ def test_a_gap_in_the_store_is_not_blamed_on_the_pack(lab, pair):
     assert "forged" not in kinds(lab.a.sync()) and "Fact <2>." in ours.read("gap.md")
 
 
+@pytest.fixture
+def small_packs(monkeypatch):
+    monkeypatch.setattr(thin, "MAX_PACK_BYTES", 2000)
+    monkeypatch.setattr(thin, "PART_BYTES", 1000)
+
+
+def test_a_history_too_long_for_one_pack_still_gets_a_new_key(lab, small_packs, pair):
+    assert memsync.encrypt(lab.a.machine, new_key=True).complete
+    *later, first = (commit.message[:4] for commit in outer_commits(lab.remote))
+    assert first == "full" and set(later) == {"next"} and not readable_objects(lab.remote)
+    newcomer = lab.laptop("c")
+    assert newcomer.migrate(remote=lab.remote, key=memsync.get_key(lab.a.machine)).complete
+    assert files(newcomer.store / "projects/code+app") == pair[0].files()
+
+
+def test_a_part_of_a_push_is_not_taken_for_the_whole(lab, small_packs, pair):
+    """The start of a purged history says that it replaces all of the old one."""
+    lab.a.project("code/client", {"c.md": "Fact <client>.\n"})
+    pair[1].append("n.md", "Fact <2>.\n")
+    lab.settle()
+    before, head = pair[1].files(), lab.b.head()
+    assert memsync.purge(lab.a.machine, "~/code/client").complete
+    _, *parts = outer_commits(lab.remote)
+    for part in reversed(parts):
+        move_branch(lab.remote, part.id)
+        assert kinds(lab.a.sync()) == kinds(lab.b.sync()) == ["forged"] and lab.b.head() == head
+    assert parts and memsync.encrypt(lab.a.machine, repair=True).complete
+    lab.settle()
+    assert pair[1].files() == before and "<client>" not in objects_text(lab.b.store / ".git")
+
+
 def test_what_would_be_refused_is_not_sent(lab, pair, monkeypatch):
-    monkeypatch.setattr(thin, "MAX_PACK_BYTES", 100)
+    monkeypatch.setattr(thin, "MAX_OBJECT_BYTES", 100)
     pair[0].append("n.md", "Fact <2>.\n")
     assert kinds(lab.a.sync()) == ["too-large"] and lab.b.sync().complete
 
