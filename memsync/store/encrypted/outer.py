@@ -29,7 +29,7 @@ clone, and run this in the clone. The notes and their history appear beside it, 
 ```sh
 (
   set -e
-  git init -q ../recovered
+  GIT_DEFAULT_HASH=sha1 git init -q ../recovered
   for commit in $(git rev-list --reverse HEAD -- pack.age); do
     git cat-file blob "$commit:pack.age" | age -d -i ../key.txt -o ../recovered/.git/plain
     tail -n +2 ../recovered/.git/plain | git -C ../recovered index-pack --stdin --fix-thin >/dev/null

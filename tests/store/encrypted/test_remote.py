@@ -1,5 +1,6 @@
 """An encrypted remote in use, and everything that a forge can do to one."""
 
+import hmac
 import os
 import re
 import shutil
@@ -93,7 +94,7 @@ def test_the_steps_in_the_remotes_readme_recover_everything(lab, pair, monkeypat
     clone = lab.clone()
     put(lab.root / "key.txt", memsync.get_key(lab.a.machine))
     (steps,) = re.findall("(?s)```sh\n(.*?)```", (clone / "README.md").read_text())
-    env = {"PATH": SYSTEM_PATH, "HOME": str(lab.root), "GIT_CONFIG_NOSYSTEM": "1"}
+    env = {"PATH": SYSTEM_PATH, "HOME": str(lab.root), "GIT_CONFIG_NOSYSTEM": "1", "GIT_DEFAULT_HASH": "sha256"}
     subprocess.run(["/bin/sh", "-c", steps], cwd=clone, env=env, check=True)
     assert files(lab.root / "recovered/projects/code+app") == ours.files()
     assert git(lab.root / "recovered", "rev-parse", "HEAD").strip() == lab.a.head()
@@ -249,6 +250,40 @@ def test_forget_starts_again_and_leaves_no_old_ciphertext_on_a_device(lab, pair)
     assert [commit.message[:4] for commit in outer_commits(lab.remote)] == ["full"]
     for laptop in (lab.a, lab.b):
         assert not [text for text in old if text in objects_text(laptop.root / "cache/encrypted")]
+
+
+def test_a_purge_holds_against_a_remote_that_is_put_back(lab, pair):
+    ours, theirs = pair
+    lab.a.project("code/client", {"c.md": "Fact <client>.\n"})
+    lab.settle()
+    before = outer_commits(lab.remote)
+    theirs.append("n.md", "Fact <2>.\n")
+    assert memsync.purge(lab.a.machine, "~/code/client").complete and len(outer_commits(lab.remote)) == 1
+    lab.settle()
+    move_branch(lab.remote, before[0].id)
+    assert notices(lab.b.sync()) == ["rewound"] and len(outer_commits(lab.remote)) == 1
+    lab.settle()
+    assert "Fact <2>." in ours.read("n.md") and not readable_objects(lab.remote)
+    for laptop in (lab.a, lab.b):
+        assert "<client>" not in objects_text(laptop.store / ".git")
+        with closing(Objects(str(laptop.root / "cache/encrypted"))) as mirror:
+            assert not [commit for commit in before if mirror.find(commit.id)]
+
+
+def test_the_id_and_the_tag_are_as_the_format_gives_them(lab):
+    """The key is the example in age's specification. Both depend on how pyrage spells it."""
+    secret = "AGE-SECRET-KEY-1" + "GFPYYSJZ" * 6 + "GFPQ4EGAEX"
+    lab.a.migrate(remote=lab.remote, key=secret.lower())
+    lab.a.project("code/app", {"n.md": "Fact <1>.\n"})
+    lab.a.sync()
+    with closing(Objects(str(lab.remote))) as objects:
+        for commit in outer_commits(lab.remote):
+            content = {name: objects.read(id) for name, (_, id) in Commits(objects).trees.entries(commit.tree).items()}
+            word, parent = ("next", commit.parents[0]) if commit.parents else ("full", "")
+            mac_key = hmac.digest(secret.encode(), b"memsync 2 mac", "sha256")
+            tag = hmac.digest(mac_key, f"{word} {commit.tree} {parent}\n".encode() + content["pack.age"], "sha256")
+            assert commit.message == f"{word} {tag.hex()}\n"
+            assert b'"1405cb75e8b9d6f12eda4699268b636d89e89799d52bd92cf67b1b0194c746d4"' in content["memsync.json"]
 
 
 @pytest.mark.parametrize("lost", ["cache", "cache/encrypted", "store/.git", "torn"])
