@@ -11,6 +11,7 @@ from memsync.pairs.base import BaseFile
 from memsync.projects.adopt import Projects
 from memsync.projects.folders import drain, native_pair
 from memsync.projects.places import Place
+from memsync.projects.pointing import bring_uncommitted
 from memsync.projects.withdraw import reverted
 from memsync.store.layout import with_records
 from memsync.store.trees import EMPTY, Snapshot
@@ -29,7 +30,7 @@ def split_off(projects: Projects, places: list[Place], old: str, new: str, links
     copies = {folder: reconcile_index(merge_folder({}, store.files(folder), notes).files) for folder in folders}
     publish(device, store, trees.with_files(with_records(trees, store.snapshot, records), copies), "split off")
     if target != source and any(place.natives and not place.points_at for place in places):
-        projects.bring_uncommitted(source, target)  # With a pointer, that is done as it moves.
+        bring_uncommitted(device, store, source, target)  # With a pointer, that is done as it moves.
     for place in places:
         given = {native: BaseFile(device, native_pair(device, place, native, source)) for native in place.natives}
         place.remember(key=new)
