@@ -1,9 +1,9 @@
 #!/bin/sh
-# Runs the tests on Windows CPython under Wine. Needs wine and micromamba; arguments go to pytest.
+# Runs the tests on Windows CPython under Wine. Needs wine, binutils and micromamba; arguments go to pytest.
 set -eu
 cd "$(dirname -- "$0")/.."
 
-for program in wine micromamba; do
+for program in wine ld micromamba; do
     command -v $program >/dev/null || { echo "wine.sh: $program is not on the PATH." >&2 && exit 1; }
 done
 [ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
@@ -20,6 +20,9 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], "c
         --platform win_amd64 --python-version 3.11 --only-binary=:all: --requirement "$windows/requirements.txt"
     cp pyproject.toml "$windows/pyproject.toml"
 fi
+# pyrage asks Windows for random bytes through a library that Wine 8 lacks. This one forwards to the older call.
+echo 'EXPORTS ProcessPrng = advapi32.SystemFunction036' >"$windows/bcryptprimitives.def"
+ld -m i386pep --shared --entry 0 -o "$windows/bcryptprimitives.dll" "$windows/bcryptprimitives.def"
 .venv/bin/python -c 'import click, dulwich, pyrage' 2>/dev/null || .venv/bin/python -m pip install --quiet --editable '.[encrypt]'
 
 scratch=$(mktemp -d)

@@ -33,7 +33,7 @@ def brain(lab):
     ],
 )
 def test_a_conflict_copy_stays_where_it_is_and_is_reported(lab, brain, name):
-    text = (brain / "global/MEMORY.md").read_text() if name.startswith("MEMORY") else note("me", "An older line.\n")
+    text = (brain / "global/MEMORY.md").read_bytes() if name.startswith("MEMORY") else note("me", "An older line.\n")
     copy = put(brain / "global" / name, text)
     assert kinds(lab.a.sync()) == ["brain"] and copy.exists() and name not in files(lab.a.store / "global")
 
