@@ -1,29 +1,37 @@
 """Which units of the store differ from this device's, and whether each applies now or waits."""
 
+import glob
 import hashlib
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import product
 from typing import NamedTuple
 
 from memsync.claude.settings import read_settings
 from memsync.device.device import Device
+from memsync.disk import atomic
 from memsync.disk.names import TOO_LARGE
+from memsync.disk.scan import Scan
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, Files, differing
 from memsync.notes.kinds import FolderKind
 from memsync.pairs.base import BaseFile
 from memsync.pairs.outside import read_outside, scan_outside
+from memsync.pairs.pair import Packing
 from memsync.projects.survey import Survey
 from memsync.setup.imports import File, Imports
 from memsync.setup.rule import Unit, why_it_waits
-from memsync.setup.settings import CARRIED, EXECUTING, value_of
+from memsync.setup.settings import EXECUTING
 from memsync.setup.sources import INSTRUCTIONS, SETTINGS, Source, config_dir, sources
 from memsync.setup.state import setup_state
 from memsync.setup.views import MARKER, pair_of
 from memsync.store.repository import Store
 from memsync.store.trees import join
+
+# Below the config directory, or a project.
+_LOADED = ("CLAUDE*.md", "rules/**/*.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md")
 
 
 class Arrival(NamedTuple):
@@ -76,7 +84,7 @@ class Arrivals:
         """The units of one source that have changed in the store."""
         device, pair = self._device, pair_of(self._device, source)
         committed, kind = pair.view.show(self._store.files(source.folder)), pair.kind.folder
-        outside = read_outside(pair, scan_outside(device, pair))
+        outside = read_outside(pair, scan := scan_outside(device, pair))
         base = BaseFile(device, pair).load(outside.files, lambda: committed).files
         held = set(map(kind.unit_of, differing(committed, pair.view.show(device.scan(source.folder).files))))
         was, now, stored = (by_unit(kind, files) for files in (base, outside.files, committed))
@@ -88,7 +96,7 @@ class Arrivals:
                 found.append(arrival._replace(is_busy=True))
             elif here == new:
                 continue
-            elif flaw := _flaw_in(arrival):
+            elif flaw := _flaw_in(arrival, pair.packing, scan):
                 found.append(arrival._replace(reason=flaw, is_flawed=True))
             elif arrival.path in approved and approved[arrival.path] == arrival.digest:
                 found.append(arrival)
@@ -113,7 +121,12 @@ class Arrivals:
     def _imports(self) -> Imports:
         home, projects = self._device.layout.home, [place.directory for place in self._survey.places if place.exists]
         directories = [_posix(path) for path in (home, config_dir(self._device), *projects)]
-        return Imports(self._carried, _posix(home), directories, cache(os.path.lexists))
+        return Imports(self._carried, _posix(home), directories, cache(os.path.lexists), self._loaded, cache(_read))
+
+    def _loaded(self) -> Iterator[str]:
+        tops = {config_dir(self._device), *(place.directory for place in self._survey.places if place.exists)}
+        for top, pattern in product(tops, _LOADED):
+            yield from map(_posix, glob.glob(os.path.join(glob.escape(top), pattern), recursive=True))
 
     def _carried(self) -> Iterator[File]:
         device = self._device
@@ -131,16 +144,24 @@ def _posix(path: str) -> str:
     return path.replace(os.sep, "/")
 
 
-def _flaw_in(arrival: Arrival) -> str | None:
-    """No device sends such a unit, but plain git can."""
+def _read(path: str) -> set[File]:
+    with suppress(OSError, ValueError):
+        if data := atomic.read_limited(path):
+            return {File(INSTRUCTIONS, path, Blob.of(data))}
+    return set()
+
+
+def _flaw_in(arrival: Arrival, packing: Packing | None, outside: Scan) -> str | None:
+    """Why a unit cannot be written here, if it cannot."""
     contents = [blob.data for blob in arrival.new.values()]
     if sum(map(len, contents)) > MAX_FILE_BYTES:
         return f"it is {TOO_LARGE}"
     if arrival.source.kind == INSTRUCTIONS and any(map(MARKER.search, contents)):
         return "it has one of the markers of memsync's own block"
-    if arrival.source.kind == SETTINGS and contents:
+    if packing:
+        whole = outside.files.get(packing.name)
         try:
-            value_of(CARRIED[arrival.name], contents[0])
+            packing.pack(whole.data if whole else None, arrival.new)
         except ValueError as error:
             return str(error)
     return None

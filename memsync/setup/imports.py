@@ -62,7 +62,8 @@ class Imports:
     """What mentions can reach on one device.
 
     `carried` gives every version, here or arriving, of every carried file. `directories` are those in which
-    Claude Code may be started, and `exists` says whether there is anything at a path.
+    Claude Code may be started, and `exists` says whether there is anything at a path. `loaded` gives the paths of
+    the instructions that it loads here, carried or not, and `read` the file at a path, if there is one.
     """
 
     def __init__(
@@ -71,8 +72,11 @@ class Imports:
         home: str,
         directories: Sequence[str],
         exists: Callable[[str], bool],
+        loaded: Callable[[], Iterable[str]],
+        read: Callable[[str], set[File]],
     ) -> None:
         self._find_carried, self._home, self._directories, self._exists = carried, home, directories, exists
+        self._loaded, self._read = loaded, read
 
     @cached_property
     def _carried(self) -> dict[str, set[File]]:
@@ -84,15 +88,19 @@ class Imports:
     @cached_property
     def _imported(self) -> set[str]:
         importers = [file for versions in self._carried.values() for file in versions if file.is_importer]
-        return {fold(file.location) for file in self._reached_from(importers)}
+        own = self._reached_from([file for path in self._loaded() for file in self._read(path)], self._read)
+        return {fold(file.location) for file in self._reached_from([*importers, *own], self._versions)}
 
-    def _reached_from(self, files: Sequence[File]) -> list[File]:
-        """Some files, and then every carried one that they import, at any depth."""
+    def _versions(self, path: str) -> set[File]:
+        return self._carried.get(fold(path), set())
+
+    def _reached_from(self, files: Sequence[File], found_at: Callable[[str], set[File]]) -> list[File]:
+        """Some files, and then every one that they import, at any depth."""
         reached, seen = list(files), set(files)
         for file in reached:
             for mention in mentions(file.text):
                 for target in self._targets(mention, [posixpath.dirname(file.location)]):
-                    new = self._carried.get(fold(target), set()) - seen
+                    new = found_at(target) - seen
                     reached += sorted(new, key=lambda version: version.blob.id)
                     seen |= new
         return reached
@@ -107,7 +115,7 @@ class Imports:
         """How a file could have Claude Code read one that is not carried, if it could."""
         if b"@" not in file.blob.data or not (file.is_importer or fold(file.location) in self._imported):
             return None
-        for reached in self._reached_from([file]):
+        for reached in self._reached_from([file], self._versions):
             if danger := self._own_danger(reached):
                 return danger if reached == file else f"imports {posixpath.basename(reached.location)}, which {danger}"
         return None

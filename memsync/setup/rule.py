@@ -19,7 +19,8 @@ _SAFE_KEYS = frozenset(
 _ACTING_KEY = re.compile(r"""(hooks|allowed-tools|permissionMode|mcpServers|initialPrompt)["']?\s*:""")
 _KEY = re.compile(r"([\w-]+):(.*)", re.ASCII)
 _OTHER_LINE_END = re.compile("[\x0b\x0c\x85\u2028\u2029]")
-_INLINE_COMMAND = re.compile(r"(?<![!-~])!(?:`|\$[^\s`]{1,200}`)|```!")
+# Claude Code ends a header at any `---`, so a body can start in the middle of a line.
+_INLINE_COMMAND = re.compile(r"(?:(?<![!-~])|(?<=---))!(?:`|\$[^\s`]{1,200}`)|```!")
 _WORD = re.compile(r"\S+", re.ASCII)
 
 

@@ -29,7 +29,7 @@ def file_at(path, content):
 def reason(path, content, others=()):
     """Why one file waits, on a device that carries some others."""
     file, carried = file_at(path, content), [file_at(*item) for item in dict(others).items()]
-    imports = Imports(lambda: [file, *carried], "/h", ["/h", "/h/app"], UNCARRIED.__contains__)
+    imports = Imports(lambda: [file, *carried], "/h", ["/h", "/h/app"], UNCARRIED.__contains__, list, lambda _: set())
     folder, _, name = path.partition("/") if "/" in path else ("", "", path)
     unit = name.partition("/")[0] if folder == "skills" else name
     return why_it_waits(Unit(file.kind, unit, f"{TOP}/{folder}".rstrip("/"), {name: file.blob}), imports)
@@ -95,6 +95,7 @@ def test_any_bytes_get_an_answer(path, content):
         ("agents/x.md", prompt("x", more="name: y\n"), "twice"),
         ("agents/x.md", prompt("x", more="model: a\u2028skills: [y]\n"), "line end"),
         ("agents/x.md", "---\nname: x\n", "closes"),
+        ("commands/x.md", prompt("x", more="# ---!`ls`\n"), "inline command"),
         ("agents/x.md", prompt("x", more="tools: [Read\n"), "not valid YAML"),
         ("CLAUDE.md", "See *@history.jsonl#top*.", "@history.jsonl"),
         ("CLAUDE.md", "<!-- a -->@<!-- b -->~/diary", "@<!--"),
