@@ -191,7 +191,11 @@ def _about_versions(machine: Machine, report: "memsync.ReviewReport") -> Iterato
 
 def _show_version(version: "memsync.SecondVersion") -> None:
     say(f"{version.path}: two devices changed it, and the two versions cannot be united", "bold")
-    say(f"  1 (-) is from {version.devices[0]} and stays for now; 2 (+) is from {version.devices[1]}")
+    one, other = version.devices
+    if one == other:  # That device's merge made both, each with what could be united.
+        say("  1 (-) stays for now; 2 (+) is the other")
+    else:
+        say(f"  1 (-) is from {one} and stays for now; 2 (+) is from {other}")
     show_patch(version.patch, "  ")
 
 
