@@ -103,6 +103,56 @@ def test_two_versions_of_a_script_are_never_united_and_a_person_chooses(lab):
         assert memsync.review(laptop.machine).versions == ()
 
 
+def test_a_skill_that_one_side_edits_and_the_other_removes_stays_whole(lab):
+    lay_out(lab.a, {**SCRIPTED, "skills/other/SKILL.md": prompt("other")})
+    carry_both(lab)
+    allow(lab.b)
+    shutil.rmtree(lab.b.claude / "skills/go")
+    lay_out(lab.a, {"skills/go/SKILL.md": prompt("go", "Run go.sh.\n")})
+    edited = files(lab.a.claude)
+    lab.settle()
+    allow(lab.b)
+    assert files(lab.a.claude) == files(lab.b.claude) == edited
+
+
+def test_one_value_that_both_sides_set_does_not_keep_their_lists_apart(lab):
+    for laptop, mode in ((lab.a, "plan"), (lab.b, "default")):
+        lay_out(laptop, {"settings.json": {"permissions": {"deny": [laptop.name], "defaultMode": mode}}})
+    carry_both(lab)
+    (second,) = memsync.review(lab.b.machine).versions
+    assert all("defaultMode" in line for line in second.patch.splitlines() if line[0] in "+-")
+    allow(lab.b)
+    assert sorted(settings(lab.b)["permissions"]["deny"]) == ["linux", "mac"]
+
+
+def test_a_file_that_uncarried_instructions_import_is_held_to_their_test(lab):
+    _, theirs = lab.pair({"n.md": note("n")})
+    put(theirs.path / "CLAUDE.md", "@AGENTS.md\n")
+    put(theirs.path / "AGENTS.md", "@~/.claude/agents/imported.md\n")
+    lay_out(lab.a, dict.fromkeys(("agents/imported.md", "agents/other.md"), "See @~/diary\n"))
+    carry_both(lab)
+    assert list(waiting(lab.b)) == ["agents/imported.md"]
+
+
+def test_text_that_cannot_go_beside_memsyncs_block_waits_and_fails_no_sync(lab):
+    lab.join()
+    memsync.install(lab.b.machine, schedule=False)
+    lay_out(lab.a, {"CLAUDE.md": "Mine.\r\n".encode("utf-16")})
+    carry_both(lab)
+    unit = waiting(lab.b)["CLAUDE.md"]
+    assert not unit.can_allow and "UTF-8" in unit.reason and "not shown" in unit.changes[0].patch
+    assert kinds(memsync.allow(lab.b.machine, lab.b.claude)) == ["approval"] and lab.b.sync().complete
+
+
+def test_review_shows_a_script_that_replaces_a_binary(lab):
+    lay_out(lab.a, {"hooks/go": b"\x7fELF\0"})
+    carry_both(lab)
+    allow(lab.b)
+    lay_out(lab.a, {"hooks/go": "echo new\n"})
+    lab.settle()
+    assert "+echo new" in waiting(lab.b)["hooks/go"].changes[0].patch
+
+
 @posix_only
 def test_the_executable_bit_travels_and_a_disk_without_one_keeps_it(lab, monkeypatch):
     lay_out(lab.a, {"hooks/go.sh": "one\n"})
@@ -228,8 +278,22 @@ def test_a_secret_is_held_until_it_is_allowed(lab):
     lay_out(lab.a, {"rules/key.md": f"Use {TOKEN}\n", "rules/ok.md": "Fine.\n"})
     lab.join()
     assert kinds(memsync.carry(lab.a.machine)) == ["secret"] and TOKEN not in lab.published()
+    allow(lab.a, "rules")
+    assert kinds(lab.a.sync()) == ["secret"]
     allow(lab.a, "rules/key.md")
     assert lab.a.sync().complete and TOKEN in lab.published()
+
+
+def test_allowing_a_project_approves_its_own_files_and_never_a_secret_with_them(lab):
+    ours, theirs = lab.pair({"n.md": note("n")})
+    put(ours.path / "CLAUDE.local.md", "@.env\n")
+    carry_both(lab)
+    secret = theirs.write("key.md", TOKEN)
+    with pytest.raises(memsync.MemsyncError, match="both"):
+        memsync.allow(lab.b.machine, theirs.path)
+    secret.unlink()
+    memsync.allow(lab.b.machine, theirs.path)
+    assert (theirs.path / "CLAUDE.local.md").exists()
 
 
 def test_a_wipe_is_held_and_restore_needs_no_approval(lab):

@@ -12,6 +12,7 @@ from memsync.history.commit import Consent
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.store.trees import holds_notes, is_below, is_setup, join, split
+from memsync.wording import some
 
 
 def allow(machine: Machine, path: StrPath) -> SyncReport:
@@ -25,15 +26,21 @@ def allow(machine: Machine, path: StrPath) -> SyncReport:
         folder, name = split(top)
         preview = Round(device, store, Options(fetch=False))
         preview.run()
-        if is_setup(top) and (units := waiting_below(device, store, preview.projects.survey, top)):
+        shown, units = device.shown(top), waiting_below(device, store, preview.projects.survey, top) if top else []
+        held = [p.subject for p in device.findings.problems if p.kind == "secret" and is_below(p.subject, shown)]
+        if units and held and not is_setup(top):
+            cause = "it has both a note with secret-like text and a part of the set-up that waits"
+            raise MemsyncError("usage", shown, cause, f"Name one: {some([*held, *(unit.path for unit in units)])}.")
+        if units:
             return approve_all(machine, units)
-        if is_setup(top) and not any(
-            is_below(p.subject, device.shown(top)) for p in device.findings.problems if folder
-        ):
-            return SyncReport(notices=(Problem("approved", os.fspath(path), "nothing there waits for approval"),))
+        if is_setup(top) and shown not in held:  # Approving a folder must never send a secret.
+            remedy = f"To send secret-like text, name its file: {some(held)}." if held else ""
+            return SyncReport(
+                notices=(Problem("approved", os.fspath(path), "nothing there waits for approval", remedy),)
+            )
         if not holds_notes(folder):
-            raise MemsyncError("usage", device.shown(top), "it is not a note or a project", "Name the held note.")
-        scan, shown = device.scan(folder), device.shown(top)
+            raise MemsyncError("usage", shown, "it is not a note or a project", "Name the held note.")
+        scan = device.scan(folder)
         paths = [join(folder, found) for found in scan.files if is_below(found, name)]
         if not paths:
             cause = scan.hidden(name) or "there is no such note"

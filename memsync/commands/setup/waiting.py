@@ -109,13 +109,14 @@ def _patch(old: Blob | None, new: Blob | None) -> str:
     lines = []
     if new and bool(new.executable) != bool(old and old.executable):
         lines.append("(executable)" if new.executable else "(no longer executable)")
-    sides = [blob.data if blob else b"" for blob in (old, new)]
-    if any(b"\0" in side for side in sides):
-        lines.append(f"(binary, {len(sides[1])} bytes)")
-    else:
-        before, after = ([line.decode(errors="backslashreplace") for line in side.splitlines()] for side in sides)
-        lines += list(difflib.unified_diff(before, after, lineterm=""))[2:]
+    lines += list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
     return "\n".join(lines or ["(no line differs, only line ends or an empty file)"]) + "\n"
+
+
+def _lines(blob: Blob | None) -> list[str]:
+    if blob and b"\0" in blob.data:
+        return [f"(not shown: {len(blob.data)} bytes that are not plain text and may be a program, {blob.id[:8]})"]
+    return [line.decode(errors="backslashreplace") for line in blob.data.splitlines()] if blob else []
 
 
 def second_versions(device: Device, store: Store, survey: Survey, top: str = "") -> tuple[SecondVersion, ...]:
