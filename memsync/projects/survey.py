@@ -216,10 +216,7 @@ class Survey:
             if not os.path.isdir(native):
                 continue
             named = self.natives.paths_named(folder, name)
-            projects = sorted(set(filter(None, map(self.natives.project_of, named))))
-            if not projects and (main := self.natives.main_checkout(name, named)):
-                projects = [main]
-            owners = [self._sight(directory) for directory in projects or named[:1]] or [self._unplaced(name)]
+            owners = list(map(self._sight, self.directories_of(name, named))) or [self._unplaced(name)]
             if any(owner.excluded for owner in owners) or self._may_be_ignored(name, named, owners):
                 for owner in owners:
                     owner.tainted = native
@@ -227,6 +224,13 @@ class Survey:
             self.owners[native] = owners
             for owner in owners:
                 owner.natives.append(native)
+
+    def directories_of(self, name: str, named: list[str]) -> list[str]:
+        """The projects that a folder of Claude Code's is for, given its name and the paths that have that name."""
+        projects = sorted(set(filter(None, map(self.natives.project_of, named))))
+        if not projects and (main := self.natives.main_checkout(name, named)):
+            projects = [main]
+        return projects or named[:1]
 
     def _unplaced(self, name: str) -> Place:
         home = paths.sanitize(self._device.layout.home)

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from memsync.brain.names import project_names
@@ -15,16 +16,20 @@ from memsync.disk import atomic, state
 from memsync.history.epochs import purged_history
 from memsync.history.outgoing import make_sendable
 from memsync.projects.adopt import Projects
-from memsync.projects.folders import backup_label
+from memsync.projects.folders import backup_label, native_folders
 from memsync.projects.places import Place
 from memsync.projects.rulebook import erasure_file, given_file
+from memsync.projects.survey import Survey
 from memsync.reports import Problem
-from memsync.store.trees import PROJECTS, holds_notes, setup_of
+from memsync.store.repository import Store
+from memsync.store.trees import META, PROJECTS, Snapshot, holds_notes, setup_of
 
 if TYPE_CHECKING:
     from memsync.round.exchange import Exchange
 
 _REFUSED = "Let the remote take a forced push, then run `memsync purge` again. The project stays ignored meanwhile."
+# The backups whose files keep the paths that they had in the store.
+_SAVED_BY_PATH = ("before-forget", "undone")
 _UNUSED_NAME = re.compile(r"\.\d+$")
 
 
@@ -58,13 +63,13 @@ def prepare_erasure(projects: Projects, folders: Collection[str], keys: Collecti
     # The path that a key names may be that of another project here.
     others = {place.directory for place in projects.survey.places if place.key} - directories
     directories |= {device.layout.expand(key) for key in keys} - others
-    labels = {backup_label(sanitize(directory)) for directory in directories}
+    labels = set(map(backup_label, _native_names(projects.survey, directories)))
     labels |= {backup_label(os.path.basename(os.path.dirname(native))) for p in places for native in p.natives}
-    shown = project_names(store.meta, sorted(f for f in store.snapshot.folders if f.startswith(f"{PROJECTS}/")))
+    labels |= {f"brain/{PROJECTS}/{name}" for name in _brain_names(device, store, folders)}
     for folder in folders:
         name = folder.removeprefix(f"{PROJECTS}/")
-        labels |= {backup_label(name), f"before-forget/{folder}", f"store/folders/{name}.json"}
-        labels |= {f"brain/{PROJECTS}/{shown[folder]}"} if folder in shown else set()
+        labels |= {backup_label(name), f"store/folders/{name}.json"}
+        labels |= {f"{label}/{path}" for label in _SAVED_BY_PATH for path in (folder, setup_of(folder))}
     if device.config.remote:  # Or else it is the only history that the other projects have.
         labels.add("damaged-git")
     settings = {f"{short_name(directory)}.json" for directory in directories}
@@ -74,6 +79,34 @@ def prepare_erasure(projects: Projects, folders: Collection[str], keys: Collecti
         backups=tuple(sorted({*file.value.backups, *labels, *settings})),
     )
     return set(filter(None, (_folder(projects, place) for place in places if not place.kept.detached)))
+
+
+def _native_names(survey: Survey, directories: set[str]) -> set[str]:
+    """What Claude Code calls some projects, and their worktrees and subdirectories, which may have had notes too."""
+    names = set(map(sanitize, directories))
+    for folder, name in survey.natives.folders:
+        owners = survey.directories_of(name, survey.natives.paths_named(folder, name))
+        if owners and directories.issuperset(owners):
+            names.add(name)
+    return names
+
+
+def _brain_names(device: Device, store: Store, folders: Collection[str]) -> set[str]:
+    """The names that some folders have in the Brain, and the earlier ones that no other project has had."""
+
+    def shelf(snapshot: Snapshot) -> tuple[str, ...]:
+        return tuple(sorted(folder for folder in snapshot.folders if folder.startswith(f"{PROJECTS}/")))
+
+    present = project_names(store.meta, shelf(store.snapshot))
+    had: set[tuple[str, str]] = set()
+    days = (os.path.join(device.layout.backups, day) for day in atomic.names_in(device.layout.backups))
+    if any(_saved_as(day, ["brain", PROJECTS]) for day in days):  # Or else history need not be read.
+        snapshots = (store.commits.snapshot(commit.id) for commit in store.history())
+        for _, states in groupby(snapshots, lambda snapshot: (snapshot.folders.get(META), shelf(snapshot))):
+            snapshot = next(states)
+            had.update(project_names(store.meta_of(snapshot), shelf(snapshot)).items())
+    earlier = {name for folder, name in had if folder in folders} - {n for f, n in had if f not in folders}
+    return earlier | {name for folder, name in present.items() if folder in folders}
 
 
 def erase(projects: Projects) -> None:
@@ -89,6 +122,7 @@ def erase(projects: Projects) -> None:
         device.disk.do(_remove, device.layout.in_store(setup_of(folder)))
         for place in users:
             if place.exists and place.kept.detached and not place.seen.in_another_store:
+                place.tainted = place.tainted or native_folders(device.claude_dirs, place)[0]  # For the report's count.
                 cause = "it was purged, so its notes are now only in Claude Code's own folder for it, on this machine"
                 device.findings.notice(Problem("kept-native", place.id, cause))
     local = device.state.value

@@ -194,3 +194,41 @@ def test_with_no_terminal_it_shows_the_plan_and_wants_a_yes(lab):
     output = lab.a.run("purge", KEY, code=FAILED)
     assert "1 note" in output and "example.com/acme/billing" in output and "--yes" in output
     assert "<nda>" in reachable_text(lab.remote)
+
+
+def test_backups_of_undone_edits_and_of_an_earlier_name_in_the_brain_go_too(lab):
+    _, _, theirs = with_a_client(lab)
+    lab.b.sync()
+    memsync.refresh_brain(lab.b.machine, lab.b.home / "Brain")
+    for name, text in (("acme", "<nda, scribbled>\n"), ("app", "<scribbled>\n")):
+        put(lab.b.home / "Brain/projects" / name / "n.md", text)
+    memsync.name_project(lab.b.machine, KEY, "Client")
+    memsync.undo(lab.b.machine, path=put(lab.b.store / "projects/clients+acme/n.md", "<nda, undone>\n"))
+    memsync.undo(lab.b.machine, path=theirs.write("n.md", "<undone>\n"))
+    assert len(saved := set(files(lab.b.root / "backups").values())) == 4
+    memsync.purge(lab.a.machine, KEY)
+    lab.settle()
+    assert set(files(lab.b.root / "backups").values()) == {data for data in saved if b"<nda" not in data}
+
+
+def test_the_backup_of_a_subdirectorys_native_folder_goes_too(lab):
+    client = lab.a.project("clients/acme", {"n.md": "<nda>\n"}, ACME)
+    lab.a.project("clients/acme/api", {"old.md": "<nda below>\n"}, checkout=False)
+    lab.a.project("clients/acme-fans", {"n.md": "<fans>\n"})
+    lab.join(lab.a)
+    assert b"<nda below>\n" in files(lab.a.root / "backups").values()
+    memsync.purge(lab.a.machine, KEY)
+    assert set(files(lab.a.root / "backups").values()) == {b"<fans>\n"} and client.notes() == {"n.md", "old.md"}
+
+
+def test_a_device_that_hears_of_it_counts_the_notes_that_it_keeps(lab):
+    lab.pair({"n.md": note("n")})
+    memsync.purge(lab.a.machine, "~/code/app")
+    assert [(project.state, project.notes) for project in lab.b.sync().projects] == [("detached", 1)]
+
+
+def test_a_project_that_was_never_sent_has_nothing_to_purge(lab):
+    memsync.ignore(lab.a.machine, lab.a.project("clients/acme", {"n.md": note("n")}).path)
+    lab.join(lab.a)
+    with pytest.raises(memsync.MemsyncError, match="has nothing of it"):
+        memsync.purge(lab.a.machine, KEY)

@@ -76,6 +76,9 @@ def _plan(device: Device, store: Store, text: str) -> PurgeReport:
     except MemsyncError:
         key = _as_key(device.layout, text)
         if not survey.scope.is_purged(folder_of(key)):
+            if any(place.id == key and place.excluded and place.tainted for place in survey.places):
+                cause = "it is kept out of this store, which has nothing of it"
+                raise MemsyncError("usage", key, cause, "Its notes are in Claude Code's own folder.") from None
             raise
     folder = meta.folder(key)
     if survey.scope.is_purged(folder) and not _has_come_back(store, key):
