@@ -125,6 +125,12 @@ def route(command: click.Command) -> None:
         path = next((arguments[name] for name in _PATHS if arguments.get(name)), None)
         if path and command.name not in _NOT_BY_PATH:
             return on_store(routing.store_of(machine, path), lambda: run(**arguments))
-        return run(**arguments)
+        try:
+            return run(**arguments)
+        except MemsyncError as error:
+            if error.problem.kind != "not-migrated" or not (named := every_store()):
+                raise
+            cause, remedy = "there is no default store here", f"Choose one with --store: {' or '.join(named)}."
+            raise MemsyncError("not-migrated", error.problem.subject, cause, remedy) from None
 
     command.callback = routed

@@ -65,7 +65,7 @@ class Projects:
             if not self.survey.is_current():
                 self.survey = self.survey.again()
                 self.consent = self.consent._replace(closed=self.survey.closed)
-            records = unrecorded_rules(store, self.survey)
+            records = unrecorded_rules(device, store, self.survey)
             if not (
                 records and publish(device, store, with_records(store.trees, store.snapshot, records), "set rules")
             ):

@@ -1,16 +1,22 @@
 """What `meta/rules/` lacks: the rules given here, the origins found under each, and other stores' claims."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
-from memsync.keys.meta import Records
+from memsync.checkouts.clones import cloned_from
+from memsync.checkouts.repository import origin_of
+from memsync.device.device import Device
+from memsync.errors import RemoteError
+from memsync.keys.meta import Meta, Records
 from memsync.keys.names import folder_of
-from memsync.keys.rules import DIRECTORY, ELSEWHERE, ORIGIN, PROJECT, Rule, united
+from memsync.keys.origins import redact
+from memsync.keys.rules import DIRECTORY, ELSEWHERE, ORIGIN, PROJECT, TAKE, Rule, rules_in, united
 from memsync.projects.survey import Survey
 from memsync.store.repository import Store
 from memsync.store.trees import META
 
 
-def unrecorded_rules(store: Store, survey: Survey) -> Records:
+def unrecorded_rules(device: Device, store: Store, survey: Survey) -> Records:
     """The records to write."""
     book = survey.scope.book
     rules = united(book.rules, _guards(survey))
@@ -19,6 +25,9 @@ def unrecorded_rules(store: Store, survey: Survey) -> Records:
     for id, digests in _implied(store, survey).items():
         if id in rules and not digests <= rules[id].implied:
             rules[id] = rules[id]._replace(implied=rules[id].implied | digests)
+    for id, clone in _local_clones(device, survey):
+        if id in rules and rules[id].effect != TAKE:  # The next project at that path must not be sent to this store.
+            rules[id] = rules[id].implying(DIRECTORY, [clone])
     changed = [rule for id, rule in rules.items() if rule != book.recorded.get(id)]
     return {rule.path: {**store.meta.records.get(rule.path, {}), **rule.record} for rule in changed}
 
@@ -60,3 +69,24 @@ def _implied(store: Store, survey: Survey) -> dict[str, set[str]]:
             if match.is_direct and match.kind == PROJECT and place.directory:  # Its key may be lost, but not its path.
                 implied[rule.id] = implied[rule.id] | {rule.digest(DIRECTORY, place.id)}
     return implied
+
+
+def _local_clones(device: Device, survey: Survey) -> Iterator[tuple[str, str]]:
+    """Each rule that covers the directory that a checkout was cloned from and not the checkout, with its path."""
+    for place in survey.places:
+        seen = place.seen
+        if seen.is_checkout and not seen.any_origin and (source := cloned_from(place.directory, device.cache)):
+            matches = survey.scope.matches(device.layout.shorten(source), origin_of(source, device.cache))
+            for id in {match.rule.id for match in matches} - {match.rule.id for match in seen.matches}:
+                yield id, place.id
+
+
+def refuse_another_store(device: Device, ours: Meta, theirs: Meta) -> None:
+    """Two stores must never be merged. A rule by which one takes what the other leaves to it tells them apart."""
+    known = rules_in(ours.records)
+    for id, rule in rules_in(theirs.records).items():
+        own = known.get(id, rule)
+        if {own.effect, rule.effect} == {TAKE, ELSEWHERE} and not (own.lifted or rule.lifted):
+            remedy = "Nothing was sent. Run `memsync remote URL` with this store's own address."
+            cause = "it holds another of your stores, which this one is kept apart from"
+            raise RemoteError("not-a-store", f"remote {redact(device.config.remote)}", cause, remedy)

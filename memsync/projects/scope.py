@@ -43,6 +43,8 @@ class Exclusion(NamedTuple):
             return "another store has it" if self.why is Why.ELSEWHERE else "no --only or --origin covers it"
         if match.rule.kind == PROJECT:
             return f"it has the origin of a purged project, {match.name}" if match.kind == ORIGIN else "purge"
+        if match.kind == DIRECTORY and not match.is_direct:
+            return "it was cloned from a directory that is kept out"
         name = {ORIGIN: f"--origin {match.name}", FLAT: match.name.replace("~-", "~/", 1)}.get(match.kind, match.name)
         if self.why is Why.ELSEWHERE:
             return f"{name} belongs to {f'the store {self.store}' if self.store else 'a named store'}"

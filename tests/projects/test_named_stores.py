@@ -5,9 +5,10 @@ import json
 import pytest
 
 import memsync
+from memsync.device.opening import opened
 from tests.round.test_crashes import each_write_point
 from tests.support.faults import injected
-from tests.support.lab import PARTIAL, USAGE, init_repository, note, objects_text, put
+from tests.support.lab import FAILED, PARTIAL, USAGE, init_repository, kinds, note, objects_text, put
 
 ACME = "git@example.com:acme/billing.git"
 
@@ -158,3 +159,76 @@ def test_a_name_that_is_not_a_plain_word_is_refused(lab, name):
 
 def test_the_command_line_refuses_it_too(lab):
     assert "plain word" in lab.a.run("--store", "../x", "migrate", code=USAGE) and not list(lab.a.home.iterdir())
+
+
+def test_a_named_store_cannot_start_on_another_stores_remote(lab):
+    lab.join(lab.a)
+    client = lab.a.project("clients/acme", {"c.md": "<nda>\n"})
+    with pytest.raises(memsync.MemsyncError, match="remote of the default store"):
+        memsync.migrate(memsync.named_store(lab.a.machine, "work"), remote=lab.remote, only=[client.path])
+    assert start(lab, lab.a, only=[client.path]).complete
+    assert "<nda>" in held(lab) and "<nda>" not in lab.published()
+
+
+def test_a_migrate_that_is_refused_takes_nothing_from_the_default_store(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+    with pytest.raises(memsync.MemsyncError):
+        memsync.migrate(memsync.named_store(lab.a.machine, "work"), remote="nowhere", only=[ours.path])
+    assert lab.a.sync().complete and store_of(ours) == ".memsync"
+
+
+@pytest.mark.parametrize("name", ["default", "work"])
+def test_a_store_that_is_given_the_others_remote_sends_nothing(lab, name):
+    lab.a.project("code/mine", {"n.md": "<mine>\n"})
+    lab.join(lab.a)
+    start(lab, lab.a, only=[lab.a.project("clients/acme", {"c.md": "<nda>\n"}).path])
+    machine = memsync.named_store(lab.b.machine, name)
+    right, wrong = (lab.remote, lab.root / "work.git")[:: 1 if name == "default" else -1]
+    memsync.migrate(machine, remote=right)
+    assert kinds(memsync.migrate(machine, remote=wrong)) == kinds(memsync.sync(machine)) == ["not-a-store"]
+    memsync.set_remote(machine, right)
+    assert memsync.sync(machine).complete and "<mine>" not in held(lab) and "<nda>" not in lab.published()
+
+
+def test_ignore_reaches_every_store_that_has_a_project_in_the_directory(lab):
+    outer, inner = (lab.a.project(path, {"n.md": note("n")}) for path in ("job/app", "job/client/app"))
+    lab.a.project("code/mine", {"n.md": note("n")})
+    lab.join(lab.a)
+    start(lab, lab.a, only=[outer.path.parent])
+    start(lab, lab.a, "client", only=[inner.path.parent])
+    assert "Store default" not in lab.a.run("ignore", outer.path.parent)
+    assert (outer.memory, inner.memory) == (outer.native, inner.native)
+    assert "Still kept out" not in lab.a.run("unignore", outer.path.parent)
+    assert (store_of(outer), store_of(inner)) == (".memsync-work", ".memsync-client")
+
+
+def test_an_ignore_of_a_named_stores_own_origin_can_be_lifted(lab):
+    client = lab.a.project("clients/acme", {"c.md": note("c")}, ACME)
+    lab.join(lab.a)
+    start(lab, lab.a, origins=["example.com/acme"])
+    for command in ("ignore", "unignore"):
+        lab.a.run(command, "--origin", "example.com/acme")
+    assert store_of(client) == ".memsync-work" and "belongs to the store work" in lab.a.status().kept_out[0].rule
+
+
+def test_doctors_advice_for_an_old_entry_leaves_the_named_store_syncing(lab):
+    client = lab.a.project("job/app", {"c.md": note("c")})
+    memsync.ignore(lab.a.machine, client.path.parent, here=True)
+    lab.join(lab.a)
+    work = memsync.named_store(lab.a.machine, "work")
+    memsync.migrate(work)
+    with opened(work) as (device, _):  # As the first release left it.
+        device.configure(only=("~/job",), by_rule=False)
+    (advice,) = (notice.remedy for notice in memsync.doctor(lab.a.machine).notices if notice.kind == "rules")
+    lab.a.run(*advice.split("`")[1].split()[1:])
+    assert memsync.sync(work).complete and store_of(client) == ".memsync-work"
+
+
+def test_an_ignore_in_a_mistyped_store_does_not_pass_for_done(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+    assert "the other stores go on syncing" in lab.a.run("--store", "wrok", "ignore", ours.path)
+
+
+def test_a_laptop_with_only_a_named_store_is_not_told_to_migrate(lab):
+    start(lab, lab.a, origins=["example.com/acme"])
+    assert "Choose one with --store: work." in lab.a.run("log", code=FAILED)

@@ -190,3 +190,18 @@ def test_the_first_migrate_lets_projects_be_left_out_though_its_output_is_piped(
         os.close(descriptor)
     assert process.returncode == 0 and "1  ~/clients/acme" in asked and "7 is not in the list" in asked
     assert "<mine>" in lab.published() and "acme" not in lab.published() and client.memory == client.native
+
+
+@pytest.mark.parametrize("rule", ["directory", "origin", "named store"])
+def test_a_clone_of_the_checkout_itself_stays_out_until_it_is_let_in(lab, rule):
+    client = lab.a.project("clients/acme", origin=ACME)
+    if rule == "named store":
+        memsync.migrate(memsync.named_store(lab.a.machine, "work"), only=[client.path])
+    else:
+        memsync.ignore(lab.a.machine, **{rule: client.path if rule == "directory" else "example.com/acme"})
+    clone = lab.a.project("scratch/fix", {"n.md": "<nda>\n"}, client.path.as_posix())
+    lab.join(lab.a)
+    assert "<nda>" not in lab.published() and "scratch" not in lab.published()
+    assert kept_out(lab.a)["~/scratch/fix"] == ("it was cloned from a directory that is kept out", None)
+    memsync.unignore(lab.a.machine, clone.path)
+    assert "<nda>" in lab.published()

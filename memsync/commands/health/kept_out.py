@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from memsync.commands.projects.rules import sent_key
 from memsync.device.device import Device
+from memsync.device.stores import DEFAULT, stores
 from memsync.disk import atomic
-from memsync.keys.rules import DIRECTORY, IGNORE, ORIGIN
+from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, ORIGIN
 from memsync.projects.places import Place
 from memsync.projects.scope import Why
 from memsync.projects.survey import Survey
@@ -50,11 +51,18 @@ def going_on(survey: Survey) -> Iterator[Problem]:
 
 def unshared_rules(device: Device, survey: Survey) -> Iterator[Check]:
     """The entries of `config.toml` that no other device knows of."""
-    shared, config = survey.scope.book.in_force(IGNORE), device.config
+    book, config = survey.scope.book, device.config
+    shared = [*book.in_force(IGNORE), *book.in_force(ELSEWHERE)]
+    # Unless it is named, the command would go to the store that takes the directory, and stop that one.
+    program = (
+        f"memsync --store {DEFAULT}"
+        if survey.scope.name == DEFAULT and stores(device.machine).keys() - {DEFAULT}
+        else "memsync"
+    )
     entries = [(DIRECTORY, device.layout.shorten(device.layout.expand(path))) for path in config.ignore]
     for kind, name in (*entries, *((ORIGIN, origin) for origin in config.ignore_origins)):
         if not any(rule.has(kind, name) for rule in shared):
-            command = f"memsync ignore {'--origin ' * (kind == ORIGIN)}{quote(name)}"
+            command = f"{program} ignore {'--origin ' * (kind == ORIGIN)}{quote(name)}"
             detail = f"only this machine ignores {name}, so another would send it"
             yield Check("rules", "warning", detail, f"To share the rule with every device, run `{command}`.")
     for notice in going_on(survey):

@@ -10,6 +10,7 @@ from memsync.config import Layout, Machine, StrPath, is_within
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
+from memsync.device.stores import DEFAULT
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold, folder_of
 from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, ORIGIN, PROJECT, Rule
@@ -56,7 +57,7 @@ def ignore(
         else:
             rule = target.rule(device, store, IGNORE)
             give(device, [rule], directories={rule.id: target.name} if target.directory else {})
-        device.findings.notice(_ignored(device.layout, target, here=here))
+        device.findings.notice(_ignored(device, target, here=here))
 
     def say_what_was_sent(round: Round) -> None:
         for notice in sent_before(round.projects.survey, covered_places(round.projects.survey, target), [target]):
@@ -73,7 +74,11 @@ def ignore(
     )
 
 
-def _ignored(layout: Layout, target: Target, *, here: bool) -> Problem:
+def _ignored(device: Device, target: Target, *, here: bool) -> Problem:
+    layout, name = device.layout, device.machine.store
+    if name not in (None, DEFAULT) and not device.config.migrated:
+        cause = f"the rule is only for the store {name}, which is not set up here, and the other stores go on syncing"
+        return Problem("ignored", target.name, cause, "Check the store's name, or leave out --store.")
     cause = f"no project at or below it will be synced from {'this machine' if here else 'here, or adopted anywhere'}"
     remedy = ""
     if target.directory and not os.path.isdir(target.directory):
@@ -102,7 +107,8 @@ def unignore(
         origins = tuple(name for name in config.ignore_origins if name != target.name)
         after = Rulebook(book.given, {**store.meta.records, **{rule.path: rule.record for rule in rules}})
         scope = Scope(device.layout, replace(config, ignore=ignored, ignore_origins=origins), after)
-        _refuse_if_inside_another(scope, target, here=here)
+        is_lifted = bool(rules) or (ignored, origins) != (config.ignore, config.ignore_origins)
+        _refuse_if_inside_another(scope, target, here=here, is_lifted=is_lifted or any(lifted))
         device.configure(ignore=ignored, ignore_origins=origins)
         give(device, rules)
         if config.only and target.directory and not scope.claims(target.matches(scope)):
@@ -111,7 +117,9 @@ def unignore(
 
     def say(device: Device, store: Store) -> None:
         cause = "the projects at or below it may sync" if any(lifted) else "it was not ignored"
-        left = {p.seen.exclusion.rule for p in covered_places(Survey(device, store), target) if p.seen.exclusion}
+        survey = Survey(device, store)
+        places = [place for place in covered_places(survey, target) if not survey.is_anothers(place)]
+        left = {place.seen.exclusion.rule for place in places if place.seen.exclusion}
         remedy = f"Still kept out, until each rule is lifted: {'; '.join(sorted(left))}." if left else ""
         device.findings.notice(Problem("unignored", target.name, cause, remedy))
 
@@ -149,11 +157,13 @@ def _lifted(device: Device, store: Store, book: Rulebook, target: Target) -> lis
     return changed
 
 
-def _refuse_if_inside_another(scope: Scope, target: Target, *, here: bool) -> None:
+def _refuse_if_inside_another(scope: Scope, target: Target, *, here: bool, is_lifted: bool) -> None:
     exclusion = scope.exclusion(target.matches(scope))
     if not (exclusion and (match := exclusion.match) and match.is_direct):
         return
     if exclusion.why is Why.ELSEWHERE and exclusion.store:
+        if is_lifted:
+            return
         remedy = f"To keep it off that store too, run `memsync ignore {target.argument}`."
         raise MemsyncError("usage", target.name, exclusion.rule, remedy)
     if here and exclusion.why is not Why.HERE:  # The entry can go, though a rule for every device stays.

@@ -1,14 +1,18 @@
 """Starting or joining a named store."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from memsync.commands.projects.routing import in_store, running_stores
 from memsync.commands.projects.rules import Target, say_if_nothing_is_covered, sent_before
 from memsync.config import Layout, Machine
 from memsync.device.device import Device
+from memsync.device.settings import load_config
 from memsync.device.stores import DEFAULT, without_secrets
 from memsync.errors import MemsyncError
+from memsync.keys.origins import normalize_origin, redact
 from memsync.keys.rules import TAKE
 from memsync.notes.blob import is_note
 from memsync.projects.rulebook import Rulebook, give
@@ -26,14 +30,27 @@ def migrate_named(
 ) -> SyncReport:
     """`migrate` for a named store: learn its rules, let the other stores give up what those cover, and adopt that."""
     root, moving = Layout(machine).root, list[Project]()
+    # What a token or key in the environment is meant for is this store.
+    beside = running_stores(without_secrets(machine), uninstalled=False)
+    others = {name: each for name, each in beside.items() if Layout(each).root != root}
 
     def before(device: Device, store: Store) -> None:
         if machine.store and not device.config.migrated:
             device.configure(by_rule=True)
-        for target in targets:
+        was = device.config
+        set_up(device, store)
+        if (
+            machine.store
+            and device.config.remote != was.remote
+            and (other := _store_with(device.config.remote, others))
+        ):
+            subject = f"remote {redact(device.config.remote)}"
+            device.configure(remote=was.remote, only=was.only)
+            remedy = "Each store needs a repository of its own."
+            raise MemsyncError("usage", subject, f"it is the remote of the {other} store", remedy)
+        for target in targets:  # The other stores obey these at once, so they come after all that can be refused.
             say_if_nothing_is_covered(device, store, target)
             give(device, [target.rule(device, store, TAKE)])
-        set_up(device, store)
 
     def accept(round: Round) -> None:
         """Only a rule that was accepted here takes a project from another store: anyone who can push can add one."""
@@ -53,9 +70,6 @@ def migrate_named(
                 notes = sum(map(is_note, device.disk.scan(folder).paths))
                 moving.append(Project(place.natural.key, "adopted", place.directory, folder, notes))
 
-    # What a token or key in the environment is meant for is this store.
-    beside = running_stores(without_secrets(machine), uninstalled=False)
-    others = {name: each for name, each in beside.items() if Layout(each).root != root}
     first = run_round(machine, options, accept, before=before, dry_run=dry_run, migrated=False)
     if dry_run or not others:
         return replace(first, projects=(*first.projects, *moving))
@@ -71,6 +85,17 @@ def migrate_named(
         received=tuple({change.path: change for change in (*first.received, *last.received)}.values()),
         sent=first.sent or last.sent,
     )
+
+
+def _store_with(remote: str, stores: Mapping[str, Machine]) -> str | None:
+    def repository(address: str) -> str:
+        return normalize_origin(address) or os.path.normpath(address)
+
+    for name, machine in stores.items():
+        with suppress(MemsyncError):
+            if repository(load_config(Layout(machine)).remote) == repository(remote):
+                return name
+    return None
 
 
 def _give_up_projects(name: str, machine: Machine, targets: Sequence[Target], *, fetch: bool) -> SyncReport:

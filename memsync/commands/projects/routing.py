@@ -17,7 +17,7 @@ from memsync.device.settings import load_config
 from memsync.device.stores import DEFAULT, has_a_choice, stores
 from memsync.errors import MemsyncError
 from memsync.keys.rules import ORIGIN
-from memsync.projects.places import read_pointer
+from memsync.projects.places import attached, read_pointer
 from memsync.projects.scope import Scope, Why
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
@@ -106,21 +106,27 @@ def store_at(machine: Machine, directory: StrPath) -> Machine | None:
 
 
 def stores_under(machine: Machine, target: Target) -> list[Machine]:
-    """The stores that a rule for a target is meant for: the default one, and each that has a project there."""
+    """The stores that a rule is meant for: the one that takes its target, and each other that has a project there."""
     found = running_stores(machine)
     if machine.memsync_home or not found.keys() - {DEFAULT}:
         return [machine]
     owner = store_at(machine, target.directory) if target.directory else None
-    if owner and owner.store != DEFAULT:
-        return [owner]
-    chosen = [machine]
-    for each in (each for name, each in found.items() if name != DEFAULT):
+    first = owner.store if owner else DEFAULT
+    chosen = [owner if owner and first != DEFAULT else machine]
+    for each in (each for name, each in found.items() if name != first):
         with suppress(MemsyncError), opened(each, dry_run=True) as (device, store):
-            survey = Survey(device, store)
-            is_claimed = target.kind == ORIGIN and survey.scope.claims(target.matches(survey.scope))
-            if is_claimed or any(p.key or survey.scope.claims(p.seen.matches) for p in covered_places(survey, target)):
+            if _has_a_project_under(Survey(device, store), target):
                 chosen.append(each)
     return chosen
+
+
+def _has_a_project_under(survey: Survey, target: Target) -> bool:
+    scope, places = survey.scope, covered_places(survey, target)
+    if scope.name == DEFAULT:
+        return bool(attached(places))
+    if target.kind == ORIGIN and scope.claims(target.matches(scope)):
+        return True
+    return any((place.key or scope.claims(place.seen.matches)) and not survey.is_anothers(place) for place in places)
 
 
 def store_to_purge(machine: Machine, key: str) -> Machine:
