@@ -2,6 +2,7 @@
 
 import pytest
 
+from memsync.device.device import Device
 from tests.manual import pages, scenes
 from tests.manual.reader import Reader, compare, exit_code_of
 from tests.support.lab import DONE, FAILED, PARTIAL, posix_only
@@ -9,7 +10,9 @@ from tests.support.lab import DONE, FAILED, PARTIAL, posix_only
 
 @posix_only
 @pytest.mark.parametrize("page", pages.GUIDES, ids=lambda page: page.stem)
-def test_a_guide_can_be_followed(page, tmp_path):
+def test_a_guide_can_be_followed(page, tmp_path, monkeypatch):
+    # Ids are random, and decide which device's wording of an overlap is the first.
+    monkeypatch.setattr(Device, "id", property(lambda device: device.machine.name.encode().hex()))
     reader = Reader(page, tmp_path.resolve())
     getattr(scenes, page.stem.lower().replace("-", "_"))(reader)
     reader.finish()

@@ -206,7 +206,7 @@ class Laptop:
                 process.kill()
         assert "Traceback" not in output and "memsync: unexpected" not in output, output
         assert process.returncode == code, (process.returncode, output)
-        return output
+        return output.replace(os.linesep, "\n")
 
 
 def let_files_age(patch):
