@@ -20,7 +20,7 @@ from memsync.notes.blob import Blob
 from memsync.store.commits import Commits
 from memsync.store.encrypted.key import Key
 from memsync.store.encrypted.outer import Link, seal
-from memsync.store.encrypted.thin import write_pack
+from memsync.store.encrypted.thin import write_packs
 from memsync.store.objects import Objects
 from tests.support.encrypted import move_branch, outer_head
 from tests.support.lab import Laptop, git
@@ -48,7 +48,8 @@ def lengthen(plain: Side, encrypted: Side, pushes: int) -> None:
                 snapshot = store.trees.with_files(snapshot, {folder: files})
                 last, head = head, store.create(snapshot, [head], "laptop: update", ("id", "laptop"), time.time())
                 if side is encrypted:
-                    plaintext = f"{head}\n".encode() + write_pack(store, head, last)
+                    (pack,) = write_packs(store, head, last)
+                    plaintext = f"{head}\n".encode() + pack
                     tip = seal(outer, key, Link(False, tip, key.encrypt(plaintext)))
             if side is encrypted:
                 remote.flush()

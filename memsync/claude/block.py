@@ -89,7 +89,8 @@ def _spans(data: bytes, label: str) -> list[tuple[int, int]]:
 
 
 def _newline(data: bytes) -> bytes:
-    return b"\r\n" if b"\r\n" in data else b"\n"
+    """After a final CR, an LF would make a line end of the two, and cutting the block would take both."""
+    return b"\r\n" if b"\r\n" in data or data.endswith(b"\r") else b"\n"
 
 
 def _cut(data: bytes, spans: Sequence[tuple[int, int]]) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from memsync.device.device import Device
+from memsync.history.devices import own_name
 from memsync.history.messages import create_commit, message
 from memsync.history.rewriting import Pruning, rewritten
 from memsync.keys.rules import Rule, rules_in
@@ -38,7 +39,7 @@ def purged_history(device: Device, store: Store, rules: Collection[Rule]) -> str
     snapshot = with_records(store.trees, store.commits.snapshot(head), records)
     marker = store.marker(snapshot) or {}
     snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + 1})
-    return create_commit(device, store, snapshot, [head], f"{' '.join(device.machine.name.split())}: purge a project")
+    return create_commit(device, store, snapshot, [head], f"{own_name(device, store.meta)}: purge a project")
 
 
 def purges_only_in(store: Store, snapshot: Snapshot, other: Snapshot) -> list[Rule]:

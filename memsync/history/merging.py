@@ -14,7 +14,7 @@ from memsync.history.recovery import best_match, held_matches
 from memsync.history.rewriting import Pruning
 from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
-from memsync.keys.rules import ORIGIN, PROJECT, Rule
+from memsync.keys.rules import ORIGIN, PROJECT, Rule, are_kept_apart, rules_in
 from memsync.notes.blob import Blob, Files, is_note
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.reports import Problem
@@ -111,6 +111,11 @@ class Merging:
         if marker is None and not is_new_repository(self._incoming) and not is_related:
             remedy = "Nothing was sent. Make an empty repository, then run `memsync remote URL`."
             raise RemoteError("not-a-store", self._subject, "it holds something other than memory", remedy)
+        ours, theirs = self._store.meta, self._store.meta_of(self._incoming)
+        if not is_related and are_kept_apart(rules_in(ours.records), rules_in(theirs.records)):
+            cause = "it holds another of your stores, which this one is kept apart from"
+            remedy = "Nothing was sent. Run `memsync remote URL` with this store's own address."
+            raise RemoteError("not-a-store", self._subject, cause, remedy)
         try:
             check_format(marker or {}, self._subject)
         except MemsyncError as error:

@@ -141,3 +141,9 @@ class Matcher:
                     if match.is_direct:
                         found.append(match._replace(distance=match.distance + 1))
         return found
+
+
+def are_kept_apart(ours: Mapping[str, Rule], theirs: Mapping[str, Rule]) -> bool:
+    """Whether some rules are two stores': one takes what the other leaves to it."""
+    both = ((ours[id], theirs[id]) for id in ours.keys() & theirs.keys())
+    return any({rule.effect for rule in pair if not rule.lifted} == {TAKE, ELSEWHERE} for pair in both)

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from memsync.checkouts.clones import cloned_from
 from memsync.checkouts.repository import origin_of
 from memsync.device.device import Device
-from memsync.errors import RemoteError
-from memsync.keys.meta import Meta, Records
+from memsync.keys.meta import Records
 from memsync.keys.names import folder_of
-from memsync.keys.origins import redact
-from memsync.keys.rules import DIRECTORY, ELSEWHERE, ORIGIN, PROJECT, TAKE, Rule, rules_in, united
+from memsync.keys.rules import DIRECTORY, ELSEWHERE, ORIGIN, PROJECT, TAKE, Rule, united
 from memsync.projects.survey import Survey
 from memsync.store.repository import Store
 from memsync.store.trees import META
@@ -79,14 +77,3 @@ def _local_clones(device: Device, survey: Survey) -> Iterator[tuple[str, str]]:
             matches = survey.scope.matches(device.layout.shorten(source), origin_of(source, device.cache))
             for id in {match.rule.id for match in matches} - {match.rule.id for match in seen.matches}:
                 yield id, place.id
-
-
-def refuse_another_store(device: Device, ours: Meta, theirs: Meta) -> None:
-    """Two stores must never be merged. A rule by which one takes what the other leaves to it tells them apart."""
-    known = rules_in(ours.records)
-    for id, rule in rules_in(theirs.records).items():
-        own = known.get(id, rule)
-        if {own.effect, rule.effect} == {TAKE, ELSEWHERE} and not (own.lifted or rule.lifted):
-            remedy = "Nothing was sent. Run `memsync remote URL` with this store's own address."
-            cause = "it holds another of your stores, which this one is kept apart from"
-            raise RemoteError("not-a-store", f"remote {redact(device.config.remote)}", cause, remedy)

@@ -10,12 +10,11 @@ from memsync.notes.folder import merge_folder
 from memsync.pairs.base import BaseFile
 from memsync.projects.adopt import Projects
 from memsync.projects.folders import drain, native_pair
-from memsync.projects.heeding import refuse_another_store
 from memsync.projects.places import Place
 from memsync.projects.pointing import bring_uncommitted
 from memsync.projects.withdraw import reverted
 from memsync.store.layout import with_records
-from memsync.store.trees import EMPTY, META, Snapshot
+from memsync.store.trees import EMPTY, Snapshot
 
 
 def split_off(projects: Projects, places: list[Place], old: str, new: str, links: Records) -> None:
@@ -46,8 +45,6 @@ def split_off(projects: Projects, places: list[Place], old: str, new: str, links
 def step_aside(projects: Projects, base: Snapshot, theirs: Snapshot) -> None:
     """Before a merge, give a suffixed key to each unsent project whose key the remote has for another repository."""
     device, store = projects.device, projects.store
-    if META not in base.folders:
-        refuse_another_store(device, store.meta, store.meta_of(theirs))
     for old, new in late_clashes(store.meta_of(base), store.meta, store.meta_of(theirs)).items():
         places = [place for place in projects.survey.places if place.key and fold(place.key) == old]
         split_off(projects, places, old, new, {})

@@ -74,7 +74,7 @@ def test_windows_hooks_need_no_shell_and_follow_a_new_python(lab):
     assert hooks.allow_rules("D:/m/global") == ["Read(//d/m/global/**)", "Edit(//d/m/global/**)"]
 
 
-@given(st.lists(st.sampled_from(["rule", "\n", " ", "é"])), st.sampled_from(["\n", "\r\n"]), st.booleans())
+@given(st.lists(st.sampled_from(["rule", "\n", " ", "é"])), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
 def test_the_block_is_added_once_and_leaves_no_trace(parts, newline, bom):
     original = ("\ufeff" * bom + "".join(parts).replace("\n", newline)).encode()
     once = block.with_block(original, "old\n", "")

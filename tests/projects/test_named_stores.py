@@ -232,3 +232,29 @@ def test_an_ignore_in_a_mistyped_store_does_not_pass_for_done(lab):
 def test_a_laptop_with_only_a_named_store_is_not_told_to_migrate(lab):
     start(lab, lab.a, origins=["example.com/acme"])
     assert "Choose one with --store: work." in lab.a.run("log", code=FAILED)
+
+
+def test_a_named_store_never_invites_the_persons_own_subagents_memory(lab):
+    client = lab.a.project("clients/acme", {"c.md": note("c")})
+    put(lab.a.claude / "agent-memory/coach/n.md", note("n"))
+    work = memsync.named_store(lab.a.machine, "work")
+    start(lab, lab.a, only=[client.path])
+    assert "your own subagents' memory too" in memsync.status(work).notices[0].remedy
+    lab.join(lab.a)
+    assert memsync.status(work).safe and lab.a.status().uncovered == ("~/.claude/agent-memory",)
+
+
+def test_a_project_that_two_stores_keep_out_is_counted_once(lab):
+    lab.join(lab.a)
+    start(lab, lab.a, only=[lab.a.project("clients/acme", {"c.md": note("c")}).path.parent])
+    secret = lab.a.project("clients/secret", {"s.md": note("s")})
+    for name in ("default", "work"):
+        memsync.ignore(memsync.named_store(lab.a.machine, name), secret.path)
+    assert "except the memory of 1 project kept out" in lab.a.run("status")
+
+
+def test_a_purge_is_signed_with_the_name_that_the_device_was_given(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+    lab.a.run("devices", "--rename", "attic")
+    lab.a.run("purge", ours.path, "--yes")
+    assert "attic: purge a project" in lab.published()

@@ -43,6 +43,7 @@ def test_only_the_named_kinds_travel_and_off_leaves_every_file(lab):
     lab.join()
     assert memsync.carry(lab.a.machine, ["rules", "commands"]).kinds == ("rules", "commands")
     assert [notice.kind for notice in lab.b.migrate().notices] == ["set-up"] and not lab.b.claude.exists()
+    assert lab.b.run("migrate").count("`memsync carry`") == 1
     memsync.carry(lab.b.machine)
     assert memsync.carry(lab.b.machine, off=True).kinds == () and "Mine." not in lab.published()
     (lab.a.claude / "commands/tidy.md").unlink()

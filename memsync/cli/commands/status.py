@@ -81,7 +81,7 @@ def _status_of_all(machines: dict[str, memsync.Machine], *, as_json: bool) -> in
     if behind:
         say(f"Not everything here has reached a remote: see {' and '.join(behind)} below.\n", "warning")
     else:
-        kept = sum(len(report.local_only) for report in reports.values())
+        kept = len({project for report in reports.values() for project in report.local_only})
         but = f", except the memory of {plural(kept, 'project')} kept out" if kept else ""
         say(f"Everything here has reached the remote of its store{but}.\n", "warning" if kept else "good")
 

@@ -111,18 +111,20 @@ def migrate(
         say("Next: run the same command without --dry-run.")
     elif ephemeral:
         say("Next: once `memsync install` has run, every turn that changes memory is sent at once.")
-    elif report.remote or not report.complete:
-        if machine.store in (None, DEFAULT):  # A named store's remote is seldom the place for one's own set-up.
-            say("`memsync carry` also syncs your CLAUDE.md, skills, agents and settings.")
+    else:
+        _say_what_is_next(machine, report)
+    return code
+
+
+def _say_what_is_next(machine: memsync.Machine, report: memsync.SyncReport) -> None:
+    # A named store's remote is seldom the place for one's own set-up.
+    if machine.store in (None, DEFAULT) and not any(notice.kind == "set-up" for notice in report.notices):
+        say("`memsync carry` also syncs your CLAUDE.md, skills, agents and settings.")
+    if report.remote or not report.complete:
         say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
     else:
-        say(in_this_store("`memsync carry` also keeps your CLAUDE.md, skills, agents and settings."))
-        say(
-            in_this_store(
-                "Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to."
-            )
-        )
-    return code
+        next_step = "Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to."
+        say(in_this_store(next_step))
 
 
 @click.command()

@@ -9,6 +9,7 @@ from memsync.checkouts.repository import is_tracked
 from memsync.claude.transcripts import is_a_persons, start_time, transcripts_in
 from memsync.device.activity import activity_folder, hook_mark
 from memsync.device.device import Device
+from memsync.device.stores import is_named
 from memsync.disk import atomic
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
@@ -20,6 +21,7 @@ from memsync.wording import quote
 # Where people keep a second config directory, below the home.
 _CONFIG_DIRS = (".claude*", ".config/claude*", ".claude*/*", "claude*")
 _CARRY = f"Run `memsync carry {AGENT_MEMORY}`."
+_CARRY_ELSEWHERE = f"{_CARRY} That sends this store's remote your own subagents' memory too, not only its projects'."
 _START_SLACK = 60.0
 
 
@@ -47,16 +49,18 @@ def uncovered(device: Device, survey: Survey) -> list[Problem]:
 def _agents(device: Device, survey: Survey, other_dirs: list[str]) -> Iterator[tuple[Path, str]]:
     """Each folder for subagents' memory that is not carried, with what to do about it."""
     is_carried, carrying = AGENT_MEMORY in device.config.carry, os.path.realpath(config_dir(device))
-    for claude_dir in (*device.claude_dirs, *other_dirs):
+    carry = _CARRY_ELSEWHERE if is_named(device.layout) else _CARRY
+    # A person's own subagents are the default store's to cover: a named store's remote may be an employer's.
+    for claude_dir in () if survey.scope.has_a_default_beside else (*device.claude_dirs, *other_dirs):
         memory = Path(claude_dir, AGENT_MEMORY)
         if os.path.realpath(claude_dir) != carrying:
             under = f"`CLAUDE_CONFIG_DIR={quote(device.layout.shorten(claude_dir))} memsync carry {AGENT_MEMORY}`"
             yield memory, f"A store carries one config directory. For this one, run {under}."
         elif not is_carried:
-            yield memory, _CARRY
+            yield memory, carry
     for place in (place for place in survey.places if place.exists and not place.excluded):
         if not (is_carried and place.key):
-            yield Path(place.directory, LOCAL_AGENT_MEMORY), _CARRY
+            yield Path(place.directory, LOCAL_AGENT_MEMORY), carry
         shared = Path(place.directory, ".claude", AGENT_MEMORY)
         paths = (note.relative_to(place.directory).as_posix() for note in shared.glob("*/*.md"))
         if not all(is_tracked(place.directory, path) for path in paths):

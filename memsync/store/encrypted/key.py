@@ -14,9 +14,10 @@ def require_pyrage() -> Any:
     """The library, which is an extra because some platforms have no wheel of it."""
     try:
         import pyrage
-    except ImportError:
+    except ImportError as error:
+        cause = "is not installed" if isinstance(error, ModuleNotFoundError) else f"cannot be loaded ({error})"
         remedy = "Run the installer again, or `pip install '.[encrypt]'` in memsync's source, in its environment."
-        raise RemoteError("no-pyrage", "encryption", "it needs pyrage, which is not installed", remedy) from None
+        raise RemoteError("no-pyrage", "encryption", f"it needs pyrage, which {cause}", remedy) from None
     return pyrage
 
 

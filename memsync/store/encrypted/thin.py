@@ -50,12 +50,6 @@ def write_packs(commits: Commits, head: str, known: str | None) -> Iterator[byte
     yield _pack(records)
 
 
-def write_pack(commits: Commits, head: str, known: str | None) -> bytes:
-    """The same, for a change that is known to fit in one pack."""
-    (pack,) = write_packs(commits, head, known)
-    return pack
-
-
 def _pack(records: list[bytes]) -> bytes:
     pack = b"".join([_HEADER.pack(b"PACK", 2, len(records)), *records])
     return pack + hashlib.sha1(pack, usedforsecurity=False).digest()
