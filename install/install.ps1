@@ -97,7 +97,10 @@ if ($bin -notin $env:PATH.Split([IO.Path]::PathSeparator)) {
 # 3 is "done in part", such as a held note or no network: all the more reason to go on trying unattended.
 & $memsync migrate @migrate
 $code = $LASTEXITCODE
-if ($code -notin 0, 3) { exit $code }
+if ($code -notin 0, 3) {
+    Write-Output 'The hooks and the schedule were not set up. To finish, run this script again.'
+    exit $code
+}
 if ('--dry-run' -notin $migrate) {
     Write-Output '', 'Running memsync install'
     & $memsync install @install

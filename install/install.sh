@@ -84,7 +84,10 @@ esac
 # 3 is "done in part", such as a held note or no network: all the more reason to go on trying unattended.
 code=0
 "$venv/bin/memsync" migrate "$@" || code=$?
-[ "$code" -eq 0 ] || [ "$code" -eq 3 ] || exit "$code"
+if [ "$code" -ne 0 ] && [ "$code" -ne 3 ]; then
+    echo 'The hooks and the schedule were not set up. To finish, run this script again.' >&2
+    exit "$code"
+fi
 if [ -z "$dry_run" ]; then
     printf '\nRunning memsync install\n'
     "$venv/bin/memsync" install ${every:+--every "$every"} ${no_schedule:+"$no_schedule"} \

@@ -1,5 +1,6 @@
 """Asking before anything is sent, or removed for good."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +10,10 @@ from memsync.cli.output import clean, say, show_problems, show_table
 from memsync.config import Layout
 from memsync.keys.origins import redact
 from memsync.wording import quote
+
+_HOW_TO_ANSWER = """
+The repository should be private. What your other machines ignore will stay out.
+To leave more out, type their numbers, or a directory such as ~/clients, which covers later projects too."""
 
 
 def can_ask(machine: memsync.Machine) -> bool:
@@ -41,7 +46,7 @@ def agreed_to_send(
         rows = ((str(number), project.key, str(project.notes)) for number, project in enumerate(leaving, 1))
         if leaving:
             show_table(("", "Project", "Notes"), rows, error=True)
-        say("\nThe repository should be private. To leave projects out, type their numbers.", error=True)
+        say(_HOW_TO_ANSWER, error=True)
         if is_yes(text := answer(f"Send these to {redact(url)}? [y/N]")):
             return True
         if text.lower() in ("", "n", "no"):
@@ -66,12 +71,14 @@ def _say_what_history_has(machine: memsync.Machine, *, error: bool) -> bool:
 
 
 def _chosen(machine: memsync.Machine, text: str, projects: Sequence[memsync.Project]) -> list[str]:
-    """The directories that an answer names, by number or by key. One that cannot be understood names none."""
+    """The directories that an answer names, by number, key or path. One that cannot be understood names none."""
     layout, named = Layout(machine), {project.key: project for project in projects}
     named |= {str(number): project for number, project in enumerate(projects, 1)}
+    if text not in named and os.path.isabs(directory := layout.expand(text)) and os.path.isdir(directory):
+        return [layout.shorten(directory)]
     words = [text] if text in named else list(filter(None, re.split(r"[\s,]+", text)))
     if unknown := [word for word in words if word not in named]:
-        say(f"{unknown[0]} is not in the list. Type y, n, or numbers such as: 2 3", "warning", error=True)
+        say(f"{unknown[0]} is not in the list. Type y, n, a directory, or numbers such as: 2 3", "warning", error=True)
         return []
     chosen = [named[word] for word in words]
     for project in chosen:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -20,7 +20,7 @@ _INTERRUPTED = 130
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {"good": 32, "warning": 33, "bad": 31, "bold": 1, "dim": 2}
 _MARKS = {"added": "+", "changed": "~", "deleted": "-"}
-_STATES = {
+STATES = {
     "adopted": "moved into the store",
     "attached": "in the store",
     "blocked": "left in place; see below",
@@ -29,6 +29,8 @@ _STATES = {
     "ignored": "ignored",
     "elsewhere": "from another device",
 }
+# Before a round has acted on them.
+PLANNED = {**STATES, "adopted": "to be moved into the store", "detached": "kept in its native folder"}
 
 
 def clean(text: str) -> str:
@@ -122,13 +124,8 @@ def _name(project: Project) -> str:
     return path if path == project.key else f"{path} ({project.key})"
 
 
-def show_projects(projects: Sequence[Project], *, planned: bool = False) -> None:
-    """Print a table of projects. `planned` says that no round has acted on them yet."""
-    states = (
-        {**_STATES, "adopted": "to be moved into the store", "detached": "kept in its native folder"}
-        if planned
-        else _STATES
-    )
+def show_projects(projects: Sequence[Project], states: Mapping[str, str] = STATES) -> None:
+    """Print a table of projects."""
     if projects:
         show_table(("Project", "Notes", "State"), ((_name(p), str(p.notes), states[p.state]) for p in projects))
         say()
@@ -142,7 +139,7 @@ def show_changes(changes: Iterable[Change]) -> None:
 
 def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
     """Print what a round did, and give its exit code."""
-    show_projects(report.projects, planned=report.dry_run)
+    show_projects(report.projects, PLANNED if report.dry_run else STATES)
     committed, received = plural(len(report.committed), "file"), plural(len(report.received), "file")
     if report.dry_run:
         for text, changes in (

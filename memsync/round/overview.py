@@ -1,8 +1,10 @@
 """The projects in a report."""
 
+from memsync.device.device import Device
 from memsync.disk.scan import Scan
 from memsync.keys.names import fold
 from memsync.notes.blob import is_note
+from memsync.projects.folders import native_folders
 from memsync.projects.places import Place
 from memsync.projects.survey import Survey
 from memsync.reports import Project, ProjectState
@@ -25,20 +27,21 @@ def _state(place: Place) -> ProjectState:
     return "adopted" if place.adopted else "attached"
 
 
-def _project(store: Store, place: Place) -> Project:
+def _project(device: Device, store: Store, place: Place) -> Project:
     folder = store.meta.folder(place.key) if place.key else None
     directory, notes = place.directory if place.exists else None, _count(store, folder) if folder else 0
-    if place.excluded and place.tainted:  # Counted, but not read.
-        notes = sum(map(is_note, Scan(place.tainted).paths))
+    if place.excluded and (place.tainted or not notes):  # Counted, but not read.
+        native = place.tainted or native_folders(device.claude_dirs, place)[0]
+        notes = sum(map(is_note, Scan(native).paths))
     return Project(place.key or place.natural.key, _state(place), directory, folder, notes)
 
 
-def changed_projects(store: Store, survey: Survey) -> list[Project]:
+def changed_projects(device: Device, store: Store, survey: Survey) -> list[Project]:
     """The projects that this round adopted or detached."""
-    return [_project(store, place) for place in survey.places if place.adopted]
+    return [_project(device, store, place) for place in survey.places if place.adopted]
 
 
-def every_project(store: Store, survey: Survey) -> list[Project]:
+def every_project(device: Device, store: Store, survey: Survey) -> list[Project]:
     """This device's projects, then the rest of the store's that have notes."""
     meta = store.meta
     present = {meta.folder(place.key) for place in survey.places if place.key and place.exists}
@@ -53,7 +56,7 @@ def every_project(store: Store, survey: Survey) -> list[Project]:
             return False
         return place.exists or bool(place.natives and meta.folder(place.key) in gone)
 
-    projects = [_project(store, place) for place in survey.places if is_listed(place)]
+    projects = [_project(device, store, place) for place in survey.places if is_listed(place)]
     moved = {meta.folder(place.key) for place in survey.places if place.key and survey.is_anothers(place)}
     for folder in sorted(store.snapshot.folders.keys() - {project.folder for project in projects} - moved):
         if folder.startswith(PROJECTS):

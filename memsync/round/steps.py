@@ -171,7 +171,7 @@ class Round:
             notices=findings.notices,
             remote=redact(device.config.remote) or None,
             dry_run=device.disk.is_dry,
-            projects=tuple(listed(self.store, self.projects.survey)),
+            projects=tuple(listed(device, self.store, self.projects.survey)),
             committed=tuple(findings.committed.values()),
             received=tuple(findings.received.values()),
             sent=self.exchange.sent,

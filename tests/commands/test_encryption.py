@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -152,6 +153,30 @@ def test_the_command_line(lab):
     holders = [path for path, data in files(lab.b.home).items() if key.strip().encode() in data]
     assert holders == [".memsync/local/key"]
     assert os.name != "posix" or (lab.b.root / "local/key").stat().st_mode & 0o777 == 0o600
+
+
+@posix_only
+def test_a_terminal_is_asked_for_the_key_until_it_is_right(lab):
+    import termios
+
+    lab.a.project("code/app", {"n.md": "Fact <1>.\n"})
+    lab.a.migrate(remote=lab.remote, encrypt=True)
+    project, shown = lab.b.project("code/app"), b""
+    ours, theirs = os.openpty()
+    os.write(ours, b"y\n")
+    terminal = {"stdin": theirs, "stdout": theirs, "start_new_session": True}
+    with lab.b.start("migrate", "--remote", lab.remote, **terminal) as process:
+        for asked, answer in enumerate(["half a key", Key.generate().secret, key_of(lab.a)], 1):
+            while shown.count(b"(not shown)") < asked:
+                shown += os.read(ours, 4096)
+            while termios.tcgetattr(theirs)[3] & termios.ECHO:  # Turning it off drops what was typed.
+                time.sleep(0.01)
+            os.write(ours, f"{answer}\n".encode())
+        assert process.wait(60) == 0
+    os.close(ours)
+    os.close(theirs)
+    assert shown.count(b"That did not work") == 2
+    assert project.read("n.md") == "Fact <1>.\n"
 
 
 def test_doctor_asks_for_a_copy_while_one_device_has_the_key(lab):

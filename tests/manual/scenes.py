@@ -47,7 +47,7 @@ def first_machines(reader):
     laptop.project("code/app", NOTES, APP)
     laptop.project("code/blog", {"drafts.md": note("drafts")})
     desktop.project("src/app", {"use-pnpm.md": note("use-pnpm", kind="feedback")}, APP)
-    reader.follows(laptop, "migrate", typed=["1", "y"])
+    reader.follows(laptop, "migrate", typed=["~/clients", "y"])
     reader.follows(laptop, "install")
     for start in ("migrate", "status", "search", "promote"):
         reader.follows(desktop, start)

@@ -155,6 +155,16 @@ def test_doctor_offers_to_share_an_entry_of_the_settings(lab):
     assert not said(memsync.doctor(lab.a.machine), "rules")
 
 
+def test_a_project_that_is_taken_out_is_reported_with_its_notes(lab):
+    client = lab.a.project("clients/acme", {"a.md": "One.\n", "b.md": "Two.\n"})
+    lab.join(lab.a)
+    assert [(p.state, p.notes) for p in memsync.ignore(lab.a.machine, client.path).projects] == [("detached", 2)]
+    app = lab.a.project("code/app", {"c.md": "Three.\n"})
+    lab.a.sync()
+    counts = {p.directory: p.notes for p in memsync.uninstall(lab.a.machine).projects}
+    assert counts[str(app.path)] == 1
+
+
 def test_malformed_rules_are_passed_over(lab):
     lab.join(lab.a)
     records = {"rules/a.json": {"effect": "ignore", "names": 3}, "rules/../b.json": {"effect": []}, "rules/c.json": 1}
@@ -179,11 +189,12 @@ def test_the_start_hook_tells_of_a_new_project_once_and_of_an_ignored_one_always
 
 
 @posix_only
-def test_the_first_migrate_lets_projects_be_left_out_though_its_output_is_piped(lab):
+@pytest.mark.parametrize("answer", ["1", "~/clients/acme", "~/clients"])
+def test_the_first_migrate_lets_projects_be_left_out_though_its_output_is_piped(lab, answer):
     client = lab.a.project("clients/acme", {"n.md": "<nda>\n"})
     lab.a.project("code/app", {"n.md": "<mine>\n"})
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"7\n1\ny\n")
+    os.write(keyboard, f"7\n{answer}\ny\n".encode())
     with lab.a.start("migrate", "--remote", lab.remote, stdin=terminal, stderr=subprocess.PIPE) as process:
         asked = process.communicate(timeout=60)[1].decode()
     for descriptor in (keyboard, terminal):

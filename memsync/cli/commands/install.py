@@ -4,7 +4,7 @@ import click
 
 import memsync
 from memsync.cli.environment import this_machine
-from memsync.cli.output import DONE, finish, say, show_projects
+from memsync.cli.output import DONE, STATES, finish, say, show_projects
 from memsync.schedule.jobs import DAY_MINUTES
 from memsync.wording import plural
 
@@ -55,7 +55,7 @@ def uninstall(dry_run: bool) -> int:
       memsync uninstall --dry-run
     """
     report = memsync.uninstall(this_machine(), dry_run=dry_run)
-    show_projects(report.projects, planned=dry_run)
+    show_projects(report.projects, {**STATES, "detached": "to go back to its native folder"} if dry_run else STATES)
     for thing in report.removed:
         say(f"{'Would remove' if dry_run else 'Removed'} {thing}.")
     if dry_run:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
@@ -122,7 +123,9 @@ def _walk_through(questions: list[Question]) -> int:
             if key == "q":
                 break
             if key != "s":
-                code = show_round(question.answers[key].act())
+                done = question.answers[key].act()
+                # What else waits is about to be asked.
+                code = show_round(replace(done, notices=tuple(n for n in done.notices if n.kind != "waiting")))
                 answered = number + question.answers[key].covers
         say()
     return code

@@ -9,6 +9,7 @@ from memsync.cli.environment import this_machine
 from memsync.cli.output import (
     DONE,
     PARTIAL,
+    PLANNED,
     finish,
     in_this_store,
     say,
@@ -112,7 +113,7 @@ def _show_status(report: memsync.StatusReport) -> int:
     if report.uncommitted[_SHOWN_CHANGES:]:
         say(f"  and {len(report.uncommitted) - _SHOWN_CHANGES} more: see `memsync diff`")
     say()
-    show_projects(report.projects, planned=True)
+    show_projects(report.projects, PLANNED)
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(report.last_sync)) if report.last_sync else "none on record"
     say(f"Last good sync: {when}")
     if not report.uninstalled:

@@ -102,8 +102,16 @@ def migrate(
     )
     with _progress(machine.interactive) as progress:
         report = run(key=key, progress=progress)
-    if ask and any(problem.kind == "no-key" for problem in report.problems) and (key := ask_for_key()):
-        report = run(key=key)
+    while ask and any(problem.kind == "no-key" for problem in report.problems) and (key := ask_for_key()):
+        try:
+            report = run(key=key)
+            refused = [problem for problem in report.problems if problem.kind == "wrong-key"]
+        except memsync.MemsyncError as error:
+            if error.problem.kind != "bad-key":
+                raise
+            refused = [error.problem]
+        for problem in refused:
+            say(f"That did not work: {problem.cause}. Try again, or press Enter to go on without it.", error=True)
     if not report.projects and report.complete and not (ephemeral or machine.store):
         say("Claude Code has no memory here yet. Each round adopts the projects that it starts in.")
     code = show_round(report, list_changes=False)

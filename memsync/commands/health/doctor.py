@@ -102,7 +102,7 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
         check("set-up", lambda: other_homes(device, store, survey), "no unit names another machine's home")
     check("packages", lambda: _packages(survey), "no npm package would ship a pointer")
     not_synced = partial(coverage.uncovered, device, survey)
-    check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is left out")
+    check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is overlooked")
     check("containers", lambda: cut_off_containers(device, survey), "no dev container is cut off from the store")
 
 

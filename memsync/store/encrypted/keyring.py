@@ -68,7 +68,7 @@ class Keyring:
         """The key that the next push uses."""
         if key := self.next or self.current:
             return key
-        raise RemoteError("no-key", "memory", "it is encrypted, and this device does not have the key", GIVE_KEY)
+        raise RemoteError("no-key", "the remote", "it is encrypted, and this device does not have the key", GIVE_KEY)
 
     def for_reading(self) -> list[Key]:
         """The keys that the remote may be encrypted with. Only the first has to be well formed."""
