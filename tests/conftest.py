@@ -41,6 +41,12 @@ def lab(tmp_path_factory):
     return Lab(tmp_path_factory.mktemp("lab").resolve())
 
 
+@pytest.fixture
+def unpacked(monkeypatch):
+    """For a test that names a loose object's file. Ids that happen to start alike would have it packed."""
+    monkeypatch.setattr("memsync.store.consolidate._CROWDED", 1000)
+
+
 @pytest.fixture(params=["new files", "old files"])
 def any_age(request, monkeypatch):
     """Run a test twice: the cache vouches only for old files."""

@@ -256,7 +256,7 @@ def test_an_offline_edit_follows_a_rename_through_a_forget(lab):
     assert_forgotten(lab)
 
 
-def test_a_forget_that_meets_damage_still_forgets(lab, regret):
+def test_a_forget_that_meets_damage_still_forgets(unpacked, lab, regret):
     lab.a.sync()
     damaged = lab.a.head()
     for number in range(3):

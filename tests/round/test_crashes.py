@@ -241,7 +241,7 @@ def test_truncated_files_end_in_recovery(lab, pattern, keep):
     assert git(lab.a.store, "status", "--porcelain") == ""
 
 
-def test_one_empty_object_is_noticed_by_a_quiet_round(lab):
+def test_one_empty_object_is_noticed_by_a_quiet_round(unpacked, lab):
     ours, theirs = lab.pair({"n.md": "<base>\n"})
     ours.append("n.md", "<more>\n")
     lab.settle()

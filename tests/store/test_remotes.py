@@ -290,7 +290,7 @@ def test_another_make_of_server_behind_pipes(lab):
     failure(lab.a.migrate(remote="forge:stall"), "stalled")
 
 
-def test_a_thin_pack_is_completed(lab, forge):
+def test_a_thin_pack_is_completed(unpacked, lab, forge):
     url = with_password(forge.url)
     ours = lab.a.project("code/app", {"a.md": note("a", "".join(f"Line {n}\n" for n in range(500)))})
     lab.a.migrate(remote=url)

@@ -177,7 +177,7 @@ def test_a_bad_pack_is_refused_even_with_a_good_tag(lab, pair, case):
     lab.settle()
 
 
-def test_a_gap_in_the_store_is_not_blamed_on_the_pack(lab, pair):
+def test_a_gap_in_the_store_is_not_blamed_on_the_pack(unpacked, lab, pair):
     ours, theirs = pair
     ours.write("gap.md", text := "A line that a delta will copy.\n" * 20)
     lab.settle()
