@@ -60,7 +60,7 @@ def with_index(cache: str, work: "Callable[[Index], T]") -> T:
     """Do some work on the index. A damaged one is made anew and, if none can be written, one in memory serves."""
 
     def attempt(path: str) -> T:
-        with closing(sqlite3.connect(path, _WAIT, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as connection:
             return work(Index(connection))
 
     path = os.path.join(cache, FILE_NAME)
