@@ -1,5 +1,6 @@
 """Pure: the `@path` mentions that make Claude Code read a file, and which of them are harmless."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -109,7 +110,8 @@ class Imports:
         name = mention[:_LONGEST_NAME]
         for end in {len(name), *(match.start() for match in _POSSIBLE_END.finditer(name, 1))}:
             path = self._home + name[1:end] if name.startswith("~/") else name[:end]
-            yield from (posixpath.normpath(posixpath.join(folder, path)) for folder in folders)
+            # By this system's rules: on Windows a path may start with a drive, or hold backslashes.
+            yield from (os.path.normpath(os.path.join(folder, path)).replace(os.sep, "/") for folder in folders)
 
     def danger_in(self, file: File) -> str | None:
         """How a file could have Claude Code read one that is not carried, if it could."""

@@ -126,10 +126,17 @@ def test_one_value_that_both_sides_set_does_not_keep_their_lists_apart(lab):
     assert sorted(settings(lab.b)["permissions"]["deny"]) == ["linux", "mac"]
 
 
-def test_a_file_that_uncarried_instructions_import_is_held_to_their_test(lab):
+@pytest.mark.parametrize("way", ["from the home", "in full", "from the project"])
+def test_a_file_that_uncarried_instructions_import_is_held_to_their_test(lab, way):
     _, theirs = lab.pair({"n.md": note("n")})
     put(theirs.path / "CLAUDE.md", "@AGENTS.md\n")
-    put(theirs.path / "AGENTS.md", "@~/.claude/agents/imported.md\n")
+    imported = lab.b.home / ".claude/agents/imported.md"
+    mentions = {
+        "from the home": "~/.claude/agents/imported.md",
+        "in full": imported,
+        "from the project": os.path.relpath(imported, theirs.path),
+    }
+    put(theirs.path / "AGENTS.md", f"@{mentions[way]}\n")
     lay_out(lab.a, dict.fromkeys(("agents/imported.md", "agents/other.md"), "See @~/diary\n"))
     carry_both(lab)
     assert list(waiting(lab.b)) == ["agents/imported.md"]
