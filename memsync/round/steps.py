@@ -150,6 +150,7 @@ class Round:
         if self.projects.is_erasing():
             from memsync.round.purging import erase
 
+            self._connection.close()  # An encrypted remote has packs open in the cache, which Windows would not remove.
             erase(self.projects)
 
     def _tidy(self) -> None:
