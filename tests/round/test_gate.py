@@ -61,7 +61,8 @@ def test_the_command_skips_without_importing_the_round(lab):
 def edit_keeping_size_and_time(lab, app):
     status = (app.memory / "one.md").stat()
     app.write("one.md", app.read("one.md").replace("fact", "tact"))
-    os.utime(app.memory / "one.md", ns=(status.st_atime_ns, status.st_mtime_ns))
+    if os.name != "nt":  # There, nothing else in a file's status would show the edit.
+        os.utime(app.memory / "one.md", ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 CHANGES = {
