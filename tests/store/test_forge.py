@@ -29,7 +29,7 @@ def pair(lab, forge):
 def test_every_device_follows_the_default_branch(lab, forge, pair):
     name, ours, theirs = pair("ssh")
     forge.api("POST", f"/repos/{USER}/{name}/branches", new_branch_name="trunk")
-    forge.api("PATCH", f"/repos/{USER}/{name}", default_branch="trunk")
+    forge.change(name, default_branch="trunk")
     ours.write("two.md", note("two"))
     report = lab.a.sync()
     assert report.sent and "trunk" in report.notices[0].cause
@@ -61,7 +61,7 @@ def test_a_push_makes_the_repository_and_an_archived_one_says_so(lab, forge, tra
     report = lab.a.migrate(remote=url)
     assert report.problems == () and report.sent and "A fact." in objects_text(forge.folder(name))
     forge.wait_for_first_push(name)
-    forge.api("PATCH", f"/repos/{USER}/{name}", archived=True)
+    forge.change(name, archived=True)
     ours.append("one.md", "More.\n")
     (problem,) = lab.a.sync().problems
     assert "is archived" in problem.cause and "token" not in problem.remedy

@@ -91,11 +91,11 @@ class Gitea:
         with open(self.root / "log.txt", "wb") as log:
             return subprocess.Popen([*self._command, "web"], stdout=log, stderr=log, **self._options)
 
-    def wait(self, path="/version", is_ready=bool):
+    def wait(self, path="/version", is_ready=bool, method="GET", **body):
         """Until the API has an answer at a path, and that answer `is_ready`."""
         for _ in range(600):
             with suppress(OSError):
-                if is_ready(self.api("GET", path)):
+                if is_ready(self.api(method, path, **body)):
                     return
             time.sleep(0.1)
         raise TimeoutError((self.root / "log.txt").read_text())
@@ -116,6 +116,10 @@ class Gitea:
         """Gitea records a push some time after it has answered it. Until then its API calls the repository empty."""
         self.wait(f"/repos/{USER}/{name}", lambda repository: not repository["empty"])
         self.wait(f"/repos/{USER}/{name}/branches/main")
+
+    def change(self, name, **settings):
+        """Change a repository's settings. Gitea may answer 500 just after a push or a new branch."""
+        self.wait(f"/repos/{USER}/{name}", lambda now: settings.items() <= now.items(), "PATCH", **settings)
 
     def folder(self, name):
         return self.root / "data" / "gitea-repositories" / USER / f"{name}.git"
