@@ -21,7 +21,7 @@ from memsync.pairs.base import BaseFile
 from memsync.pairs.outside import read_outside, scan_outside
 from memsync.pairs.pair import Packing
 from memsync.projects.survey import Survey
-from memsync.setup.imports import File, Imports
+from memsync.setup.imports import File, Imports, as_location
 from memsync.setup.rule import Unit, why_it_waits
 from memsync.setup.settings import EXECUTING
 from memsync.setup.sources import INSTRUCTIONS, SETTINGS, Source, config_dir, sources
@@ -101,7 +101,7 @@ class Arrivals:
             elif arrival.path in approved and approved[arrival.path] == arrival.digest:
                 found.append(arrival)
             else:
-                unit = Unit(source.kind, name, _posix(source.outside), new, self._breaks_a_hook(arrival))
+                unit = Unit(source.kind, name, as_location(source.outside), new, self._breaks_a_hook(arrival))
                 found.append(arrival._replace(reason=why_it_waits(unit, self._imports)))
         return found
 
@@ -120,13 +120,15 @@ class Arrivals:
     @cached_property
     def _imports(self) -> Imports:
         home, projects = self._device.layout.home, [place.directory for place in self._survey.places if place.exists]
-        directories = [_posix(path) for path in (home, config_dir(self._device), *projects)]
-        return Imports(self._carried, _posix(home), directories, cache(os.path.lexists), self._loaded, cache(_read))
+        directories = [as_location(path) for path in (home, config_dir(self._device), *projects)]
+        return Imports(
+            self._carried, as_location(home), directories, cache(os.path.lexists), self._loaded, cache(_read)
+        )
 
     def _loaded(self) -> Iterator[str]:
         tops = {config_dir(self._device), *(place.directory for place in self._survey.places if place.exists)}
         for top, pattern in product(tops, _LOADED):
-            yield from map(_posix, glob.glob(os.path.join(glob.escape(top), pattern), recursive=True))
+            yield from map(as_location, glob.glob(os.path.join(glob.escape(top), pattern), recursive=True))
 
     def _carried(self) -> Iterator[File]:
         device = self._device
@@ -137,11 +139,7 @@ class Arrivals:
             outside = read_outside(pair, scan_outside(device, pair))
             for path, blob in (*outside.files.items(), *pair.view.show(self._store.files(source.folder)).items()):
                 if not outside.hidden(path):
-                    yield File(source.kind, _posix(source.locate(path)), blob)
-
-
-def _posix(path: str) -> str:
-    return path.replace(os.sep, "/")
+                    yield File(source.kind, as_location(source.locate(path)), blob)
 
 
 def _read(path: str) -> set[File]:

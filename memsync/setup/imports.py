@@ -47,6 +47,11 @@ class File(NamedTuple):
         return self.is_prompt or self.kind == "rules" or self.name in ("claude.md", "claude.local.md")
 
 
+def as_location(path: str) -> str:
+    """A path of this system, in the form of `File.location`."""
+    return path.replace(os.sep, "/")
+
+
 def mentions(text: str) -> list[str]:
     """What follows each `@` that is not the one of an address."""
     found, end_of_last = set(), -1
@@ -111,7 +116,7 @@ class Imports:
         for end in {len(name), *(match.start() for match in _POSSIBLE_END.finditer(name, 1))}:
             path = self._home + name[1:end] if name.startswith("~/") else name[:end]
             # By this system's rules: on Windows a path may start with a drive, or hold backslashes.
-            yield from (os.path.normpath(os.path.join(folder, path)).replace(os.sep, "/") for folder in folders)
+            yield from (as_location(os.path.normpath(os.path.join(folder, path))) for folder in folders)
 
     def danger_in(self, file: File) -> str | None:
         """How a file could have Claude Code read one that is not carried, if it could."""
