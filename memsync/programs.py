@@ -1,7 +1,6 @@
 """Running another program, found on the machine's own PATH."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -63,6 +62,8 @@ def run(
     interactive: bool = False,
 ) -> Answer:
     """Run a program to its end. Not finding it, or not being able to wait for it, is an answer too."""
+    import shutil  # It brings three compressors along, and ssh should not wait for those.
+
     program = shutil.which(arguments[0], path=environ.get("PATH", ""))
     if program is None:
         return Answer(NOT_FOUND, b"", f"there is no `{arguments[0]}` on the PATH")
