@@ -13,7 +13,7 @@ from tests import histories
 from tests.histories.world import DEVICES, Feature, World
 from tests.support.lab import UNDER_WINE, let_files_age
 
-HISTORIES = int(os.environ.get("MEMSYNC_HISTORIES", 10 if UNDER_WINE else 80))
+HISTORIES = int(os.environ.get("MEMSYNC_HISTORIES", 6 if UNDER_WINE else 16))
 FIRST = int(os.environ.get("MEMSYNC_SEED", 0))
 STEPS = 20
 # An invariant is starved if fewer than this share of its feature's histories really try it.

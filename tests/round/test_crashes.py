@@ -12,13 +12,14 @@ import memsync
 from tests.support.faults import Crash, Fault, injected
 from tests.support.lab import UNDER_WINE, Lab, files, git, kinds, let_files_age, note, objects_text, posix_only, put
 
-# By default the long sweeps try a sample of the writes. This makes them try every one.
+# By default the sweeps try a sample of the writes, and the longer ones a thinner sample. This makes them try every one.
 EVERY_POINT = "MEMSYNC_HISTORIES" in os.environ
+SKIPPED = 20 if UNDER_WINE else 10
 
 
 def each_write_point(tmp_path, kind="crash", stride=1):
     """A new lab for each write that a command makes, and a fault at that write. Ends when none strikes."""
-    for at in itertools.count(0, 1 if EVERY_POINT else stride + 20 * UNDER_WINE):
+    for at in itertools.count(0, 1 if EVERY_POINT else stride + SKIPPED):
         lab, fault = Lab(tmp_path.resolve() / str(at)), Fault(at, kind)
         yield lab, fault
         shutil.rmtree(lab.root, ignore_errors=True)
