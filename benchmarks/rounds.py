@@ -32,6 +32,7 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))"""
 # Notes younger than this are read again by memsync's scan, and by git's.
 SETTLE_SECONDS = 2.1
+HEADING = "| Case | Measured | Figure | Must reach | Aim | Result |\n|---|---|--:|--:|--:|---|"
 
 
 class Row(NamedTuple):
@@ -40,6 +41,10 @@ class Row(NamedTuple):
     figure: float
     must: float
     aim: float | None
+
+    def __str__(self) -> str:
+        result = "MISSED" if self.figure > self.must else "aim met" if self.figure <= (self.aim or 0) else "met"
+        return f"| {self.name} | {self.detail} | {self.figure:.2f} | {self.must} | {self.aim or ''} | {result} |"
 
 
 class Plan(NamedTuple):
@@ -211,13 +216,11 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    print("| Case | Measured | Figure | Must reach | Aim | Result |\n|---|---|--:|--:|--:|---|")
+    print(HEADING)
     for name in options.cases or CASES:
         with tempfile.TemporaryDirectory(prefix="memsync-rounds-") as folder:
             for row in CASES[name](Plan(Path(folder).resolve(), options.runs, options.scale)):
-                result = "MISSED" if row.figure > row.must else "aim met" if row.figure <= (row.aim or 0) else "met"
-                cells = (row.name, row.detail, f"{row.figure:.2f}", row.must, row.aim or "", result)
-                print("|", " | ".join(map(str, cells)), "|", flush=True)
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,23 @@
-"""What a set-up of 500 units adds to a quiet round: `python -m benchmarks.setups [NOTES] [RUNS]`.
+"""What a set-up of 500 units adds to a quiet round: `python -m benchmarks.setups [RUNS]`.
 
 Two laptops with the same notes take turns, and one of them carries. The figures are medians of whole processes.
+The cases are the two of `benchmarks.rounds`, and a small store on a drive, where the set-up's share is largest.
 A quiet round is usually skipped at the gate, so it is also measured with the gate's record removed.
 """
 
 import json
-import resource
-import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import memsync
-from benchmarks.rounds import SETTLE_SECONDS, Plan, Side
+from benchmarks.rounds import HEADING, SETTLE_SECONDS, Plan, Row, Side, compare
 from tests.support.lab import put
+from tests.support.servers import Sshd
 from tests.support.setups import HOOKS, prompt
 
 MUST = 1.15
@@ -36,35 +39,34 @@ def with_setup(side: Side) -> Side:
     return side
 
 
-def timed(side: Side, *, in_full: bool) -> tuple[float, float]:
-    """A quiet round's wall-clock and CPU time."""
+def timed(side: Side, *, in_full: bool) -> float:
     records = list(side.laptop.root.glob("cache/quiet-*.bin"))
     assert records, "the round before was not quiet"
     if in_full:
         for record in records:
             record.unlink()
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    return side.quiet(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return side.quiet()
 
 
-def main(notes: int = 1000, runs: int = 21) -> int:
-    ratios = []
+def rows(plan: Plan, notes: int, sshd: Sshd | None = None) -> Iterator[Row]:
+    sides = [with_setup(Side(plan, notes, sshd=sshd).ready()), Side(plan, notes, sshd=sshd).ready()]
+    for _ in range(3):
+        time.sleep(SETTLE_SECONDS)
+        for side in sides:
+            side.quiet()
+    for case, in_full in (("skipped", False), ("in full", True)):
+        name = f"{'ssh' if sshd else 'path'}, {notes:,} notes, {case} / not carrying"
+        yield compare(name, [partial(timed, side, in_full=in_full) for side in sides], plan.runs, MUST, None)
+
+
+def main(runs: int = 21) -> None:
+    print(HEADING)
     with tempfile.TemporaryDirectory() as folder:
         plan = Plan(Path(folder).resolve(), runs, 1)
-        sides = [with_setup(Side(plan, notes).ready()), Side(plan, notes).ready()]
-        for _ in range(3):
-            time.sleep(SETTLE_SECONDS)
-            for side in sides:
-                side.quiet()
-        for case, in_full in (("skipped", False), ("in full", True)):
-            turns = [[timed(side, in_full=in_full) for side in sides] for _ in range(runs + 1)][1:]
-            for column, clock in enumerate(("wall clock", "CPU")):
-                carrying, plain = (statistics.median(turn[side][column] for turn in turns) for side in (0, 1))
-                ratios.append(carrying / plain)
-                print(f"{case}, {clock}: {carrying * 1000:.0f} ms / {plain * 1000:.0f} ms = {ratios[-1]:.2f}")
-    print(f"Each must be under {MUST}.")
-    return int(max(ratios) >= MUST)
+        with Sshd(plan.folder).running() as sshd:
+            for row in chain(rows(plan, 1000, sshd), rows(plan, 10_000), rows(plan, 1000)):
+                print(row, flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    main(*map(int, sys.argv[1:]))
