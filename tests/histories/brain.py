@@ -1,5 +1,7 @@
 """The Brain, `promote` and the hooks."""
 
+from itertools import count
+
 import memsync
 from memsync.commands import unattended
 from tests.histories.notes import edit, family, notes_in
@@ -11,7 +13,7 @@ class Brain(Feature):
     invariants = ("mirrored", "scribble saved", "corrected")
 
     def begin(self):
-        self.scribbles = []
+        self.scribbles, self.numbers = [], count()
         self.refresh(0)
 
     @rule(1)
@@ -33,9 +35,10 @@ class Brain(Feature):
         laptop = self.world.laptops[device]
         is_two_way = b"brain_two_way = true" in files(laptop.root).get("config.toml", b"")
         if not is_two_way and (pages := notes_in(laptop.home / "Brain/projects")):
-            page, text = self.random.choice(pages), f"Scribble {len(self.scribbles)}.\n".encode()
+            page, text = self.random.choice(pages), f"Scribble {next(self.numbers)}.\n".encode()
             page.write_bytes(page.read_bytes() + text)
-            self.scribbles.append((laptop, text))
+            if "hooli" not in page.relative_to(laptop.home).parts:  # A purge erases that project's mirror and backups.
+                self.scribbles.append((laptop, text))
 
     @rule(3)
     def correct_a_note_in_the_vault(self, device):
