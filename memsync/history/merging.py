@@ -175,10 +175,16 @@ class Merging:
             device.findings.notice(Problem("emptied", self._subject, cause))
         if not device.sync.value.recovered:
             self._make_room(base)
-        merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, incoming)
+        merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, incoming, self._forks)
         device.findings.overlaps.update(overlaps)
         text = message(device, store, "merge", merged, overlaps)
         return create_commit(device, store, merged, [self._head, self._theirs], text)
+
+    def _forks(self) -> list[Snapshot]:
+        commits = self._commits
+        unshared = [*commits.since(self._head, [self._theirs]), *commits.since(self._theirs, [self._head])]
+        parents = {parent for commit in unshared for parent in commit.parents}
+        return [commits.snapshot(id) for id in parents - {commit.id for commit in unshared}]
 
     def _spare_purged(self) -> tuple[Snapshot, dict[str, dict[str, None]]]:
         """What is committed, less the purged projects, and those of their files that the checkout must leave alone."""

@@ -34,7 +34,8 @@ def withdraw(device: Device, store: Store, survey: Survey, last_sent: Callable[[
     if not any(place.seen.private for place in survey.places):
         return
     sent = last_sent()
-    for place, key in _unsent_and_ignored(store, survey, sent):
+    ignored = _unsent_and_ignored(store, survey, sent)
+    for _, key in ignored:
         device.sync.update(withdrawn=True)
         folder = store.meta.folder(key)
         target = reverted(store, store.meta.group(key), store.commits.snapshot(sent))
@@ -43,8 +44,9 @@ def withdraw(device: Device, store: Store, survey: Survey, last_sent: Callable[[
             untouched = {folder: {path: left.get(path) for path in differing(committed, left)}}
             publish(device, store, target, "withdraw", staged=untouched)
             continue
-        if committed != left:  # What the store gives up is no edit for the native folder to follow.
-            for pair in detached_pairs(device, place, folder):
+        if committed != left:  # What the store gives up is no edit for the native folders to follow.
+            users = (place for place, other in ignored if store.meta.folder(other) == folder)
+            for pair in (pair for place in users for pair in detached_pairs(device, place, folder)):
                 base, outside = BaseFile(device, pair), device.disk.scan(pair.outside).files
                 given = base.load(outside, partial(store.files, folder)).files
                 base.save(Base(left if given == committed else common_parts(left, given)))

@@ -1,6 +1,6 @@
 """Merging snapshots. It works on git objects only."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memsync.disk.names import MAX_DEPTH
@@ -26,6 +26,8 @@ from memsync.store.trees import (
 )
 
 _Odd = Mapping[Place, Entry]
+# Gives the shared commits from which either side's own commits start. Few merges need them.
+Forks = Callable[[], Iterable[Snapshot]]
 
 
 class MergedSnapshot(NamedTuple):
@@ -69,9 +71,11 @@ def without_removals(trees: Trees, base: Snapshot, side: Snapshot) -> Snapshot:
     return trees.with_contents(base, kept)
 
 
-def merge_snapshots(trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot) -> MergedSnapshot:
+def merge_snapshots(
+    trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot, forks: Forks = tuple
+) -> MergedSnapshot:
     """The three-way merge. Links apply to all three sides first, so that edits follow a move."""
-    united, _ = _merge_folders(trees, base, ours, theirs, [ROOT, META])
+    united, _ = _merge_folders(trees, base, ours, theirs, [ROOT, META], forks)
     links = read_links(trees, united)
     vacated = links.vacated()
     base, theirs = (_parted(side, read_links(trees, side), links) for side in (base, theirs))
@@ -80,13 +84,13 @@ def merge_snapshots(trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapsh
     ours, our_overlaps = relocate(trees, ours, vacated)
     theirs, their_overlaps = relocate(trees, theirs, vacated)
     merged, overlaps = _merge_folders(
-        trees, base, ours, theirs, list(filter(holds_notes, base.changed_folders(theirs)))
+        trees, base, ours, theirs, list(filter(holds_notes, base.changed_folders(theirs))), forks
     )
     return MergedSnapshot(merged, sorted({*our_overlaps, *their_overlaps, *overlaps}))
 
 
 def _merge_folders(
-    trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot, folders: Sequence[str]
+    trees: Trees, base: Snapshot, ours: Snapshot, theirs: Snapshot, folders: Sequence[str], forks: Forks
 ) -> MergedSnapshot:
     incoming, edited = set(base.changed_folders(theirs)), set(base.changed_folders(ours))
     taken, merged, overlaps = dict(ours.folders), {}, []
@@ -97,8 +101,8 @@ def _merge_folders(
             continue
         old, left, right = (trees.contents(side, folder) for side in (base, ours, theirs))
         if holds_notes(folder):
-            copied = _copied_notes(trees, base, left.files, right.files) if folder == GLOBAL else {}
-            united, clashes = kind_of(folder).merge({**copied, **old.files}, left.files, right.files)
+            found = _missing_bases(old.files, left.files, right.files, _possible_origins(trees, base, forks, folder))
+            united, clashes = kind_of(folder).merge({**found, **old.files}, left.files, right.files)
             files = kind_of(folder).indexed(united, [left.files, right.files, old.files])
             overlaps += [join(folder, path) for path in clashes]
         else:
@@ -107,13 +111,19 @@ def _merge_folders(
     return MergedSnapshot(trees.with_contents(Snapshot(taken, ours.rest), merged), overlaps)
 
 
-def _copied_notes(trees: Trees, base: Snapshot, ours: Files, theirs: Files) -> dict[str, Blob]:
-    """A base for each global note that both sides have promoted from one project's note."""
-    old = trees.files(base, GLOBAL)
-    names = [name for name in differing(ours, theirs) if name in ours and name in theirs and name not in old]
+def _possible_origins(trees: Trees, base: Snapshot, forks: Forks, folder: str) -> Iterator[Files]:
+    """Where both sides may have got a note that the base lacks: by promoting it, or by editing it as it was deleted."""
+    if folder == GLOBAL:
+        yield from (trees.files(base, project) for project in filter(is_memory, base.folders))
+    yield from (trees.files(fork, folder) for fork in forks())
+
+
+def _missing_bases(base: Files, ours: Files, theirs: Files, origins: Iterable[Files]) -> dict[str, Blob]:
+    """A base for each such note. It has only what both sides have kept, so a wrong guess removes nothing."""
+    names = [name for name in differing(ours, theirs) if name in ours and name in theirs and name not in base]
     bases: dict[str, list[Blob]] = {name: [] for name in names if is_note(name)}
-    for folder in filter(is_memory, base.folders) if bases else ():
-        for name in bases.keys() & (files := trees.files(base, folder)).keys():
+    for files in origins if bases else ():
+        for name in bases.keys() & files.keys():
             bases[name].append(common_part(files[name], ours[name], theirs[name]))
     return {name: max(parts, key=lambda blob: (len(blob.data), blob.id)) for name, parts in bases.items() if parts}
 

@@ -24,7 +24,10 @@ class Crashes(Feature):
 
     def _append(self, device, folder, name):
         folder.mkdir(parents=True, exist_ok=True)
-        with open(folder / f"{name}.md", "a", newline="") as file:
+        path = folder / f"{name}.md"
+        if not path.exists() and (device, "rename", name) in self.world.touches:
+            self.world.twins.add(name)  # With its old name in use again, a rename looks like a new note.
+        with open(path, "a", newline="") as file:
             file.write(self.world.new_line())
         self.world.touch(device, "edit", name)
 

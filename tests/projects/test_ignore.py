@@ -139,6 +139,22 @@ def test_an_unsent_commit_of_a_project_that_is_then_ignored_is_withdrawn(lab):
     assert "<nda>" not in lab.published() and ours.read("private.md") == "<nda>\n"
 
 
+@pytest.mark.parametrize("returning", ["app", "site"])
+def test_a_line_withdrawn_from_linked_projects_returns_with_either(lab, returning):
+    projects = {name: lab.a.project(f"code/{name}", {"n.md": note("n", "One.\n")}) for name in ("app", "site")}
+    lab.join(lab.a)
+    memsync.link(lab.a.machine, projects["site"].path, "~/code/app")
+    lab.unplug()
+    projects["app"].append("n.md", "Unsent.\n")
+    for project in projects.values():
+        memsync.ignore(lab.a.machine, project.path, here=True)
+    lab.plug_in()
+    lab.a.sync()
+    assert "Unsent" not in lab.published()
+    memsync.unignore(lab.a.machine, projects[returning].path)
+    assert projects[returning].read("n.md") == note("n", "One.\nUnsent.\n")
+
+
 def test_a_project_moved_below_an_ignored_directory_before_it_is_sent_is_withdrawn_once(lab):
     private = lab.a.project("code/acme", {"n.md": "<nda>\n"})
     (lab.a.home / "clients").mkdir()

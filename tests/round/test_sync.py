@@ -34,6 +34,21 @@ def test_concurrent_edits_both_survive_and_the_next_round_commits_nothing(lab):
     assert lab.a.sync() == lab.b.sync() == memsync.SyncReport(remote=str(lab.remote))
 
 
+def test_a_note_that_two_edits_save_from_one_deletion_doubles_no_line(lab):
+    ours, theirs = lab.pair({"n.md": note("n", "One.\nTwo.\nThree.\n"), "keep.md": note("keep")})
+    third = lab.laptop("c")
+    deleting = third.project("code/app")
+    lab.join(third)
+    ours.write("n.md", note("n", "First.\nTwo.\nThird.\n"))
+    theirs.append("n.md", "Four.\n")
+    (deleting.memory / "n.md").unlink()
+    third.sync()
+    memsync.pull(lab.b.machine)
+    lab.settle()
+    lines = ours.read("n.md").splitlines()
+    assert [lines.count(line) for line in ("First.", "Two.", "Third.", "Four.")] == [1, 1, 1, 1]
+
+
 def test_pull_receives_and_sends_nothing(lab):
     ours, theirs = lab.pair({"old.md": note("old"), "keep.md": note("keep")})
     ours.write("new.md", note("new"))
