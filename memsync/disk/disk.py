@@ -1,5 +1,6 @@
 """The one boundary at which a run changes files. A dry run swaps in a disk that records."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import ParamSpec
 
@@ -39,7 +40,8 @@ class Disk:
 
     def remove(self, path: str) -> None:
         """Remove a file, if it is there."""
-        atomic.remove(path)
+        if os.path.lexists(path):  # The gate takes even a failed removal for a change.
+            atomic.remove(path)
 
     def replace(self, source: str, target: str) -> None:
         """Rename a file over another."""

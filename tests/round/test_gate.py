@@ -87,6 +87,15 @@ def test_a_change_is_acted_on(lab, app, change):
     assert [path for path in after if after[path] != before.get(path) and "/cache/" not in path]
 
 
+def test_a_detached_project_keeps_the_gate_and_its_open_conversation_is_seen(lab, app):
+    in_store = app.memory
+    memsync.ignore(lab.a.machine, app.path)
+    arm(lab.a)
+    put(in_store / "late.md", note("late"))
+    lab.a.sync()
+    assert app.memory == app.native and app.notes() == {"one.md", "late.md"}
+
+
 def test_a_remote_that_fails_is_reported(lab, app):
     lab.unplug()
     assert kinds(lab.a.sync()) == kinds(lab.a.sync()) == ["offline"]
