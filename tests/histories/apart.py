@@ -7,7 +7,7 @@ from memsync.device.stores import without_secrets
 from memsync.store.commits import Commits
 from memsync.store.objects import Objects
 from tests.histories.epochs import lines_in_history
-from tests.histories.world import DEVICES, LINE, Feature, rule
+from tests.histories.world import DEVICES, Feature, rule
 from tests.support.lab import files, init_repository, objects_text, put
 
 
@@ -116,7 +116,7 @@ class Storing(Feature):
         self.lines.check_that_none_is_lost()
         personal, work = objects_text(self.world.remotes[0]), objects_text(self.remote)
         assert "ledger" not in personal and not self.lines.found_in(personal), "work reached the personal remote"
-        assert not LINE.search(work) and "~/code" not in work, "a personal project reached the work remote"
+        assert "Fact <" not in work and "~/code" not in work, "a personal project reached the work remote"
 
     def wind_down(self):
         for lock in (*self.remote.rglob("*.lock"), *self.world.lab.root.glob("*/*/*/.memsync-work/store/**/*.lock")):

@@ -10,12 +10,9 @@ class Containers(Feature):
     chance = 0.2
     invariants = ("leaves no trace",)
 
-    def begin(self):
-        self.count = 0
-
     def _box(self):
-        self.count += 1
-        box = container(self.world.lab, f"box{self.count}", volume=self.world.lab.root / "volume")
+        self.world.containers += 1
+        box = container(self.world.lab, f"box{self.world.containers}", volume=self.world.lab.root / "volume")
         box.env["MEMSYNC_REMOTE"] = str(self.world.remotes[-1])
         box.env["MEMSYNC_KEY"] = self.world.lab.a.env.get("MEMSYNC_KEY", "")
         return box
@@ -37,11 +34,11 @@ class Containers(Feature):
         destroy(box)
 
     def wind_down(self):
-        if self.count:
+        if self.world.containers:
             assert self._box().migrate(ephemeral=True).complete
 
     def check_the_end(self):
-        if self.count:
+        if self.world.containers:
             self.world.tried.add("leaves no trace")
             assert b"box" not in b"".join(files(self.world.lab.a.store / "meta/devices").values())
             assert not files(self.world.lab.root / "volume")

@@ -47,6 +47,8 @@ class Moving(Feature):
     @rule(0.7)
     def move_to_a_new_remote(self, device):
         world = self.world
+        if world.containers and not getattr(world.sync(device), "complete", False):
+            return  # What a container sent is only on the old remote, so the manual says to sync first.
         world.remotes.append(init_repository(world.lab.root / f"remote{len(world.remotes)}.git", bare=True))
         self.follow(device)
 

@@ -67,6 +67,7 @@ class World:
         self.laptops = [self.lab.a, self.lab.b, self.lab.laptop("c")]
         self.projects = [{name: laptop.project(f"code/{name}") for name in PROJECTS} for laptop in self.laptops]
         self.remotes = [self.lab.remote]
+        self.containers = 0  # How many have run.
         self.offline = set()
         self.fault = None  # For the next command.
         self.shaken = set()  # The devices whose last command met a fault.
