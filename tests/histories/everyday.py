@@ -31,6 +31,8 @@ class Reviewing(Feature):
         world = self.world
         if (report := world.run(device, memsync.review)) and report.overlaps:
             overlap, keep = self.random.choice(report.overlaps), self.random.choice(["1", "2", "both"])
+            if not any(LINE.search(side.text) for side in overlap.sides):
+                keep = "both"  # Another feature counts these lines.
             if keep != "both":
                 dropped, note = overlap.sides[2 - int(keep)].text, family(world.lab.root / overlap.path)
                 world.remove(dropped, Removal(note, device, was_deletion=False), may_return=True)

@@ -22,6 +22,8 @@ def edit(world, author, folder, stem, seen_in=None, *, may_return=False):
     path = random.choice([*notes_in(folder), folder / random.choice([f"{stem}.md", f"sub/{stem}2.md"])])
     if not path.exists() and (author, "rename", family(path)) in world.touches:
         world.twins.add(family(path))  # With its old name in use again, a rename looks like a new note.
+    if not path.exists() and family(path) in PROJECTS and not any(each[2] == family(path) for each in world.touches):
+        world.touch(0, "edit", family(path))  # The first device's note of that name has yet to arrive, as an edit.
     lines = (path.read_text() if path.exists() else note(family(path), "")).splitlines(keepends=True)
     facts = [number for number, line in enumerate(lines) if LINE.search(line)]
     position = random.choice([*facts, len(lines)])
@@ -80,7 +82,8 @@ class Notes(Feature):
             world.touch(device, "delete", family(path))
             report = world.sync(device, allow_deletes=True)
             if may_return or not (report and report.complete):
-                world.excuse(LINE.findall(text))
+                cut_before = [line for line, removal in world.removed.items() if removal.note == family(path)]
+                world.excuse([*LINE.findall(text), *cut_before])  # It may return as it was last committed.
 
     @rule(1)
     def rename(self, device):
