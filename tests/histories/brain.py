@@ -46,7 +46,8 @@ class Brain(Feature):
         folder = world.laptops[device].home / "Brain/projects" / self.random.choice(PROJECTS)
         fault, world.fault = world.fault, None
         if self.refresh(device, two_way=True) and notes_in(folder):
-            edit(world, (device, "vault"), folder, folder.name, may_return=device in world.shaken)
+            may_return = device in world.shaken or not world.is_attached(world.projects[device][folder.name])
+            edit(world, (device, "vault"), folder, folder.name, may_return=may_return)
             world.tried.add("corrected")
             # A device that lost its state meanwhile would rightly put the page in `backups/` and not in the store.
             world.sync(device)
