@@ -57,5 +57,10 @@ class Moving(Feature):
         self.world.run(device, memsync.set_remote, self.world.remotes[-1])
 
     def wind_down(self):
+        world = self.world
         for device in DEVICES:
             self.follow(device)
+            world.sync(device)
+        # The others may have those commits one by one, from the old remote, and so share no base with it.
+        if len(world.remotes) > 1 and "commits as one" in objects_text(world.remotes[-1]):
+            world.excuse(list(world.removed))

@@ -36,6 +36,7 @@ class Reviewing(Feature):
             if keep != "both":
                 dropped, note = overlap.sides[2 - int(keep)].text, family(world.lab.root / overlap.path)
                 world.remove(dropped, Removal(note, device, was_deletion=False), may_return=True)
+                world.excuse(LINE.findall(overlap.sides[int(keep) - 1].text))  # The other side may have cut one.
                 world.touch(device, "edit", note)
             world.run(device, memsync.settle, {overlap.id: keep})
 

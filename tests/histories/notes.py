@@ -20,7 +20,7 @@ def edit(world, author, folder, stem, seen_in=None, *, may_return=False):
     """Add a line to a note, cut one, or replace one."""
     random = world.random
     path = random.choice([*notes_in(folder), folder / random.choice([f"{stem}.md", f"sub/{stem}2.md"])])
-    if not path.exists() and (author, "rename", family(path)) in world.touches:
+    if not path.exists() and any(each[1:] == ("rename", family(path)) for each in world.touches):
         world.twins.add(family(path))  # With its old name in use again, a rename looks like a new note.
     if not path.exists() and family(path) in PROJECTS and not any(each[2] == family(path) for each in world.touches):
         world.touch(0, "edit", family(path))  # The first device's note of that name has yet to arrive, as an edit.
