@@ -5,8 +5,8 @@ from itertools import count
 import memsync
 from memsync.commands import unattended
 from tests.histories.notes import edit, family, notes_in
-from tests.histories.world import PROJECTS, Feature, rule
-from tests.support.lab import TOKEN, files
+from tests.histories.world import LINE, PROJECTS, Feature, rule
+from tests.support.lab import TOKEN, files, objects_text
 
 
 class Brain(Feature):
@@ -76,7 +76,11 @@ class Promoting(Feature):
             if TOKEN not in path.read_text():
                 world.twins.add(family(path))  # The copy lives on its own.
                 world.touch(device, "edit", family(path))
+                store, lines = world.laptops[device].store, LINE.findall(path.read_text())
+                is_again = (store / "global" / path.name).exists()
                 world.run(device, memsync.promote, path)
+                if is_again and "forget all history" in objects_text(store / ".git"):
+                    world.baseless.update(lines)
 
 
 class Hooks(Feature):

@@ -95,6 +95,8 @@ class Notes(Feature):
                 world.log.append(f"{device}: rename {path} to {new.name}")
                 world.touch(device, "rename", family(path))
                 rivals = {who for who, what, note in world.touches if (what, note) == ("rename", family(path))}
+                newcomers = [each for each in DEVICES if not world.laptops[each].store.exists()]
+                rivals |= {n for n in newcomers if (world.projects[n][project.path.name].native / path.name).exists()}
                 if len(rivals) > 1 or not world.is_attached(project) or device in world.shaken:
                     world.twins.add(family(path))
                     world.touch(device, "rename", family(path))
