@@ -30,6 +30,7 @@ class Device:
 
     def __init__(self, machine: Machine, *, dry_run: bool, crashed: bool = False) -> None:
         self.machine, self.crashed = machine, crashed
+        self.has_resumed = False  # Not every command looks for what a killed run left.
         self.layout = Layout(machine)
         self.config = load_config(self.layout)
         self.cache = Cache(self.layout.cache)

@@ -24,15 +24,16 @@ def opened(
         if migrated and not (os.path.exists(layout.config) and load_config(layout).migrated):
             cause = "memsync is not set up here"
             raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, "Run `memsync migrate`.")
-        with nullcontext(False) if dry_run else _lock(layout, wait) as crashed:
-            device = Device(machine, dry_run=dry_run, crashed=crashed)
+        with nullcontext() if dry_run else _lock(layout, wait):
+            device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(_marker(layout)))
             store = Store(layout.store, device.cache, device.disk)
-            try:
-                yield device, store
-                device.disk.do(device.cache.save)
-            finally:
-                with suppress(OSError):
-                    store.objects.close()
+            with nullcontext() if dry_run else _marked_as_running(device):
+                try:
+                    yield device, store
+                    device.disk.do(device.cache.save)
+                finally:
+                    with suppress(OSError):
+                        store.objects.close()
     except OSError as error:
         subject = os.fsdecode(error.filename) if isinstance(error.filename, str | bytes) else layout.root
         if subject.endswith(atomic.TEMPORARY_SUFFIX):
@@ -42,28 +43,39 @@ def opened(
 
 
 @contextmanager
-def _lock(layout: Layout, wait: float) -> Iterator[bool]:
-    """Hold the device's lock. Gives whether the last run that held it died."""
+def _lock(layout: Layout, wait: float) -> Iterator[None]:
+    """Hold the device's lock."""
     with looks.aside():  # Importing it looks in /proc, whose timestamps are always new.
         from filelock import FileLock, Timeout
 
     make_root(layout)
     atomic.make_folder(layout.local)
-    lock, running = FileLock(os.path.join(layout.local, "lock")), os.path.join(layout.local, "running")
+    lock = FileLock(os.path.join(layout.local, "lock"))
     try:
         lock.acquire(timeout=wait, poll_interval=0.02)
     except Timeout:
         raise BusyError("busy", layout.root, "another memsync is running", "Try again in a moment.") from None
     try:
-        crashed = os.path.exists(running)
-        with open(running, "wb"):
-            pass
-        try:
-            yield crashed
-        except MemsyncError:
-            if not crashed:  # Or else what the dead run left may still be there.
-                atomic.remove(running)
-            raise
-        atomic.remove(running)
+        yield
     finally:
         lock.release()
+
+
+def _marker(layout: Layout) -> str:
+    return os.path.join(layout.local, "running")
+
+
+@contextmanager
+def _marked_as_running(device: Device) -> Iterator[None]:
+    """A run that dies leaves its marker, which stays until another has finished what that one left."""
+    marker = _marker(device.layout)
+    with open(marker, "wb"):
+        pass
+    try:
+        yield
+    except MemsyncError:
+        if not device.crashed:
+            atomic.remove(marker)
+        raise
+    if device.has_resumed or not device.crashed:
+        atomic.remove(marker)

@@ -42,6 +42,7 @@ def resume(device: Device, store: Store) -> None:
     check_format(store.marker(store.snapshot) or {}, where)
     disk.do(atomic.make_folder, device.layout.in_store(GLOBAL))
     repair_own_files(device, store, marker_is_intact=on_disk == store.marker(store.snapshot))
+    device.has_resumed = True
 
 
 def _notice_rewind(device: Device, store: Store) -> None:

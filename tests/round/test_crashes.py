@@ -215,6 +215,16 @@ def test_a_git_lock_is_respected_while_fresh_and_cleared_when_old(lab, lock):
     assert_in_step(lab, ours, theirs, "<after>")
 
 
+def test_a_command_without_a_round_leaves_a_killed_runs_lock_for_the_next_to_clear(lab):
+    ours, theirs = lab.pair({"n.md": note("n")})
+    put(lab.a.root / "local/running", "")
+    put(lab.a.store / ".git/refs/heads/main.lock", "")
+    ours.append("n.md", "<after>\n")
+    memsync.set_remote(lab.a.machine, lab.remote)
+    assert lab.a.sync().sent and not (lab.a.root / "local/running").exists()
+    assert_in_step(lab, ours, theirs, "<after>")
+
+
 def truncate(paths, keep):
     for path in paths:
         if path.is_file():
