@@ -155,6 +155,22 @@ def test_a_line_withdrawn_from_linked_projects_returns_with_either(lab, returnin
     assert projects[returning].read("n.md") == note("n", "One.\nUnsent.\n")
 
 
+@pytest.mark.parametrize("how", ["uninstall", "ignore"])
+def test_forget_keeps_the_notes_of_a_detached_project_that_has_just_been_linked(lab, how):
+    ours = lab.a.project("code/site", {"s.md": note("s"), "gone.md": note("gone")})
+    theirs = lab.b.project("code/site")
+    lab.pair({"n.md": note("n")})
+    memsync.uninstall(lab.a.machine) if how == "uninstall" else memsync.ignore(lab.a.machine, ours.path, here=True)
+    (theirs.memory / "gone.md").unlink()
+    memsync.link(lab.b.machine, theirs.path, "~/code/app")
+    memsync.forget(lab.a.machine)
+    lab.b.sync()
+    assert theirs.notes() == {"n.md", "s.md"}
+    lab.a.migrate() if how == "uninstall" else memsync.unignore(lab.a.machine, ours.path, here=True)
+    lab.settle()
+    assert ours.notes() == theirs.notes() == {"n.md", "s.md"}
+
+
 def test_a_project_moved_below_an_ignored_directory_before_it_is_sent_is_withdrawn_once(lab):
     private = lab.a.project("code/acme", {"n.md": "<nda>\n"})
     (lab.a.home / "clients").mkdir()

@@ -40,6 +40,8 @@ def _root(round: Round, *, shared: bool) -> str:
     device, store = round.device, round.store
     make_sendable(device, store)
     assert store.head is not None
-    emptied = [key for folder, key in round.projects.survey.detached.items() if folder not in store.snapshot.folders]
+    # The survey's folders are from before the fetch, and a link that it brought may have moved the notes.
+    detached = round.projects.survey.detached.values()
+    emptied = [key for key in detached if store.meta.folder(key) not in store.snapshot.folders]
     snapshot = reverted(store, {member for key in emptied for member in store.meta.group(key)}, EMPTY)
     return new_root(device, store, store.head, snapshot, shared=shared)
