@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from memsync.disk.looks import summarised
+from memsync.disk.looks import active, summarised
 
 T = TypeVar("T")
 Signature = tuple[int, int, int, int]
@@ -80,6 +80,8 @@ class Cache:
 
     def save(self) -> None:
         """Write what changed. No fsync: the checksum catches a torn file."""
+        if self._changed and (watch := active()):
+            watch.spoil("it filled the cache, so the next run needs fewer looks")
         with suppress(OSError):
             for name in sorted(self._changed):
                 os.makedirs(self._folder, exist_ok=True)
