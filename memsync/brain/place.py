@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from memsync.brain.views import ObsidianView, TwoWayView, VaultView
-from memsync.config import is_within
 from memsync.device.device import Device
 from memsync.disk import state
 from memsync.disk.state import NOTHING
 from memsync.errors import BrainError, describe
 from memsync.keys.names import fold
+from memsync.layout import is_within
 from memsync.pairs.pair import Inward, Kind, Outward, Pair
 from memsync.store.trees import GLOBAL, PROJECTS, ROOT, join
 from memsync.wording import quote

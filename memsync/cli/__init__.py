@@ -32,7 +32,7 @@ def _run(arguments: list[str]) -> int:
         import memsync
         from memsync.cli.environment import this_machine
         from memsync.cli.output import show_round
-        from memsync.device.stores import has_a_choice
+        from memsync.device.names import has_a_choice
 
         if not has_a_choice(machine := this_machine()):
             return show_round(getattr(memsync, arguments[0])(machine))

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import memsync
 from memsync.cli.output import clean, say, show_problems, show_table
-from memsync.config import Layout
 from memsync.keys.origins import redact
+from memsync.layout import Layout
 from memsync.wording import quote
 
 _HOW_TO_ANSWER = """

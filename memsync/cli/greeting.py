@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from memsync.cli.environment import this_machine
 from memsync.cli.output import clean
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device.activity import skills_mark
+from memsync.device.names import DEFAULT, is_named, name_of, names_in_home
 from memsync.device.settings import load_config
-from memsync.device.stores import DEFAULT, is_named, name_of, names_in_home
 from memsync.device.trouble import untold
 from memsync.errors import MemsyncError
+from memsync.layout import Layout
 from memsync.reports import Problem
 from memsync.wording import for_store
 

@@ -10,8 +10,8 @@ from dataclasses import asdict
 from typing import Any
 
 from memsync.cli.environment import this_machine
-from memsync.config import Layout
 from memsync.errors import BusyError, MemsyncError
+from memsync.layout import Layout
 from memsync.reports import Change, Problem, Project, Report, SyncReport
 from memsync.wording import for_store, plural
 

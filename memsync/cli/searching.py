@@ -6,8 +6,9 @@ from functools import partial
 
 import memsync
 from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
-from memsync.config import Layout, Machine
-from memsync.device.stores import has_a_choice
+from memsync.config import Machine
+from memsync.device.names import has_a_choice
+from memsync.layout import Layout
 from memsync.wording import plural
 
 _SHOWN_HITS, _SHOWN_NEAR = 50, 5

@@ -12,7 +12,8 @@ import click
 from memsync.cli.environment import acting_on, this_machine
 from memsync.cli.output import DONE, FAILED, PARTIAL, say, say_json, show_error, show_problems
 from memsync.config import Machine
-from memsync.device.stores import DEFAULT, has_a_choice, without_secrets
+from memsync.device.names import DEFAULT, has_a_choice
+from memsync.device.stores import without_secrets
 from memsync.errors import MemsyncError
 from memsync.reports import Report
 

@@ -9,9 +9,10 @@ from memsync.cli.environment import this_machine
 from memsync.cli.hook import take_options
 from memsync.cli.output import DONE, PARTIAL, USAGE, finish, guarded, say
 from memsync.commands import unattended as rounds
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device.log import log
 from memsync.device.trouble import JobResult
+from memsync.layout import Layout
 from memsync.reports import Problem
 
 

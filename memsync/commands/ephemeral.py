@@ -4,11 +4,12 @@ import os
 from dataclasses import replace
 
 from memsync.checkouts.roots import is_checkout, project_of
-from memsync.config import Layout, Machine, StrPath
+from memsync.config import Machine, StrPath
 from memsync.device.settings import load_config
 from memsync.device.state import DeviceId
 from memsync.disk import state
 from memsync.errors import MemsyncError
+from memsync.layout import Layout
 from memsync.projects.at_risk import NO_REMOTE
 from memsync.reports import SyncReport
 

@@ -13,7 +13,7 @@ from memsync.claude import headless
 from memsync.claude.headless import Failure
 from memsync.claude.paths import is_directory_name
 from memsync.claude.transcripts import working_directory
-from memsync.config import Machine, is_within
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
@@ -27,6 +27,7 @@ from memsync.garden.read import Reading, read_transcripts
 from memsync.garden.scan import Plot, Unread, scan
 from memsync.garden.state import GardenState
 from memsync.garden.watermarks import batches, blamed
+from memsync.layout import is_within
 from memsync.projects.scope import Scope
 from memsync.reports import Change, Problem, Report, SyncReport
 from memsync.round.steps import Options, Round, run_round

@@ -14,10 +14,11 @@ from memsync.commands.projects.named import migrate_named
 from memsync.commands.projects.rules import target_of
 from memsync.commands.remote import checked_address, configure_remote
 from memsync.commands.setup.carry import offer_to_carry
-from memsync.config import Layout, Machine, StrPath
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device, Progress
-from memsync.device.stores import is_named
+from memsync.device.names import is_named
 from memsync.errors import MemsyncError
+from memsync.layout import Layout
 from memsync.reports import SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.store.repository import Store

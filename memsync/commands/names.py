@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from memsync.brain.mirror import names_in
-from memsync.config import is_within
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
 from memsync.history.commit import store_folders
 from memsync.keys.names import fold
+from memsync.layout import is_within
 from memsync.notes.blob import is_note
 from memsync.notes.header import field
 from memsync.store.repository import Store

@@ -4,10 +4,11 @@ import os
 import unicodedata
 
 from memsync.commands.names import called, ever_committed, from_brain, only_one, projects_called
-from memsync.config import StrPath, is_within
+from memsync.config import StrPath
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold
+from memsync.layout import is_within
 from memsync.projects.survey import Survey
 from memsync.setup.sources import path_in_store
 from memsync.store.repository import Store

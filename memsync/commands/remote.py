@@ -2,12 +2,13 @@
 
 import os
 
-from memsync.config import Layout, Machine, StrPath
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
 from memsync.errors import MemsyncError
 from memsync.keys.origins import redact
+from memsync.layout import Layout
 from memsync.round.record import drop_remote_problems
 from memsync.store.remote.interface import absolute_url
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from memsync.checkouts.roots import project_of
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.activity import conversation_mark, current_claude_dir, hook_mark, leave_mark
 from memsync.device.log import log
@@ -18,6 +18,7 @@ from memsync.disk import atomic, state
 from memsync.disk.cache import Cache
 from memsync.errors import MemsyncError
 from memsync.keys.origins import redact
+from memsync.layout import Layout
 from memsync.reports import Problem, SyncReport
 from memsync.round.connection import Connection
 from memsync.round.gate import Gate

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from memsync.claude.paths import short_name
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.disk import atomic
+from memsync.layout import Layout
 
 
 def activity_folder(layout: Layout) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from memsync.config import Layout, Machine, is_within
+from memsync.config import Machine
 from memsync.device.findings import Findings
 from memsync.device.settings import load_config, save_config
 from memsync.device.state import DeviceId, LocalState, SyncState
@@ -17,6 +17,7 @@ from memsync.disk.disk import Disk, DryDisk
 from memsync.disk.reconcile import Reconciled
 from memsync.disk.scan import Scan
 from memsync.disk.state import StateFile
+from memsync.layout import Layout, is_within
 from memsync.notes.blob import Files
 from memsync.store.trees import join, kind_of
 

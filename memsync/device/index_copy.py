@@ -3,9 +3,10 @@
 import os
 
 from memsync.claude.block import index_copy, named_index_copy
-from memsync.config import Config, Layout
-from memsync.device.stores import is_named
+from memsync.config import Config
+from memsync.device.names import is_named
 from memsync.disk import atomic
+from memsync.layout import Layout
 from memsync.notes.blob import INDEX
 from memsync.store.trees import GLOBAL
 

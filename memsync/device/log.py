@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from memsync.config import Layout
+from memsync.layout import Layout
 
 MAX_LOG_BYTES = 256 * 1024
 _MAX_LOG_LINES, _MAX_LOG_WIDTH = 20, 500

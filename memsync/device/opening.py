@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.settings import load_config, make_root
 from memsync.disk import atomic, looks
 from memsync.errors import BusyError, MemsyncError, describe
+from memsync.layout import Layout
 from memsync.store.repository import Store
 
 LOCK_WAIT = 10.0
@@ -25,7 +26,7 @@ def opened(
             cause = "memsync is not set up here"
             raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, "Run `memsync migrate`.")
         with nullcontext() if dry_run else _lock(layout, wait):
-            device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(_marker(layout)))
+            device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(layout.running))
             store = Store(layout.store, device.cache, device.disk)
             with nullcontext() if dry_run else _marked_as_running(device):
                 try:
@@ -61,14 +62,10 @@ def _lock(layout: Layout, wait: float) -> Iterator[None]:
         lock.release()
 
 
-def _marker(layout: Layout) -> str:
-    return os.path.join(layout.local, "running")
-
-
 @contextmanager
 def _marked_as_running(device: Device) -> Iterator[None]:
     """A run that dies leaves its marker, which stays until another has finished what that one left."""
-    marker = _marker(device.layout)
+    marker = device.layout.running
     with open(marker, "wb"):
         pass
     try:

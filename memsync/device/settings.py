@@ -2,8 +2,9 @@
 
 import os
 
-from memsync.config import Config, Layout, edit_config, parse_config
+from memsync.config import Config, edit_config, parse_config
 from memsync.disk import atomic
+from memsync.layout import Layout
 
 _README = """\
 # memsync's folder

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.disk import state
 from memsync.disk.state import NOTHING
+from memsync.layout import Layout
 from memsync.reports import Problem
 
 DAY = 24 * 60 * 60

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from memsync.claude.conversation import LONGEST_RECORD, Conversation
-from memsync.config import Layout
 from memsync.errors import describe
 from memsync.garden.digest import Digest, distil, size_of
 from memsync.garden.edits import day_of
 from memsync.garden.prompt import CONVERSATION_ROOM, heading
 from memsync.garden.scan import Unread
 from memsync.garden.watermarks import Watermark
+from memsync.layout import Layout
 from memsync.reports import Problem
 from memsync.wording import plural
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from memsync.checkouts.roots import is_checkout
 from memsync.claude.transcripts import QUIET_SECONDS, transcripts_in, working_directory
-from memsync.config import is_within
 from memsync.device.device import Device
 from memsync.garden import changes
 from memsync.garden.state import GardenState
 from memsync.garden.watermarks import DAY, REST_DAYS, Watermark
 from memsync.history.messages import open_overlaps
+from memsync.layout import is_within
 from memsync.notes.blob import Blob, is_note
 from memsync.projects.places import Place
 from memsync.projects.survey import Survey

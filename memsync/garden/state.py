@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from memsync.config import Layout
 from memsync.disk.disk import Disk
 from memsync.disk.state import NOTHING, StateFile
 from memsync.garden.watermarks import Watermark
+from memsync.layout import Layout
 
 
 class Answer(NamedTuple):

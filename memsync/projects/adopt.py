@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from memsync.claude.paths import native_folder
-from memsync.config import is_within
 from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
 from memsync.disk import atomic
@@ -14,6 +13,7 @@ from memsync.history.commit import Consent, commit, publish
 from memsync.keys.matching import automatic_links
 from memsync.keys.names import fold
 from memsync.keys.origins import redact
+from memsync.layout import is_within
 from memsync.pairs.pair import Outward
 from memsync.projects import pointing
 from memsync.projects.detach import detach_excluded

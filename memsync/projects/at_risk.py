@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from memsync.checkouts.roots import project_of
 from memsync.claude.settings import local_settings, pointed_folder, read_settings
-from memsync.config import Config, Layout, is_within
+from memsync.config import Config
 from memsync.device import trouble
 from memsync.disk import state
+from memsync.layout import Layout, is_within
 from memsync.projects.scope import Scope, Why
 from memsync.reports import Problem
 

@@ -4,9 +4,10 @@ import os
 
 from memsync.checkouts.roots import project_of
 from memsync.claude.settings import local_settings, pointed_folder, read_settings
-from memsync.config import Config, Layout, is_within
-from memsync.device.stores import DEFAULT, root_of
+from memsync.config import Config
+from memsync.device.names import DEFAULT, root_of
 from memsync.disk import atomic
+from memsync.layout import Layout, is_within
 from memsync.projects.scope import Scope
 from memsync.wording import quote
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 
 from memsync.claude.transcripts import loaded_memory, start_time
-from memsync.config import Layout
 from memsync.device.device import Device
 from memsync.device.state import Remembered
 from memsync.keys.origins import different_repositories
+from memsync.layout import Layout
 from memsync.projects.natives import Natives
 from memsync.projects.places import Place, attached
 from memsync.reports import Problem

@@ -18,10 +18,10 @@ from memsync.claude.settings import (
     with_setting,
 )
 from memsync.claude.transcripts import client_version
-from memsync.config import Layout, is_within
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.errors import describe
+from memsync.layout import Layout, is_within
 from memsync.projects.places import Place, Pointer, read_pointer
 from memsync.projects.survey import Survey
 from memsync.reports import Problem

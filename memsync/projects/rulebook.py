@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from memsync.claude.paths import flatten
-from memsync.config import Layout
 from memsync.device.device import Device
 from memsync.disk import atomic, state
 from memsync.disk.state import NOTHING, StateFile
 from memsync.keys import rules
 from memsync.keys.meta import Record, Records, parse_record
 from memsync.keys.rules import DIRECTORY, ELSEWHERE, FLAT, Rule, rules_in, united
+from memsync.layout import Layout
 
 
 class Given(NamedTuple):

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from memsync.checkouts.repository import origin_of
 from memsync.claude.paths import flatten
-from memsync.config import Config, Layout, Machine
+from memsync.config import Config, Machine
+from memsync.device.names import DEFAULT, name_of
 from memsync.device.settings import load_config
-from memsync.device.stores import DEFAULT, name_of, stores
+from memsync.device.stores import stores
 from memsync.disk.cache import Cache
 from memsync.errors import MemsyncError
 from memsync.keys.rules import DIRECTORY, ELSEWHERE, FLAT, IGNORE, ORIGIN, PROJECT, TAKE, Match, Matcher, Rule
+from memsync.layout import Layout
 from memsync.projects.rulebook import Rulebook, rule_for
 
 

@@ -3,9 +3,9 @@
 import os
 from typing import TYPE_CHECKING
 
-from memsync.config import is_within
 from memsync.device.device import Device
 from memsync.history.checkout import vacated_pair
+from memsync.layout import is_within
 from memsync.pairs.base import BaseFile
 from memsync.pairs.keeping import take_in
 from memsync.pairs.pair import Pair

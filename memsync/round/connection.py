@@ -4,10 +4,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device.settings import load_config
 from memsync.disk import looks
 from memsync.errors import MemsyncError, RemoteError
+from memsync.layout import Layout
 from memsync.store.remote.interface import PlainRemote, Remote, Tip
 from memsync.store.remote.opening import DryRemote, open_remote
 

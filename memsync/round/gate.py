@@ -13,10 +13,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.log import log
 from memsync.disk import atomic, cache, looks, state
+from memsync.layout import Layout
 from memsync.reports import SyncReport
 from memsync.round.connection import Connection
 from memsync.store.remote.interface import Tip

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from memsync.config import Layout
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.index_copy import refresh_index_copy
 from memsync.device.log import log
 from memsync.device.trouble import PASSING, REMOTE_LOST, LastRound, TimedNotice
 from memsync.disk import atomic, looks, state
+from memsync.layout import Layout
 from memsync.reports import Problem, SyncReport
 from memsync.wording import plural
 

@@ -7,14 +7,15 @@ import sys
 
 from memsync.claude import block
 from memsync.claude.hooks import Hooks, allow_rules, direct_hooks, shell_hooks, with_hooks
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device.index_copy import index_copy_path
+from memsync.device.names import is_named
 from memsync.device.state import Installed
-from memsync.device.stores import is_named
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.disk.disk import Disk, DryDisk
 from memsync.disk.state import StateFile
+from memsync.layout import Layout
 from memsync.schedule.jobs import Job
 from memsync.store.trees import GLOBAL
 from memsync.wording import quote

@@ -4,13 +4,13 @@ import os
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from memsync.config import is_within
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted
 from memsync.disk.scan import Scan
 from memsync.history.commit import store_folders
 from memsync.keys.names import fold
+from memsync.layout import is_within
 from memsync.pairs.pair import Inward, Kind, Outward, Pair
 from memsync.projects.places import attached
 from memsync.projects.survey import Survey

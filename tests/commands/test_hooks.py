@@ -12,9 +12,9 @@ import pytest
 import memsync
 from memsync.commands import unattended
 from memsync.commands.install.install import install
-from memsync.config import Layout
 from memsync.device import log, trouble
 from memsync.device.opening import opened
+from memsync.layout import Layout
 from tests.support.client import converse, needs_client
 from tests.support.installed import eventually, hooks_only, laptop, settings_of  # noqa: F401
 from tests.support.lab import TOKEN, Project, note, posix_only, put

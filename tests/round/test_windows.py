@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import memsync
-from memsync.config import Layout
 from memsync.disk.names import windows_refuses
 from memsync.disk.reconcile import reconcile
 from memsync.keys.names import folder_name, is_valid, natural_key
+from memsync.layout import Layout
 from memsync.notes.blob import Blob
 from tests.support.lab import Laptop, files, init_repository, kinds, note, put
 

@@ -9,7 +9,7 @@ from memsync.cli.asking import answer, can_ask, is_yes
 from memsync.cli.environment import acting_on, this_machine
 from memsync.cli.output import DONE, FAILED, finish, say, show_projects, show_round
 from memsync.cli.stores import on_each
-from memsync.device.stores import DEFAULT, has_a_choice
+from memsync.device.names import DEFAULT, has_a_choice
 from memsync.wording import plural
 
 DIRECTORY = click.Path(file_okay=False)

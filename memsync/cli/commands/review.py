@@ -13,8 +13,9 @@ import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_problems, show_round
 from memsync.cli.patches import show_patch
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.errors import MemsyncError
+from memsync.layout import Layout
 from memsync.reports import SyncReport
 from memsync.wording import plural, quote
 

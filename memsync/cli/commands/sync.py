@@ -13,7 +13,7 @@ from memsync.cli.environment import this_machine
 from memsync.cli.keys import KEY_FILE, ask_for_key, read_key
 from memsync.cli.output import DONE, FAILED, in_this_store, say, show_round
 from memsync.commands.ephemeral import remote_from_environment
-from memsync.device.stores import DEFAULT
+from memsync.device.names import DEFAULT
 from memsync.keys.origins import redact
 from memsync.store.remote.interface import absolute_url
 

@@ -9,7 +9,7 @@ from memsync.checkouts.repository import is_tracked
 from memsync.claude.transcripts import is_a_persons, start_time, transcripts_in
 from memsync.device.activity import activity_folder, hook_mark
 from memsync.device.device import Device
-from memsync.device.stores import is_named
+from memsync.device.names import is_named
 from memsync.disk import atomic
 from memsync.projects.survey import Survey
 from memsync.reports import Problem

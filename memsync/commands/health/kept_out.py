@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from memsync.commands.projects.rules import sent_key
 from memsync.device.device import Device
-from memsync.device.stores import DEFAULT, stores
+from memsync.device.names import DEFAULT
+from memsync.device.stores import stores
 from memsync.disk import atomic
 from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, ORIGIN
 from memsync.projects.places import Place

@@ -9,10 +9,11 @@ from memsync import programs
 from memsync.claude.block import with_block
 from memsync.claude.hooks import with_rules
 from memsync.claude.settings import MINIMUM_VERSION, parse_version, read_settings
-from memsync.config import Config, Layout, Machine
+from memsync.config import Config, Machine
 from memsync.device import trouble
 from memsync.device.index_copy import index_copy_path, wanted_index_copy
 from memsync.disk import atomic
+from memsync.layout import Layout
 from memsync.reports import Check, Grade, Problem
 from memsync.schedule import applying, cron
 from memsync.schedule.footprint import Footprint

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from memsync.checkouts.roots import project_of
 from memsync.commands.projects.rules import Target, covered_places, say_if_nothing_is_covered, sent_before, target_of
-from memsync.config import Layout, Machine, StrPath, is_within
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
+from memsync.device.names import DEFAULT
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
-from memsync.device.stores import DEFAULT
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold, folder_of
 from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, ORIGIN, PROJECT, Rule
+from memsync.layout import Layout, is_within
 from memsync.projects.rulebook import Rulebook, give
 from memsync.projects.scope import Scope, Why
 from memsync.projects.survey import Survey

@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from memsync.commands.projects.routing import in_store, running_stores
 from memsync.commands.projects.rules import Target, say_if_nothing_is_covered, sent_before
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device.device import Device
+from memsync.device.names import DEFAULT
 from memsync.device.settings import load_config
-from memsync.device.stores import DEFAULT, without_secrets
+from memsync.device.stores import without_secrets
 from memsync.errors import MemsyncError
 from memsync.keys.origins import normalize_origin, redact
 from memsync.keys.rules import TAKE
+from memsync.layout import Layout
 from memsync.notes.blob import is_note
 from memsync.projects.rulebook import Rulebook, give
 from memsync.projects.scope import Why

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from memsync.commands.paths import known_key
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
@@ -14,6 +14,7 @@ from memsync.keys.meta import Meta
 from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
 from memsync.keys.rules import IGNORE, ORIGIN, PROJECT
+from memsync.layout import Layout
 from memsync.notes.blob import is_note
 from memsync.projects.rulebook import Rulebook, give, rule_for
 from memsync.projects.survey import Survey

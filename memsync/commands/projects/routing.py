@@ -10,13 +10,15 @@ from memsync.claude.settings import local_settings
 from memsync.commands.paths import known_key, store_path
 from memsync.commands.projects.purge import purge
 from memsync.commands.projects.rules import Target, covered_places
-from memsync.config import Layout, Machine, StrPath, is_within
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
+from memsync.device.names import DEFAULT, has_a_choice
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
-from memsync.device.stores import DEFAULT, has_a_choice, stores
+from memsync.device.stores import stores
 from memsync.errors import MemsyncError
 from memsync.keys.rules import ORIGIN
+from memsync.layout import Layout, is_within
 from memsync.projects.places import attached, read_pointer
 from memsync.projects.scope import Scope, Why
 from memsync.projects.survey import Survey

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from memsync.checkouts.repository import origin_of
 from memsync.checkouts.roots import is_checkout
-from memsync.config import Layout, Machine, StrPath, is_within
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.stores import stores
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold
 from memsync.keys.origins import origin_prefix, redact
 from memsync.keys.rules import DIRECTORY, ORIGIN, Match, Rule
+from memsync.layout import Layout, is_within
 from memsync.projects.places import Place
 from memsync.projects.rulebook import Rulebook
 from memsync.projects.scope import Scope

@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from memsync.config import Layout
 from memsync.disk.disk import Disk
 from memsync.disk.state import ObjectId, StateFile
 from memsync.errors import RemoteError
+from memsync.layout import Layout
 from memsync.store.encrypted.key import GIVE_KEY, Key
 from memsync.store.layout import KEY_FILE
 

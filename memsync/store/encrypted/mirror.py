@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from typing import TypeVar
 
-from memsync.config import is_within
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.disk.disk import Disk
 from memsync.errors import DamagedError, RemoteError
+from memsync.layout import is_within
 from memsync.store.commits import Commits
 from memsync.store.encrypted.outer import chain
 from memsync.store.objects import Objects

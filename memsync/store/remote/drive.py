@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from memsync.checkouts.roots import is_bare, is_checkout
-from memsync.config import is_within
 from memsync.disk import atomic
 from memsync.errors import BusyError, DamagedError, MemsyncError, RemoteError, RemoteMovedError, describe
+from memsync.layout import is_within
 from memsync.store import refs
 from memsync.store.remote.gitconfig import read_settings
 from memsync.store.remote.interface import Tip, default_branch

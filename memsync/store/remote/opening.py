@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from memsync.config import Layout, Machine
+from memsync.config import Machine
 from memsync.errors import RemoteMovedError
+from memsync.layout import Layout
 from memsync.store.remote.gitconfig import GitConfig
 from memsync.store.remote.interface import PlainRemote, Remote, Tip, is_path
 

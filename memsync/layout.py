@@ -1,0 +1,42 @@
+"""Where a device keeps things."""
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from memsync.config import Machine
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether an absolute path is `folder` or lies below it."""
+    path, folder = os.path.normcase(path), os.path.normcase(folder)
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+class Layout:
+    """The real paths of one device's files."""
+
+    def __init__(self, machine: "Machine") -> None:
+        self.home = os.path.realpath(machine.home)
+        self.root = os.path.realpath(machine.memsync_home or os.path.join(self.home, ".memsync"))
+        self.config = os.path.join(self.root, "config.toml")
+        self.store = os.path.realpath(os.path.join(self.root, "store"))
+        self.local = os.path.join(self.root, "local")
+        self.cache = os.path.join(self.root, "cache")
+        self.backups = os.path.join(self.root, "backups")
+        # It is there from a run's start until it, or a later run, has finished what it began.
+        self.running = os.path.join(self.local, "running")
+
+    def shorten(self, path: str) -> str:
+        """A path with `~` for the home and `/` between parts, so that it survives a change of home."""
+        if is_within(path, self.home):
+            path = ("~" + os.sep + path[len(self.home) :].lstrip(os.sep)).rstrip(os.sep)
+        return path.replace(os.sep, "/")
+
+    def expand(self, path: str) -> str:
+        """The reverse of `shorten`."""
+        return os.path.normpath(os.path.join(self.home, path[2:]) if path[:2] in ("~", "~/") else path)
+
+    def in_store(self, path: str) -> str:
+        """Where a path relative to the store is on disk."""
+        return f"{self.store}{os.sep}{path.replace('/', os.sep)}" if path else self.store
