@@ -1,18 +1,16 @@
 """What a device is given (`Machine`) and what it was told (`Config`)."""
 
-import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from memsync.errors import MemsyncError
-
-StrPath = str | os.PathLike[str]
+from memsync.surroundings import StrPath, Surroundings
 
 
 @dataclass(frozen=True)
-class Machine:
+class Machine(Surroundings):
     """Everything the library knows about its surroundings; it reads none of this for itself."""
 
     home: StrPath

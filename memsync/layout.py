@@ -1,10 +1,8 @@
 """Where a device keeps things."""
 
 import os
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from memsync.config import Machine
+from memsync.surroundings import Surroundings
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -16,7 +14,7 @@ def is_within(path: str, folder: str) -> bool:
 class Layout:
     """The real paths of one device's files."""
 
-    def __init__(self, machine: "Machine") -> None:
+    def __init__(self, machine: Surroundings) -> None:
         self.home = os.path.realpath(machine.home)
         self.root = os.path.realpath(machine.memsync_home or os.path.join(self.home, ".memsync"))
         self.config = os.path.join(self.root, "config.toml")

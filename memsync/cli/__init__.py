@@ -29,13 +29,13 @@ def _dispatch() -> int:
 def _run(arguments: list[str]) -> int:
     # Rounds run all day, and importing click would be a good part of their time.
     if arguments in (["sync"], ["push"], ["pull"]):
-        import memsync
-        from memsync.cli.environment import this_machine
+        from memsync.cli.environment import surroundings
         from memsync.cli.output import show_round
         from memsync.device.names import has_a_choice
+        from memsync.round.asked import asked_round
 
-        if not has_a_choice(machine := this_machine()):
-            return show_round(getattr(memsync, arguments[0])(machine))
+        if not has_a_choice(here := surroundings()):
+            return show_round(asked_round(here, send=arguments != ["pull"]))
     words = [word for word in arguments[1:] if word != "--json"]
     if arguments[:1] == ["search"] and words and not any(word.startswith("-") for word in words):
         from memsync.cli.environment import this_machine

@@ -2,18 +2,22 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from memsync.config import Machine
+from memsync.surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from memsync.config import Machine
 
 # The store that is being acted on, if the environment does not decide that.
-_chosen: list[Machine] = []
+_chosen: list["Machine"] = []
 
 
 @contextmanager
-def acting_on(machine: Machine) -> Iterator[None]:
+def acting_on(machine: "Machine") -> Iterator[None]:
     """Make `this_machine` give one of the machine's stores."""
     _chosen.append(machine)
     try:
@@ -27,19 +31,28 @@ def on_terminal() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
-def this_machine(*, may_ask: bool = True) -> Machine:
-    """Read the environment, once, for the library."""
-    if _chosen:
-        return replace(_chosen[-1], interactive=may_ask and _chosen[-1].interactive)
+def this_machine(*, may_ask: bool = True) -> "Machine":
+    """The machine to give the library. Unless it `may_ask`, nothing that it starts will prompt."""
+    from dataclasses import replace
+
+    from memsync.config import Machine
+
+    machine = _chosen[-1] if _chosen else Machine(**vars(surroundings()))
+    return replace(machine, interactive=may_ask and machine.interactive)
+
+
+def surroundings() -> Surroundings:
+    """Read the environment."""
     host = os.environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
     memsync_home, claude_dir = (os.environ.get(name) for name in ("MEMSYNC_HOME", "CLAUDE_CONFIG_DIR"))
     unattended = bool(os.environ.get("MEMSYNC_UNATTENDED"))
-    return Machine(
+    return Surroundings(
         home=os.path.expanduser("~"),
         name=host.partition(".")[0] or "device",
         memsync_home=os.path.expanduser(memsync_home) if memsync_home else None,
         claude_dir=os.path.expanduser(claude_dir) if claude_dir else None,
         environ=dict(os.environ),
-        interactive=may_ask and on_terminal() and not unattended,
+        interactive=on_terminal() and not unattended,
         unattended=unattended,
+        clock=time.time,
     )

@@ -1,23 +1,23 @@
 """Reports as text and exit codes."""
 
 import io
-import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memsync.cli.environment import this_machine
 from memsync.errors import BusyError, MemsyncError
 from memsync.layout import Layout
-from memsync.reports import Change, Problem, Project, Report, SyncReport
 from memsync.wording import for_store, plural
+
+if TYPE_CHECKING:
+    from memsync.reports import Change, Problem, Project, Report, SyncReport
 
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
 _INTERRUPTED = 130
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _COLOURS = {"good": 32, "warning": 33, "bad": 31, "bold": 1, "dim": 2}
 _MARKS = {"added": "+", "changed": "~", "deleted": "-"}
 STATES = {
@@ -35,7 +35,7 @@ PLANNED = {**STATES, "adopted": "to be moved into the store", "detached": "kept 
 
 def clean(text: str) -> str:
     """Text from notes and remotes, with nothing in it that a terminal would obey."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "", style: str | None = None, *, error: bool = False) -> None:
@@ -50,6 +50,9 @@ def say(text: str = "", style: str | None = None, *, error: bool = False) -> Non
 
 def say_json(report: Any) -> None:
     """Print a report, or a list of them, as JSON."""
+    import json
+    from dataclasses import asdict
+
     say(json.dumps(report, indent=2, default=asdict))
 
 
@@ -90,7 +93,7 @@ def guarded(command: Callable[[], int]) -> int:
         return FAILED
 
 
-def show_problems(problems: Iterable[Problem], label: str = "!", style: str | None = "warning") -> None:
+def show_problems(problems: Iterable["Problem"], label: str = "!", style: str | None = "warning") -> None:
     """Print each thing and its cause, with the remedy on a line of its own."""
     for problem in problems:
         say(f"{label} {problem.subject}: {problem.cause}.", style)
@@ -98,7 +101,7 @@ def show_problems(problems: Iterable[Problem], label: str = "!", style: str | No
             say(f"  {in_this_store(problem.remedy)}")
 
 
-def finish(report: Report) -> int:
+def finish(report: "Report") -> int:
     """Print a report's notices and problems, and give its exit code."""
     show_problems(report.notices, "*", None)
     show_problems(report.problems)
@@ -116,7 +119,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, error:
         say("  ".join(cells).rstrip(), None if number else "bold", error=error)
 
 
-def _name(project: Project) -> str:
+def _name(project: "Project") -> str:
     """A project by its path here, and by its key too where that says something else."""
     if project.directory is None:
         return project.key
@@ -124,20 +127,20 @@ def _name(project: Project) -> str:
     return path if path == project.key else f"{path} ({project.key})"
 
 
-def show_projects(projects: Sequence[Project], states: Mapping[str, str] = STATES) -> None:
+def show_projects(projects: Sequence["Project"], states: Mapping[str, str] = STATES) -> None:
     """Print a table of projects."""
     if projects:
         show_table(("Project", "Notes", "State"), ((_name(p), str(p.notes), states[p.state]) for p in projects))
         say()
 
 
-def show_changes(changes: Iterable[Change]) -> None:
+def show_changes(changes: Iterable["Change"]) -> None:
     """Print one line for each changed file."""
     for change in changes:
         say(f"  {_MARKS[change.action]} {change.path}")
 
 
-def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
+def show_round(report: "SyncReport", *, list_changes: bool = True) -> int:
     """Print what a round did, and give its exit code."""
     show_projects(report.projects, PLANNED if report.dry_run else STATES)
     committed, received = plural(len(report.committed), "file"), plural(len(report.received), "file")

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from memsync.checkouts.roots import is_checkout, project_of
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.settings import load_config
 from memsync.device.state import DeviceId
 from memsync.disk import state
@@ -12,6 +12,7 @@ from memsync.errors import MemsyncError
 from memsync.layout import Layout
 from memsync.projects.at_risk import NO_REMOTE
 from memsync.reports import SyncReport
+from memsync.surroundings import StrPath
 
 
 def remote_from_environment(machine: Machine, *, ephemeral: bool = False) -> str | None:

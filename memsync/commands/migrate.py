@@ -14,7 +14,7 @@ from memsync.commands.projects.named import migrate_named
 from memsync.commands.projects.rules import target_of
 from memsync.commands.remote import checked_address, configure_remote
 from memsync.commands.setup.carry import offer_to_carry
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device, Progress
 from memsync.device.names import is_named
 from memsync.errors import MemsyncError
@@ -22,6 +22,7 @@ from memsync.layout import Layout
 from memsync.reports import SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.store.repository import Store
+from memsync.surroundings import StrPath
 
 
 def migrate(

@@ -4,7 +4,6 @@ import os
 import unicodedata
 
 from memsync.commands.names import called, ever_committed, from_brain, only_one, projects_called
-from memsync.config import StrPath
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold
@@ -13,6 +12,7 @@ from memsync.projects.survey import Survey
 from memsync.setup.sources import path_in_store
 from memsync.store.repository import Store
 from memsync.store.trees import join, split
+from memsync.surroundings import StrPath
 
 
 def store_path(device: Device, store: Store, path: StrPath) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from memsync.brain.search.index import Found, Index, Results, with_index
 from memsync.brain.search.text import Query, excerpt
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.disk import atomic
@@ -16,6 +16,7 @@ from memsync.errors import MemsyncError
 from memsync.reports import Problem, Report
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, join
+from memsync.surroundings import StrPath
 
 MAX_WORDS, NEAR = 32, 10
 

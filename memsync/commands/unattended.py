@@ -76,10 +76,13 @@ def _ordinary_round(machine: Machine, before: "Callable[[Device, Store], None] |
         if before is None and (report := gate.skip()):
             return report
         from memsync.round.steps import Options, run_round
+        from memsync.round.watched import watched
 
         options = Options(fetch=not load_config(Layout(machine)).uninstalled)
-        return gate.run(
-            lambda machine: run_round(machine, options, before=before, wait=_LOCK_WAIT, connection=connection)
+        return watched(
+            machine,
+            gate,
+            lambda machine: run_round(machine, options, before=before, wait=_LOCK_WAIT, connection=connection),
         )
 
 
@@ -211,6 +214,7 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
                 return report
             from memsync.commands.starting import prepare
             from memsync.round.steps import Options, run_round
+            from memsync.round.watched import watched
 
             options = Options(send=send)
             if project:
@@ -219,7 +223,7 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
             def full(machine: Machine) -> SyncReport:
                 return run_round(machine, options, wait=_LOCK_WAIT, connection=connection)
 
-            report = gate.run(full) if is_ordinary and not options.starting else full(machine)
+            report = watched(machine, gate, full) if is_ordinary and not options.starting else full(machine)
         briefing.look_for_overlaps()
         return report
 

@@ -3,12 +3,9 @@
 import os
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from memsync.layout import Layout
-
-if TYPE_CHECKING:
-    from memsync.config import Machine, StrPath
+from memsync.surroundings import StrPath, Surroundings
 
 DEFAULT = "default"
 _FOLDER = ".memsync"
@@ -19,12 +16,12 @@ def is_plain_word(name: str) -> bool:
     return bool(re.fullmatch(r"[^\W_][\w-]{0,39}", name))
 
 
-def root_of(home: "StrPath", name: str) -> str:
+def root_of(home: StrPath, name: str) -> str:
     """A store's folder."""
     return os.path.join(home, _FOLDER if name == DEFAULT else f"{_FOLDER}-{name}")
 
 
-def names_in_home(home: "StrPath") -> list[str]:
+def names_in_home(home: StrPath) -> list[str]:
     """The stores that have settings, with the default one first."""
     names: list[str] = []
     with suppress(OSError):
@@ -36,12 +33,12 @@ def names_in_home(home: "StrPath") -> list[str]:
     return [name for name in found if name in first.values()]
 
 
-def has_a_choice(machine: "Machine") -> bool:
+def has_a_choice(machine: Surroundings) -> bool:
     """Whether the machine has a named store, and no store was chosen."""
     return not machine.memsync_home and bool(set(names_in_home(machine.home)) - {DEFAULT})
 
 
-def name_of(home: "StrPath", root: str) -> str | None:
+def name_of(home: StrPath, root: str) -> str | None:
     """The name of the store in a real folder. One that `MEMSYNC_HOME` has put anywhere else has none."""
     for name in (DEFAULT, os.path.basename(root).removeprefix(f"{_FOLDER}-"), *names_in_home(home)):
         if is_plain_word(name) and os.path.realpath(root_of(home, name)) == root:

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from memsync.config import Machine
+from memsync.device.log import log
 from memsync.disk import state
 from memsync.disk.state import NOTHING
 from memsync.layout import Layout
 from memsync.reports import Problem
+from memsync.surroundings import Surroundings
 
 DAY = 24 * 60 * 60
 # These go away by themselves, and are worth telling only once they have lasted a day.
@@ -78,6 +79,22 @@ def last_result(layout: Layout) -> LastRound:
     return last._replace(remote_problems=tuple(replace(problem, stops="remote") for problem in last.remote_problems))
 
 
+def has_ended_well(layout: Layout) -> bool:
+    """Whether the last round is over, and left the remote with everything and the person with nothing to do."""
+    if os.path.exists(layout.running) or os.path.exists(failure_path(layout)):
+        return False
+    last = last_result(layout)
+    return last.time is not None and last.behind is None and not (last.problems or last.remote_problems)
+
+
+def count_skipped_round(machine: Surroundings, *, in_step: bool) -> None:
+    """A round that the gate has skipped is the last round all the same."""
+    layout, now = Layout(machine), machine.clock()
+    last = last_result(layout)
+    state.save(result_path(layout), last._replace(time=now, good=now if in_step else last.good))
+    log(layout, now, [f"{'unattended round' if machine.unattended else 'round'}: nothing has changed"])
+
+
 def job_result(layout: Layout, task: str) -> JobResult:
     """A scheduled job's last result. It has no `time` if the job has not run."""
     return state.load(job_result_path(layout, task), JobResult)
@@ -106,7 +123,7 @@ def overdue(layout: Layout, now: float) -> Problem | None:
     return Problem("overdue", "memory", cause, "Run `memsync sync`.")
 
 
-def untold(machine: Machine) -> list[Problem]:
+def untold(machine: Surroundings) -> list[Problem]:
     """What needs the person and has not been shown to them. From now on it counts as shown."""
     layout, now = Layout(machine), machine.clock()
     last, path = last_result(layout), os.path.join(layout.cache, "told.json")

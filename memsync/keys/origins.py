@@ -3,15 +3,15 @@
 import re
 from collections.abc import Collection
 
-_URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^\]]+\]|[^/:@]+)(?::\d*)?/+([^?#@]+)")
-_SCP = re.compile(r"(?:[^/]*@)?(\[[^\]]+\]|[^/:\\]{2,}):(?!//)/*(.+)")
-_USER_INFO = re.compile(r"\b([a-z][a-z0-9+.-]{0,20}://)([^\s]{1,2000})@", re.IGNORECASE)
+_URL = r"(?!file:)[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^\]]+\]|[^/:@]+)(?::\d*)?/+([^?#@]+)"
+_SCP = r"(?:[^/]*@)?(\[[^\]]+\]|[^/:\\]{2,}):(?!//)/*(.+)"
+_USER_INFO = r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^\s]{1,2000})@"
 
 
 def normalize_origin(url: str) -> str | None:
     """Host and path, in lower case, without credentials, port or `.git`. None for a local path."""
     url = url.strip().lower()
-    match = _URL.match(url) or _SCP.fullmatch(url)
+    match = re.match(_URL, url) or re.fullmatch(_SCP, url)
     if not match:
         return None
     path = match[2].rstrip("/").removesuffix(".git").rstrip("/")
@@ -23,7 +23,7 @@ def origin_prefix(text: str) -> str | None:
     text = text.strip()
     if len(text.split()) != 1 or text.startswith(("/", "~", ".", "\\", "-")):
         return None
-    is_address = "://" in text or (_SCP.fullmatch(f"{text}/") and not re.match(r"[^/:@]+:\d+(/|$)", text))
+    is_address = "://" in text or (re.fullmatch(_SCP, f"{text}/") and not re.match(r"[^/:@]+:\d+(/|$)", text))
     # One more segment makes an address of a host alone.
     longer = normalize_origin(f"{'' if is_address else 'https://'}{text.rstrip('/')}/-")
     if longer is None or not (is_address or re.match(r"[^/]*[.\]]|localhost/", longer)):
@@ -49,4 +49,4 @@ def redact(text: str) -> str:
         scheme, user = match[1], match[2].partition(":")[0]
         return f"{scheme}{user}@" if "ssh" in scheme.lower() else scheme
 
-    return _USER_INFO.sub(replace, text)
+    return re.sub(_USER_INFO, replace, text)

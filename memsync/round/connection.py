@@ -4,13 +4,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from memsync.config import Machine
-from memsync.device.settings import load_config
 from memsync.disk import looks
 from memsync.errors import MemsyncError, RemoteError
 from memsync.layout import Layout
 from memsync.store.remote.interface import PlainRemote, Remote, Tip
 from memsync.store.remote.opening import DryRemote, open_remote
+from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.device.device import Device
@@ -56,7 +55,7 @@ class _Followed:
 class Connection:
     """Close it when the round ends."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Surroundings) -> None:
         self._machine, self._crashed, self._may_create = machine, False, False
         self.url = ""
         self._remote: _Followed | None = None
@@ -79,9 +78,18 @@ class Connection:
         """Where the last fetch or push left the remote, if it worked. An encrypted remote's is the outer one."""
         return self._last.tip if self._last else None
 
-    def is_at(self, tip: Tip, url: str | None) -> bool:
-        """The check for news. Whatever is wrong is reported when the round meets it."""
-        remote = self._open(url or load_config(Layout(self._machine)).remote)
+    def _configured_url(self) -> str:
+        from memsync.device.settings import load_config
+
+        return load_config(Layout(self._machine)).remote
+
+    def call(self, url: str | None) -> None:
+        """Start connecting for `is_at`. A `url` spares reading the settings."""
+        self._open(url or self._configured_url()).plain.call()
+
+    def is_at(self, tip: Tip) -> bool:
+        """The check for news, after `call`. Whatever is wrong is reported when the round meets it."""
+        remote = self._open(self.url)
         try:
             return remote.plain.is_at(tip)
         except RemoteError as error:
@@ -99,7 +107,7 @@ class Connection:
     def warm_up(self) -> None:
         """Start connecting for a push. Whatever is wrong is reported when the round meets it."""
         with suppress(MemsyncError, OSError):
-            if url := load_config(Layout(self._machine)).remote:
+            if url := self._configured_url():
                 self._open(url).warm_up()
 
     def remote(self, device: "Device", store: "Store") -> Remote:

@@ -46,7 +46,7 @@ class Quiet(Feature):
             if not any(skipped):
                 return False
             patch.setattr(Gate, "skip", lambda gate: None)
-            patch.setattr(Gate, "run", lambda gate, round: round(laptop.machine))
+            patch.setattr("memsync.disk.looks.may_watch", False)
             before = everything(self.world)
             report = command(laptop.machine, *arguments)
         changed = before.items() ^ everything(self.world).items()

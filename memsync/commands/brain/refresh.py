@@ -8,13 +8,14 @@ from memsync.brain.front import TABLE, TABLE_NAME
 from memsync.brain.mirror import look_at_everything
 from memsync.brain.pairing import BrainPairing
 from memsync.brain.place import Brain
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.disk import atomic
 from memsync.errors import MemsyncError
 from memsync.reports import SyncReport
 from memsync.round.steps import Options, Round
+from memsync.surroundings import StrPath
 
 
 @dataclass(frozen=True, kw_only=True)

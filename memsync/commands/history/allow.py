@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from memsync.commands.paths import store_path
 from memsync.commands.setup.waiting import approve_all, waiting_below
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.commit import Consent
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.store.trees import holds_notes, is_below, is_setup, join, split
+from memsync.surroundings import StrPath
 from memsync.wording import some
 
 

@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 
 from memsync.commands.names import called
 from memsync.commands.paths import store_path
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.findings import change
 from memsync.device.opening import opened
@@ -24,6 +24,7 @@ from memsync.round.steps import Options, Round
 from memsync.store.commits import Commit
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, join, split
+from memsync.surroundings import StrPath
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import partial
 
 from memsync.commands.paths import store_path
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.history.checkout import disk_base
@@ -22,6 +22,7 @@ from memsync.store.commits import Commit
 from memsync.store.merge import relocate
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, join, kind_of, split
+from memsync.surroundings import StrPath
 from memsync.wording import quote, some
 
 

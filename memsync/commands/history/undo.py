@@ -5,7 +5,7 @@ from functools import partial
 
 from memsync.commands.history.log import diffs_of, entry_of
 from memsync.commands.paths import store_path
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
@@ -25,6 +25,7 @@ from memsync.store.commits import Commit
 from memsync.store.merge import merge_snapshots
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, META, Snapshot, holds_notes, is_below, is_setup, join, kind_of, split
+from memsync.surroundings import StrPath
 from memsync.wording import some
 
 

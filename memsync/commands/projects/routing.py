@@ -10,7 +10,7 @@ from memsync.claude.settings import local_settings
 from memsync.commands.paths import known_key, store_path
 from memsync.commands.projects.purge import purge
 from memsync.commands.projects.rules import Target, covered_places
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.names import DEFAULT, has_a_choice
 from memsync.device.opening import opened
@@ -24,6 +24,7 @@ from memsync.projects.scope import Scope, Why
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.round.steps import Options, run_round
+from memsync.surroundings import StrPath
 from memsync.wording import for_store
 
 

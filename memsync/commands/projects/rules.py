@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memsync.checkouts.repository import origin_of
 from memsync.checkouts.roots import is_checkout
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.stores import stores
 from memsync.errors import MemsyncError
@@ -21,6 +21,7 @@ from memsync.projects.scope import Scope
 from memsync.projects.survey import Survey, directories_below
 from memsync.reports import Problem
 from memsync.store.repository import Store
+from memsync.surroundings import StrPath
 from memsync.wording import quote
 
 _AN_ORIGIN = "Give a host and the start of a path, such as github.com/acme, or a repository's address."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from memsync.commands.paths import store_path
 from memsync.commands.setup.waiting import SecondVersion, WaitingUnit, second_versions, waiting_units
-from memsync.config import Machine, StrPath
+from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.history.devices import Names
@@ -16,6 +16,7 @@ from memsync.round.steps import Options, Round
 from memsync.setup.sources import shown_outside
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, split
+from memsync.surroundings import StrPath
 
 _HELD = ("secret", "deletions", "held")
 

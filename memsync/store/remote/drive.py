@@ -54,6 +54,9 @@ class DriveRemote:
     def warm_up(self) -> None:
         """There is nothing to connect."""
 
+    def call(self) -> None:
+        """Nor to call."""
+
     def close(self) -> None:
         """Nothing stays open."""
 

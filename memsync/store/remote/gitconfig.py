@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from memsync.config import Machine
 from memsync.disk import atomic
 from memsync.store.remote.address import Address
 from memsync.store.remote.environment import find_program, for_git
+from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.programs import Answer
@@ -51,7 +51,7 @@ def is_true(value: str) -> bool:
 class GitConfig:
     """The settings that apply to one remote."""
 
-    def __init__(self, machine: Machine, git_dir: str, url: str) -> None:
+    def __init__(self, machine: Surroundings, git_dir: str, url: str) -> None:
         self._machine, self._git_dir, self._url = machine, git_dir, url
         self._git, self._failure = find_program(machine, "git"), ""
         self._matched: dict[str, dict[str, str]] = {}

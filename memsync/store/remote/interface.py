@@ -52,6 +52,9 @@ class Remote(Protocol):
 class PlainRemote(Remote, Protocol):
     """A repository as git sees it, whatever it holds."""
 
+    def call(self) -> None:
+        """`warm_up` for `is_at`."""
+
     def is_at(self, tip: Tip) -> bool:
         """The check for news, which needs no store."""
 

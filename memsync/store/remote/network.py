@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from memsync.config import Machine
 from memsync.disk import atomic
 from memsync.errors import RemoteMovedError
 from memsync.keys.origins import redact
@@ -20,6 +19,7 @@ from memsync.store.remote.interface import Tip, default_branch
 from memsync.store.remote.limits import time_limit
 from memsync.store.remote.policy import check_settings
 from memsync.store.remote.ssh import FETCH, PUSH, Ssh
+from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
@@ -39,7 +39,7 @@ class NetworkRemote:
     """`shown` is the address as the person gave it, and `url` what git's settings make of that."""
 
     def __init__(
-        self, url: str, shown: str, machine: Machine, config: GitConfig, may_create: Callable[[], bool]
+        self, url: str, shown: str, machine: Surroundings, config: GitConfig, may_create: Callable[[], bool]
     ) -> None:
         self._address, self._shown, self._machine, self._config = parse_address(url), shown, machine, config
         self._may_create = may_create
@@ -75,10 +75,17 @@ class NetworkRemote:
 
     def warm_up(self) -> None:
         """See `Remote.warm_up`. Only ssh connects in the background."""
+        self._start(PUSH)
+
+    def call(self) -> None:
+        """See `PlainRemote.call`."""
+        self._start(FETCH)
+
+    def _start(self, service: str) -> None:
         if self._ssh and not self._ssh.is_started(FETCH):
-            with suppress(Fault):  # The push meets it again, and reports it.
+            with suppress(Fault):  # Using the service meets it again, and reports it.
                 self._checked_address()
-                self._ssh.start(PUSH)
+                self._ssh.start(service)
 
     def close(self) -> None:
         """See `Remote.close`."""

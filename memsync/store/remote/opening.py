@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from memsync.config import Machine
 from memsync.errors import RemoteMovedError
 from memsync.layout import Layout
 from memsync.store.remote.gitconfig import GitConfig
 from memsync.store.remote.interface import PlainRemote, Remote, Tip, is_path
+from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
@@ -50,6 +50,9 @@ class _Split:
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         self._target.push(commits, expected, head)
 
+    def call(self) -> None:
+        self._source.call()
+
     def is_at(self, tip: Tip) -> bool:
         return self._source.is_at(tip) and self._target.is_at(tip)
 
@@ -65,7 +68,11 @@ class _Split:
 
 
 def open_remote(
-    url: str, machine: Machine, *, crashed: bool | Callable[[], bool], may_create: Callable[[], bool] = lambda: False
+    url: str,
+    machine: Surroundings,
+    *,
+    crashed: bool | Callable[[], bool],
+    may_create: Callable[[], bool] = lambda: False,
 ) -> PlainRemote:
     """The remote at an address. Nothing is contacted yet.
 

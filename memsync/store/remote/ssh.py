@@ -11,13 +11,13 @@ from queue import Empty, Full, Queue
 from threading import Thread
 
 from memsync import programs
-from memsync.config import Machine
 from memsync.errors import describe
 from memsync.store.remote.address import Address
 from memsync.store.remote.environment import find_program, for_git
 from memsync.store.remote.failures import Fault, dropped, not_git, stalled, turned_away
 from memsync.store.remote.gitconfig import GitConfig
 from memsync.store.remote.limits import PIECE, PROMPT_FACTOR, Pace, answer_limit, time_limit
+from memsync.surroundings import Surroundings
 
 FETCH, PUSH = "git-upload-pack", "git-receive-pack"
 _FLUSH = b"0000"
@@ -68,7 +68,7 @@ def _destination(address: Address) -> str:
 class Ssh:
     """The connections to one repository. One may be started before it is needed."""
 
-    def __init__(self, address: Address, machine: Machine, config: GitConfig) -> None:
+    def __init__(self, address: Address, machine: Surroundings, config: GitConfig) -> None:
         self._address, self._machine, self._config = address, machine, config
         self._limit = time_limit(machine)
         self._variant = (machine.environ.get("GIT_SSH_VARIANT") or config.get("ssh", "variant") or "auto").lower()
@@ -164,7 +164,9 @@ class Ssh:
 class SshChannel:
     """A running ssh. Each pipe has a thread, since Windows cannot wait on a pipe with a limit."""
 
-    def __init__(self, machine: Machine, process: "subprocess.Popen[bytes]", explain: Callable[[str], Fault]) -> None:
+    def __init__(
+        self, machine: Surroundings, process: "subprocess.Popen[bytes]", explain: Callable[[str], Fault]
+    ) -> None:
         self._machine, self._process, self._explain = machine, process, explain
         self._limit = time_limit(machine)
         self._wait = self._limit * (PROMPT_FACTOR if machine.interactive else 1)
