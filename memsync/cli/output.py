@@ -163,8 +163,8 @@ def show_round(report: "SyncReport", *, list_changes: bool = True) -> int:
     if done:
         say(f"{', '.join(done)[0].upper()}{', '.join(done)[1:]}.")
     elif report.complete and not report.notices:
-        no_remote = in_this_store(" There is no remote: set one with `memsync remote URL`.")
-        say(f"Nothing new.{'' if report.remote else no_remote}")
+        no_remote = "There is no remote: set one with `memsync remote URL`."
+        say("Nothing new." if report.remote else f"Nothing new. {in_this_store(no_remote)}")
     for path in report.overlaps:
         say(f"* {path}: both sides rewrote the same text, and both versions were kept. `memsync review` settles it.")
     return finish(report)

@@ -40,9 +40,7 @@ class Watch:
 
         A file that is found says that its folders are there, so those are left out.
         """
-        found = (
-            path for (question, path), answer in self.answers.items() if question == "stat" and type(answer) is tuple
-        )
+        found = (path for (question, path), answer in self.answers.items() if _is_found(question, answer))
         folders = {folder for path in map(os.path.dirname, found) for folder in (path, os.path.dirname(path))}
         implied = {(question, folder) for folder in folders for question in ("exists", "isdir")}
         needed = [(look, answer) for look, answer in self.answers.items() if not (look in implied and answer is True)]
@@ -51,6 +49,11 @@ class Watch:
     def spoil(self, why: str) -> None:
         """Give up. The rest of the run pays nothing for being watched."""
         self.spoiled = self.spoiled or why
+
+
+def _is_found(question: str, answer: Any) -> bool:
+    """Whether a look can have the same answer only while its file is there."""
+    return type(answer) is tuple and (question == "stat" or (":" in question and type(answer[0]) is tuple))
 
 
 current: ContextVar[Watch | None] = ContextVar("watch", default=None)

@@ -19,7 +19,7 @@ from memsync.claude.settings import (
 )
 from memsync.claude.transcripts import client_version
 from memsync.device.device import Device
-from memsync.disk import atomic
+from memsync.disk import atomic, looks
 from memsync.errors import describe
 from memsync.layout import Layout, is_within
 from memsync.projects.places import Place, Pointer, read_pointer
@@ -64,10 +64,15 @@ def needs_native(layout: Layout, place: Place) -> bool:
     if not place.seen.is_checkout:
         return takes_no_pointer(place)
     # From a subdirectory, the pointer of a repository that is the home, or another user's, is not read.
-    return place.directory == layout.home or os.stat(place.directory).st_uid != _owner(layout.home)
+    return place.directory == layout.home or _owner(place.directory) != _owner(layout.home)
 
 
-def _owner(path: str) -> int:
+def _owner(folder: str) -> object:
+    """Programs add files to these folders all day, which must not keep the gate from skipping a round."""
+    return looks.summarised(folder, _uid, lambda: _uid(folder))
+
+
+def _uid(path: str) -> int:
     return os.stat(path).st_uid
 
 

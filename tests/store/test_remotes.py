@@ -19,12 +19,12 @@ from memsync.store.commits import Commits
 from memsync.store.objects import COMMIT, Objects
 from memsync.store.remote import credentials
 from memsync.store.remote.address import Address, parse_address
+from memsync.store.remote.channel import diagnose
 from memsync.store.remote.credentials import logins
 from memsync.store.remote.gitconfig import GitConfig, read_settings
 from memsync.store.remote.interface import Tip, is_path
 from memsync.store.remote.opening import open_remote
 from memsync.store.remote.pools import proxy_for
-from memsync.store.remote.ssh import diagnose
 from tests.support import servers
 from tests.support.lab import PARTIAL, files, git, kinds, note, objects_text, posix_only, put
 from tests.support.servers import HOST, PASSWORD, QUOTED_PASSWORD, USER, Forge, Server, program, script

@@ -33,6 +33,11 @@ class Address(NamedTuple):
         return f"{host}:{self.port}" if self.port else host
 
     @property
+    def destination(self) -> str:
+        """The host with any user, as ssh takes them."""
+        return f"{self.user}@{self.host}" if self.user else self.host
+
+    @property
     def url(self) -> str:
         """Without the credentials."""
         return f"{self.scheme}://{self.authority}{self.path.rstrip('/')}"
@@ -70,7 +75,7 @@ def _decode(text: str) -> str:
 
 def parse_address(url: str) -> Address | None:
     """A URL, or the scp-like `user@host:path` or `[user@host:port]:path`. None if it is neither."""
-    if match := re.fullmatch(_SCP_WITH_PORT, url):
+    if "[" in url and (match := re.fullmatch(_SCP_WITH_PORT, url)):
         return Address("ssh", match["host"], int(match["port"]), match["path"], match["user"] or match["outer"] or "")
     if match := re.fullmatch(_SCP, url):
         return Address("ssh", match["host"].strip("[]"), None, match["path"], match["user"] or "")
