@@ -52,6 +52,14 @@ def stop(process: "subprocess.Popen[bytes]", *, interactive: bool = False) -> No
             os.killpg(process.pid, signal.SIGKILL)
 
 
+def _found(program: str, environ: Mapping[str, str]) -> str | None:
+    if os.path.isabs(program) and os.path.isfile(program):
+        return program
+    import shutil  # It brings three compressors along, and ssh should not wait for those.
+
+    return shutil.which(program, path=environ.get("PATH", ""))
+
+
 def run(
     arguments: Sequence[str],
     environ: Mapping[str, str],
@@ -62,9 +70,7 @@ def run(
     interactive: bool = False,
 ) -> Answer:
     """Run a program to its end. Not finding it, or not being able to wait for it, is an answer too."""
-    import shutil  # It brings three compressors along, and ssh should not wait for those.
-
-    program = shutil.which(arguments[0], path=environ.get("PATH", ""))
+    program = _found(arguments[0], environ)
     if program is None:
         return Answer(NOT_FOUND, b"", f"there is no `{arguments[0]}` on the PATH")
     try:

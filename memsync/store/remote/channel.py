@@ -65,7 +65,8 @@ class SshChannel:
         self._incoming: Queue[bytes] = Queue(16)
         self._outgoing: Queue[bytes] = Queue(4)
         self._said = b""
-        self._closed = self._answering = self._is_greeted = self.is_held = False
+        self._closed = self._answering = self._is_greeted = False
+        self.is_held = False  # Set it for a look at the refs, after which the conversation begins again.
         self._unread, self._unsent, self._sent = bytearray(), bytearray(), 0
         self._looked_at = bytearray()  # What was read while it was held.
         self._pace = Pace(self._limit)
@@ -121,6 +122,17 @@ class SshChannel:
         if not (self._is_greeted or re.match(rb"[0-9a-fA-F]{4}", self._unread)):
             raise not_git(self._unread.decode(errors="replace"))
         self._is_greeted = True
+
+    def greets_with(self, greeting: bytes) -> bool:
+        """Whether the server lists its refs in just these bytes. They stay unread."""
+        while len(self._unread) < len(greeting) and greeting.startswith(self._unread):
+            self._receive()
+        return self._unread == greeting and greeting.endswith(_FLUSH)
+
+    @property
+    def unread(self) -> bytes:
+        """What the server has said, but for what was read for good."""
+        return bytes(self._unread)
 
     def read(self, size: int) -> bytes:
         """Send what was written, and give exactly this many bytes of the answer."""

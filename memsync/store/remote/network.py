@@ -9,8 +9,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from memsync.disk import atomic
+from memsync.disk.cache import Cache
 from memsync.errors import RemoteMovedError
 from memsync.keys.origins import redact
+from memsync.layout import Layout
 from memsync.retrying import retrying
 from memsync.store.remote.address import Address, parse_address
 from memsync.store.remote.failures import Fault, read_only
@@ -122,8 +124,24 @@ class NetworkRemote:
     def is_at(self, tip: Tip) -> bool:
         """See `PlainRemote.is_at`."""
         with suppress(RemoteMovedError):
-            return not self._retrying(lambda: self._look(tip, tip.head or ""))
+            return self._retrying(lambda: self._is_at(tip))
         return False
+
+    def _is_at(self, tip: Tip) -> bool:
+        """Importing dulwich slows ssh's handshake by a twentieth, so what it made of a greeting is remembered."""
+        if self._ssh is None:
+            return not self._look(tip, tip.head or "")
+        self._checked_address()
+        channel, cache = self._ssh.start(FETCH), Cache(Layout(self._machine).cache)
+        meaning, greeting = cache.get("ssh", "greeting") or (None, b"")
+        if meaning == tip and channel.greets_with(greeting):
+            self._ssh.drop(FETCH)
+            return True
+        if self._look(tip, tip.head or ""):
+            return False
+        cache.put("ssh", "greeting", (tuple(tip), channel.unread))
+        cache.save()
+        return True
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
@@ -196,7 +214,7 @@ class NetworkRemote:
         """`_is_due`, asked of the fetch service. If there is news, its connection stays open for the fetch."""
         server = self._server(FETCH)
         if self._ssh:
-            self._ssh.hold(FETCH)
+            self._ssh.start(FETCH).is_held = True
         self._seen, self._news_for = server.look()[0], expected.head
         is_due = self._is_due(self._seen, expected, head)
         if self._ssh:

@@ -66,17 +66,14 @@ class Ssh:
         """Whether a connection to a service is waiting to be used."""
         return service in self._started
 
-    def start(self, service: str) -> None:
-        """Start connecting to a service, and return at once."""
+    def start(self, service: str) -> "SshChannel":
+        """Start connecting to a service, unless that has been done, and return at once."""
         if service not in self._started:
             for channel in self._started.values() if self._machine.interactive else ():
                 with suppress(Fault):
                     channel.await_greeting()  # One prompt at a time.
             self._started[service] = self._run(service, version2=False)
-
-    def hold(self, service: str) -> None:
-        """Let a started connection be used for a look at the refs, and then again from its beginning."""
-        self._started[service].is_held = True
+        return self._started[service]
 
     def drop(self, service: str) -> None:
         """Hang up a started connection."""
