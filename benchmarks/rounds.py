@@ -51,6 +51,7 @@ class Plan(NamedTuple):
     folder: Path
     runs: int
     scale: float
+    with_git: bool = False
 
     def size(self, full: int) -> int:
         return max(PER_PROJECT, round(full * self.scale))
@@ -79,7 +80,7 @@ class Side:
         self.remote = init_repository(root / "remote.git", bare=True)
         self.url, home = f"forge:{self.remote}" if sshd else str(self.remote), self.laptop.home
         self.env = self.laptop.env | {"PYTHONPATH": str(REPOSITORY), "GIT_CONFIG_NOSYSTEM": "1"}
-        self.env["PATH"] += f":{SYSTEM_PATH}" if git else ""
+        self.env["PATH"] += f":{SYSTEM_PATH}" if git or plan.with_git else ""
         put(home / ".gitconfig", "[user]\nname = kim\nemail = kim@example.com\n[pull]\nrebase = false\n")
         if sshd:
             sshd.client(home, self.laptop.bin / "ssh", kex=None)
@@ -213,13 +214,14 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; by default all")
     parser.add_argument("--runs", type=int, default=11, help="turns for each figure")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size, for a quick trial")
+    parser.add_argument("--with-git", action="store_true", help="put git on memsync's PATH, so that it is asked")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     print(HEADING)
     for name in options.cases or CASES:
         with tempfile.TemporaryDirectory(prefix="memsync-rounds-") as folder:
-            for row in CASES[name](Plan(Path(folder).resolve(), options.runs, options.scale)):
+            for row in CASES[name](Plan(Path(folder).resolve(), options.runs, options.scale, options.with_git)):
                 print(row, flush=True)
 
 

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from memsync.errors import MemsyncError
 from memsync.surroundings import StrPath, Surroundings
@@ -28,8 +28,7 @@ class Machine(Surroundings):
     store: str | None = None
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     """`config.toml`. Paths are as `Layout.shorten` gives them; a default's type is its setting's type.
 
     The comment above a setting is its entry in the manual.
@@ -88,7 +87,7 @@ def parse_config(text: bytes, path: str) -> Config:
         table = tomllib.loads(text.decode("utf-8-sig"))
     except ValueError as error:
         raise refuse(f"not valid TOML in UTF-8 ({error})") from error
-    known = [setting.name for setting in fields(Config)]
+    known = Config._fields
     for name in table.keys() - known:  # Others may be a later release's.
         from difflib import get_close_matches
 
@@ -97,16 +96,16 @@ def parse_config(text: bytes, path: str) -> Config:
         for misplaced in {"ignore", "only"}.intersection(table[name]) if isinstance(table[name], dict) else ():
             raise refuse(f"`{misplaced}` must stand above `[{name}]`, not under it")
     values: dict[str, Any] = {}
-    for setting in fields(Config):
-        value, kind = table.get(setting.name, setting.default), type(setting.default)
+    for name, default in Config._field_defaults.items():
+        value, kind = table.get(name, default), type(default)
         if isinstance(value, list) and all(isinstance(item, str) for item in value):
             value = tuple(value)
         if kind is float and type(value) is int:
             value = float(value)
         if type(value) is not kind:
             wanted = {tuple: "a list of strings", str: "a string", bool: "true or false"}.get(kind, "a number")
-            raise refuse(f"`{setting.name}` must be {wanted}")
-        values[setting.name] = value
+            raise refuse(f"`{name}` must be {wanted}")
+        values[name] = value
     for entry in (*values["ignore"], *values["only"]):
         if not (entry == "~" or entry.startswith(("~/", "/", "\\")) or entry[1:2] == ":"):
             raise refuse(f"{entry!r} is not a full path, nor one that starts with ~/")

@@ -1,10 +1,20 @@
-"""Root in a container must not leave files in the host's checkout that their owner cannot change."""
+"""Whose a checkout is. Root in a container must not leave files there that their owner cannot change."""
 
 import os
 import sys
 from contextlib import suppress
 
 from memsync.checkouts.roots import common_dir
+from memsync.disk import looks
+
+
+def owner_of(folder: str) -> int:
+    """A folder's user id. Programs add files to it all day, which need not keep the gate from skipping a round."""
+    return int(looks.summarised(folder, _user_id))
+
+
+def _user_id(path: str) -> int:
+    return os.stat(path).st_uid
 
 
 def hand_over(directory: str, settings: str) -> None:

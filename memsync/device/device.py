@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from memsync.checkouts.ownership import owner_of
 from memsync.config import Machine
 from memsync.device.findings import Findings
 from memsync.device.settings import load_config, save_config
@@ -60,6 +60,11 @@ class Device:
             identity.update(id=os.urandom(6).hex(), place=place)
         return identity.value.id
 
+    @cached_property
+    def home_owner(self) -> int:
+        """The user whose home this is."""
+        return owner_of(self.layout.home)
+
     @property
     def recorded_id(self) -> str | None:
         """The id under which `meta/` lists this device. An ephemeral one is never listed."""
@@ -70,7 +75,7 @@ class Device:
         changes = {name: value for name, value in changes.items() if getattr(self.config, name) != value}
         if changes:
             self.disk.do(save_config, self.layout, changes)
-        self.config = replace(self.config, **changes)
+        self.config = self.config._replace(**changes)
 
     def note_claude_dir(self) -> None:
         """Remember this run's Claude Code config directory: a scheduled run is not told of it."""

@@ -53,7 +53,8 @@ def _lock(layout: Layout, wait: float) -> Iterator[None]:
     atomic.make_folder(layout.local)
     lock = FileLock(os.path.join(layout.local, "lock"))
     try:
-        lock.acquire(timeout=wait, poll_interval=0.02)
+        with looks.aside():  # It looks at every folder above, the home among them.
+            lock.acquire(timeout=wait, poll_interval=0.02)
     except Timeout:
         raise BusyError("busy", layout.root, "another memsync is running", "Try again in a moment.") from None
     try:

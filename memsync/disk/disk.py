@@ -63,6 +63,8 @@ class Disk:
         kind: FolderKind = NOTES,
     ) -> Reconciled:
         """Make a change in a folder of notes, merging with whatever else has changed there."""
+        if before == after:  # The gate skips no round that has asked the time.
+            return Reconciled([], {})
         return reconcile(
             folder,
             before,

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 # An entry's name, mode, size, mtime, ctime and inode.
@@ -150,10 +151,13 @@ def ask(question: str, path: str) -> object:
         return error.errno
 
 
-def summarised(path: str, compute: Callable[[str], object], value: Callable[[], Any]) -> Any:
-    """The `value` that `compute` makes of a file. Only that counts: Claude Code rewrites some files all day."""
-    watch, name = active(), f"{getattr(compute, '__module__', '')}:{getattr(compute, '__qualname__', '<')}"
-    if watch is None or not (name.startswith("memsync.") and name.partition(":")[2].isidentifier()):
+def summarised(path: str, compute: Callable[[str], object], cached: Callable[[], Any] | None = None) -> Any:
+    """What `compute` makes of a file, which `cached` may know. Only that counts: some files are rewritten all day."""
+    value = cached or partial(compute, path)
+    if (watch := active()) is None:
+        return value()
+    name = f"{getattr(compute, '__module__', '')}:{getattr(compute, '__qualname__', '<')}"
+    if not (name.startswith("memsync.") and name.partition(":")[2].isidentifier()):
         return value()
     try:
         with aside():

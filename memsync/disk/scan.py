@@ -91,13 +91,18 @@ class Scan:
     @property
     def stamp(self) -> bytes | None:
         """Equal stamps mean that nothing has changed. None where the timestamps cannot vouch for that."""
-        if self.missing or self._imagined:
-            return None
         for rows in self._listings.values():
             if isinstance(rows, str):
                 return None
             if rows and max(max(map(_MTIME, rows)), max(map(_CTIME, rows))) > self._began - RACY_NS:
                 return None
+        return self.digest
+
+    @property
+    def digest(self) -> bytes | None:
+        """The `stamp`, however new the timestamps are. It is quicker, and only for comparing with an earlier stamp."""
+        if self.missing or self._imagined:
+            return None
         return hashlib.blake2b(marshal.dumps(self._listings, 2), digest_size=16).digest()
 
     @cached_property

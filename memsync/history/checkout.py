@@ -166,8 +166,7 @@ def repair_own_files(device: Device, store: Store, *, marker_is_intact: bool) ->
     settled = (scan.stamp, store.snapshot.folders.get(META))
     if not scan.stamp or device.cache.get("settled", META) != settled:
         damaged = {path: blob for path, blob in store.files(META).items() if scan.files.get(path) != blob}
-        if damaged:
-            _change_own_files(device, META, {}, damaged)
+        _change_own_files(device, META, {}, damaged)
         device.cache.put("settled", META, None if damaged else settled)
 
 

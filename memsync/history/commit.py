@@ -122,9 +122,8 @@ def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken
     scan, tree = device.scan(folder), store.snapshot.folders.get(folder)
     if (scan.missing and tree is None) or not (is_open(consent.closed, folder) or scan.missing):
         return None
-    stamp, behind = scan.stamp, device.sync.value.owed.get(folder, {})
-    held = device.state.value.held_deletions
-    if stamp and not behind and folder not in held and device.cache.get("settled", folder) == (stamp, tree):
+    behind, held = device.sync.value.owed.get(folder, {}), device.state.value.held_deletions
+    if not behind and folder not in held and device.cache.get("settled", folder) == (scan.digest, tree):
         return None
     for leftover in scan.leftovers:
         device.disk.remove(leftover)
@@ -149,7 +148,7 @@ def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken
         _say_what_is_misencoded(device, folder, staging.changes)
     if staging.changes or files != committed:
         return _Taken(staging.changes, files)
-    if stamp and not (scan.unread or scan.leftovers) and not differing(committed, scan.files):
+    if (stamp := scan.stamp) and not (scan.unread or scan.leftovers) and not differing(committed, scan.files):
         device.cache.put("settled", folder, (stamp, tree))
     return None
 

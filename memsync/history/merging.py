@@ -1,6 +1,7 @@
 """Merging a fetched head, and checking the result out."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 
 from memsync.device.device import Device
 from memsync.device.findings import change
@@ -175,7 +176,7 @@ class Merging:
             device.findings.notice(Problem("emptied", self._subject, cause))
         if not device.sync.value.recovered:
             self._make_room(base)
-        merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, incoming, self._forks)
+        merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, incoming, cache(self._forks))
         device.findings.overlaps.update(overlaps)
         text = message(device, store, "merge", merged, overlaps)
         return create_commit(device, store, merged, [self._head, self._theirs], text)

@@ -68,7 +68,8 @@ class Sighting(NamedTuple):
 
 def look_at(device: Device, directory: str) -> Sighting:
     """See what is at a directory, before any rule is applied."""
-    exists = bool(directory) and os.path.isdir(directory)
+    has_git = bool(directory) and is_checkout(directory)
+    exists = has_git or (bool(directory) and os.path.isdir(directory))
     pointer = read_pointer(device, local_settings(directory)) if exists else Pointer("")
     points_at, in_another_store = None, False
     if pointer.target:
@@ -78,7 +79,7 @@ def look_at(device: Device, directory: str) -> Sighting:
         elif os.path.basename(parent) == PROJECTS and os.path.exists(os.path.join(parent, os.pardir, MARKER)):
             in_another_store = True
     origin = origin_of(directory, device.cache) if exists else None
-    return Sighting(exists, exists and is_checkout(directory), origin, pointer, points_at, in_another_store)
+    return Sighting(exists, has_git, origin, pointer, points_at, in_another_store)
 
 
 class Place:

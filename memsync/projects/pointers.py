@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
-from memsync.checkouts.ownership import hand_over
+from memsync.checkouts.ownership import hand_over, owner_of
 from memsync.checkouts.repository import is_tracked, set_excluded
 from memsync.checkouts.roots import is_bare, project_of
 from memsync.claude.paths import short_name
@@ -19,9 +19,9 @@ from memsync.claude.settings import (
 )
 from memsync.claude.transcripts import client_version
 from memsync.device.device import Device
-from memsync.disk import atomic, looks
+from memsync.disk import atomic
 from memsync.errors import describe
-from memsync.layout import Layout, is_within
+from memsync.layout import is_within
 from memsync.projects.places import Place, Pointer, read_pointer
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
@@ -59,21 +59,12 @@ def takes_no_pointer(place: Place) -> bool:
     return not place.seen.is_checkout and is_bare(place.directory)
 
 
-def needs_native(layout: Layout, place: Place) -> bool:
+def needs_native(device: Device, place: Place) -> bool:
     """Whether some conversations in a project use its native folder whatever the pointer says."""
     if not place.seen.is_checkout:
         return takes_no_pointer(place)
     # From a subdirectory, the pointer of a repository that is the home, or another user's, is not read.
-    return place.directory == layout.home or _owner(place.directory) != _owner(layout.home)
-
-
-def _owner(folder: str) -> object:
-    """Programs add files to these folders all day, which must not keep the gate from skipping a round."""
-    return looks.summarised(folder, _uid, lambda: _uid(folder))
-
-
-def _uid(path: str) -> int:
-    return os.stat(path).st_uid
+    return place.directory == device.layout.home or owner_of(place.directory) != device.home_owner
 
 
 def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:

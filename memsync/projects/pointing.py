@@ -54,7 +54,7 @@ def _point(
         place.uses_native = sweeper.is_swept(place) and not (problem and problem.kind == "foreign-pointer")
     else:
         is_in_doubt = evidence.is_pointer_in_doubt(device, survey.natives, place)
-        place.uses_native = is_in_doubt or pointers.needs_native(device.layout, place)
+        place.uses_native = is_in_doubt or pointers.needs_native(device, place)
     if place in enclosed:
         place.blocked, problem = True, evidence.enclosure_problem(device.layout, place, enclosed[place])
     return problem

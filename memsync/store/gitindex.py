@@ -6,6 +6,8 @@ dulwich can only write it whole, which at 10,000 notes adds about 60 ms of CPU t
 import hashlib
 import os
 import struct
+import zlib
+from typing import NamedTuple
 
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
@@ -16,6 +18,15 @@ from memsync.store.trees import ROOT, TREE_MODE, Snapshot, Trees, join, mode_of
 # No stat data, as after `git read-tree`: git then compares content.
 _ENTRY = struct.Struct(">24xI12x20sH")
 _EXTENDED, _SKIP_WORKTREE = 0x4000, b"\x40\x00"
+
+
+class _Run(NamedTuple):
+    """The entries of one folder, which lie side by side, or that of one file outside the folders."""
+
+    name: bytes
+    tree: str
+    size: int
+    entries: bytes
 
 
 def _rows(trees: Trees, snapshot: Snapshot, folder: str) -> list[tuple[bytes, bytes]]:
@@ -40,17 +51,24 @@ def _rows(trees: Trees, snapshot: Snapshot, folder: str) -> list[tuple[bytes, by
 
 
 def write_index(git_dir: str, trees: Trees, snapshot: Snapshot, cache: Cache) -> None:
-    """Write the index of a snapshot, working out only the folders that changed."""
-    runs = [(name, 1, row) for name, row in _rows(trees, snapshot, ROOT)]
-    for folder, tree in snapshot.folders.items():
-        cached = cache.get("git-index", folder)
-        if not cached or cached[0] != tree:
-            rows = _rows(trees, snapshot, folder)
-            cached = (tree, len(rows), b"".join(row for _, row in rows))
-            cache.put("git-index", folder, cached)
-        runs.append((f"{folder}/".encode(), cached[1], cached[2]))
-    runs.sort()
-    data = b"".join([b"DIRC", struct.pack(">II", 3, sum(run[1] for run in runs)), *(run[2] for run in runs)])
+    """Write the index of a snapshot. Unless git has rewritten the last one, unchanged folders are copied from that."""
     path = os.path.join(git_dir, "index")
+    old, written = atomic.read(path) or b"", cache.get("index", "spans")
+    old_spans = written[1] if written and written[0] == zlib.crc32(old) else {}
+    runs = [_Run(name, "", 1, row) for name, row in _rows(trees, snapshot, ROOT)]
+    for folder, tree in snapshot.folders.items():
+        name = f"{folder}/".encode()
+        if span := old_spans.get((name, tree)):
+            count, start, end = span
+            runs.append(_Run(name, tree, count, old[start:end]))
+        else:
+            rows = _rows(trees, snapshot, folder)
+            runs.append(_Run(name, tree, len(rows), b"".join(row for _, row in rows)))
+    data, spans = bytearray(b"DIRC" + struct.pack(">II", 3, sum(run.size for run in runs))), {}
+    for run in sorted(runs):
+        spans[run.name, run.tree] = run.size, len(data), len(data) + len(run.entries)
+        data += run.entries
+    data += hashlib.sha1(data, usedforsecurity=False).digest()
     with refs.locked(path):
-        atomic.write(path, data + hashlib.sha1(data, usedforsecurity=False).digest())
+        atomic.write(path, bytes(data))
+    cache.put("index", "spans", (zlib.crc32(data), spans))

@@ -1,6 +1,5 @@
 """The reference says what the program does. Each page's part below `MARK` is generated."""
 
-import dataclasses
 import inspect
 import json
 import re
@@ -41,9 +40,7 @@ def commands():
 def settings():
     described = re.findall(r"((?:    # .*\n)+)    (\w+): ", inspect.getsource(Config))
     comments = {name: " ".join(re.findall("# (.*)", lines)) for lines, name in described}
-    rows = [
-        [f"`{each.name}`", f"`{json.dumps(each.default)}`", comments[each.name]] for each in dataclasses.fields(Config)
-    ]
+    rows = [[f"`{name}`", f"`{json.dumps(value)}`", comments[name]] for name, value in Config._field_defaults.items()]
     yield table(["Setting", "Default", "Meaning"], rows)
 
 

@@ -14,20 +14,8 @@ from memsync.disk import looks
 from memsync.disk.cache import RACY_NS
 from memsync.disk.watching import Environment, watched_clock, watching
 from memsync.round.gate import LIFETIME
+from tests.support.gate import arm, was_skipped
 from tests.support.lab import files, kinds, let_files_age, note, posix_only, put
-
-
-def was_skipped(laptop):
-    return (laptop.root / "cache/log").read_text().endswith("nothing has changed\n")
-
-
-def arm(laptop, round=memsync.sync):
-    """On Windows that must wait for any mtime that was set ahead."""
-    deadline = time.monotonic() + 30
-    round(laptop.machine)
-    while not was_skipped(laptop):
-        assert time.monotonic() < deadline, "no round is ever skipped"
-        round(laptop.machine)
 
 
 @pytest.fixture
@@ -56,6 +44,21 @@ def test_the_command_skips_without_importing_the_round(lab):
     output = lab.a.run("sync")
     assert was_skipped(lab.a) and said in output and "memsync.round.gate" in output
     assert not [name for name in ("memsync.round.steps", "dulwich", "filelock") if name in output]
+
+
+def test_files_that_come_and_go_beside_the_projects_keep_the_gate(lab, app):
+    put(app.path / "build.log", "Done")
+    os.replace(put(lab.a.home / "state.tmp", (lab.a.home / ".claude.json").read_text()), lab.a.home / ".claude.json")
+    put(lab.a.home / ".shell_history", "ls")
+    lab.a.sync()
+    assert was_skipped(lab.a)
+
+
+def test_a_round_that_fills_the_cache_leaves_no_record(lab, app):
+    for path in (lab.a.root / "cache").glob("*.bin"):
+        path.unlink()
+    lab.a.sync()
+    assert not list(lab.a.root.glob("cache/quiet-*"))
 
 
 def edit_keeping_size_and_time(lab, app):

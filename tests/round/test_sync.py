@@ -10,6 +10,19 @@ from tests.support.client import converse, needs_client
 from tests.support.lab import files, git, kinds, note, put
 
 
+@pytest.mark.parametrize("meanwhile", [(), ("status",), ("read-tree", "--empty")])
+def test_gits_index_follows_whatever_git_did_to_it(lab, meanwhile):
+    first, _, last = (lab.a.project(f"code/{name}", {"n.md": note("n")}) for name in ("a", "a-b", "z"))
+    lab.a.migrate()
+    for number, project in enumerate((first, last, first)):
+        project.write(f"{'long' * number}-name.md", note("new"))
+        if meanwhile:
+            git(lab.a.store, *meanwhile)
+        lab.a.sync()
+        in_head = git(lab.a.store, "ls-tree", "-r", "--format=%(objectmode) %(objectname) 0%x09%(path)", "HEAD")
+        assert git(lab.a.store, "ls-files", "--stage") == in_head
+
+
 @pytest.mark.parametrize("remote_first", [True, False])
 def test_two_laptops_that_both_have_memory(lab, remote_first):
     ours = lab.a.project("code/app", {"a.md": note("a"), "MEMORY.md": "- [A](a.md) — from the Mac\n"})

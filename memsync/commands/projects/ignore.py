@@ -108,7 +108,7 @@ def unignore(
         ignored = tuple(path for path in config.ignore if fold(_short(device, path)) != fold(target.name))
         origins = tuple(name for name in config.ignore_origins if name != target.name)
         after = Rulebook(book.given, {**store.meta.records, **{rule.path: rule.record for rule in rules}})
-        scope = Scope(device.layout, replace(config, ignore=ignored, ignore_origins=origins), after)
+        scope = Scope(device.layout, config._replace(ignore=ignored, ignore_origins=origins), after)
         is_lifted = bool(rules) or (ignored, origins) != (config.ignore, config.ignore_origins)
         _refuse_if_inside_another(scope, target, here=here, is_lifted=is_lifted or any(lifted))
         device.configure(ignore=ignored, ignore_origins=origins)

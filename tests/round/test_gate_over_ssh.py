@@ -1,0 +1,85 @@
+"""The gate's check for news over ssh, once it knows the server's greeting."""
+
+import re
+import time
+
+import pytest
+
+from memsync.disk.cache import RACY_NS
+from tests.support import servers
+from tests.support.gate import arm, was_skipped
+from tests.support.lab import git, kinds, let_files_age, note, put
+
+
+@pytest.fixture(scope="module")
+def sshd(tmp_path_factory):
+    with servers.Sshd(tmp_path_factory.mktemp("sshd")).running() as server:
+        yield server
+
+
+@pytest.fixture
+def app(lab, sshd, monkeypatch):
+    let_files_age(monkeypatch)
+    sshd.client(lab.a.home, lab.a.bin / "ssh")
+    project = lab.a.project("code/app", {"one.md": note("one")})
+    lab.a.migrate(remote=f"forge:{lab.remote}")
+    git(lab.remote, "tag", "old", "main")
+    arm(lab.a)
+    return project
+
+
+def sync_counting_connections(laptop):
+    calls = laptop.home / ".ssh/calls"
+    calls.unlink()
+    report = laptop.sync()
+    return report, len(calls.read_text().splitlines()) if calls.exists() else 0
+
+
+@pytest.mark.parametrize("change", [(), ("tag", "new", "main"), ("tag", "--delete", "old")])
+def test_a_round_is_skipped_with_one_connection_whatever_other_refs_do(lab, app, change):
+    if change:
+        git(lab.remote, *change)
+    for _ in range(2):
+        assert sync_counting_connections(lab.a)[1] == 1 and was_skipped(lab.a)
+
+
+def test_news_arrives_through_the_connection_that_found_it(lab, app):
+    lab.b.migrate(remote=str(lab.remote))
+    put(lab.b.store / "global/new.md", note("new"))
+    lab.b.sync()
+    report, connections = sync_counting_connections(lab.a)
+    assert "global/new.md" in [change.path for change in report.received] and connections == 1
+
+
+def test_an_edit_is_sent_with_one_connection(lab, app):
+    app.append("one.md", "More.\n")
+    assert sync_counting_connections(lab.a)[1] == 1 and "More." in lab.published()
+
+
+def test_a_new_default_branch_at_the_same_commit_is_noticed(lab, app):
+    git(lab.remote, "branch", "trunk", "main")
+    arm(lab.a)
+    git(lab.remote, "symbolic-ref", "HEAD", "refs/heads/trunk")
+    lab.a.sync()
+    assert not was_skipped(lab.a)
+
+
+def test_a_repository_that_has_gone_is_reported(lab, app):
+    lab.unplug()
+    assert kinds(lab.a.sync()) == ["no-repository"]
+
+
+def test_a_setting_that_forbids_ssh_is_heeded_before_the_call(lab, app):
+    put(lab.a.home / ".gitconfig", '[protocol "ssh"]\nallow = never\n')
+    report, connections = sync_counting_connections(lab.a)
+    assert kinds(report) == ["git-setting"] and connections == 0
+
+
+def test_the_command_starts_ssh_before_its_slow_imports_and_never_needs_dulwich(lab, app):
+    time.sleep(RACY_NS / 1e9)
+    for _ in range(3):
+        lab.a.run("sync")
+    lab.a.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = re.findall(r"(?m)\| +([\w.]+)$", lab.a.run("sync"))
+    assert was_skipped(lab.a) and "dulwich" not in imported
+    assert imported.index("memsync.store.remote.channel") < imported.index("dataclasses")
