@@ -1,7 +1,6 @@
 """`local/activity/`: the marks that Claude Code's hooks leave when they run."""
 
 import os
-from pathlib import Path
 
 from memsync.claude.paths import short_name
 from memsync.config import Machine
@@ -32,7 +31,8 @@ def skills_mark(layout: Layout) -> str:
 def leave_mark(path: str, text: str = "") -> None:
     """Say that a hook ran now."""
     atomic.make_folder(os.path.dirname(path))
-    Path(path).write_bytes(text.encode(errors="replace"))
+    with open(path, "wb") as file:
+        file.write(text.encode(errors="replace"))
 
 
 def current_claude_dir(machine: Machine) -> str:

@@ -6,9 +6,10 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from memsync.config import Machine
 from memsync.device.device import Device
-from memsync.device.settings import load_config, make_root
-from memsync.disk import atomic, looks
-from memsync.errors import BusyError, MemsyncError, describe
+from memsync.device.lock import locked
+from memsync.device.settings import load_config
+from memsync.disk import atomic
+from memsync.errors import MemsyncError, describe
 from memsync.layout import Layout
 from memsync.store.repository import Store
 
@@ -25,7 +26,7 @@ def opened(
         if migrated and not (os.path.exists(layout.config) and load_config(layout).migrated):
             cause = "memsync is not set up here"
             raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, "Run `memsync migrate`.")
-        with nullcontext() if dry_run else _lock(layout, wait):
+        with nullcontext() if dry_run else locked(layout, wait):
             device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(layout.running))
             store = Store(layout.store, device.cache, device.disk)
             with nullcontext() if dry_run else _marked_as_running(device):
@@ -41,26 +42,6 @@ def opened(
             subject = os.path.dirname(subject)
         remedy = "Nothing was lost. Put that right, then run the command again."
         raise MemsyncError("disk", layout.shorten(subject), describe(error), remedy) from error
-
-
-@contextmanager
-def _lock(layout: Layout, wait: float) -> Iterator[None]:
-    """Hold the device's lock."""
-    with looks.aside():  # Importing it looks in /proc, whose timestamps are always new.
-        from filelock import FileLock, Timeout
-
-    make_root(layout)
-    atomic.make_folder(layout.local)
-    lock = FileLock(os.path.join(layout.local, "lock"))
-    try:
-        with looks.aside():  # It looks at every folder above, the home among them.
-            lock.acquire(timeout=wait, poll_interval=0.02)
-    except Timeout:
-        raise BusyError("busy", layout.root, "another memsync is running", "Try again in a moment.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

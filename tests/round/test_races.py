@@ -4,8 +4,9 @@ import os
 import threading
 
 import pytest
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from memsync.device.opening import opened
 from memsync.disk import atomic
 from memsync.round.steps import Options, run_round
 from memsync.store.remote.drive import DriveRemote
@@ -138,6 +139,15 @@ def test_a_second_round_waits_for_the_first_and_then_gives_up(lab):
     assert kinds(run_round(lab.a.machine, Options(), wait=0)) == ["busy"] and "<more>" not in lab.published()
     threading.Timer(0.2, lock.release).start()
     assert lab.a.sync().sent
+
+
+def test_a_round_keeps_out_filelock_which_the_first_release_uses(lab):
+    lab.a.migrate()
+    lock = FileLock(lab.a.root / "local/lock")
+    with opened(lab.a.machine), pytest.raises(Timeout):
+        lock.acquire(timeout=0)
+    with lock.acquire(timeout=0):
+        assert lock.is_locked
 
 
 def test_commits_made_with_git_sync_like_any_other(lab):
