@@ -21,6 +21,4 @@ class Surroundings:
     interactive: bool
     unattended: bool
     clock: Callable[[], float]
-
-    def __init__(self, **fields: object) -> None:
-        vars(self).update(fields)
+    store: str | None

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from memsync.surroundings import Surroundings
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 # The store that is being acted on, if the environment does not decide that.
 _chosen: list["Machine"] = []
+
+
+class _Found(SimpleNamespace, Surroundings):
+    """The surroundings as the environment gives them."""
 
 
 @contextmanager
@@ -46,7 +51,7 @@ def surroundings() -> Surroundings:
     host = os.environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
     memsync_home, claude_dir = (os.environ.get(name) for name in ("MEMSYNC_HOME", "CLAUDE_CONFIG_DIR"))
     unattended = bool(os.environ.get("MEMSYNC_UNATTENDED"))
-    return Surroundings(
+    return _Found(
         home=os.path.expanduser("~"),
         name=host.partition(".")[0] or "device",
         memsync_home=os.path.expanduser(memsync_home) if memsync_home else None,
@@ -55,4 +60,5 @@ def surroundings() -> Surroundings:
         interactive=on_terminal() and not unattended,
         unattended=unattended,
         clock=time.time,
+        store=None,
     )

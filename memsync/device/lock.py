@@ -30,10 +30,12 @@ def _take_if_free(path: str, held: ExitStack) -> bool:
         import fcntl
 
         with suppress(OSError), ExitStack() as attempt:
-            file = attempt.enter_context(open(path, "ab"))
+            # It is never made here. On a disk without `flock`, filelock would take it for another run's.
+            file = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+            attempt.callback(os.close, file)
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             attempt.callback(fcntl.flock, file, fcntl.LOCK_UN)  # A fork may have the file open too.
-            if os.fstat(file.fileno()).st_nlink:  # Some versions of filelock remove it as they let go.
+            if os.fstat(file).st_nlink:  # Some versions of filelock remove it as they let go.
                 held.push(attempt.pop_all())
                 return True
     return False

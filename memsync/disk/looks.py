@@ -54,7 +54,9 @@ class Watch:
 
 def _is_found(question: str, answer: Any) -> bool:
     """Whether a look can have the same answer only while its file is there."""
-    return type(answer) is tuple and (question == "stat" or (":" in question and type(answer[0]) is tuple))
+    if question in _QUESTIONS or question == "variable":
+        return question == "stat" and type(answer) is tuple
+    return type(answer[0]) is tuple  # It is `summarised`, and that is the file's stamp.
 
 
 current: ContextVar[Watch | None] = ContextVar("watch", default=None)

@@ -100,7 +100,7 @@ class Scan:
 
     @property
     def digest(self) -> bytes | None:
-        """The `stamp`, however new the timestamps are. It is quicker, and only for comparing with an earlier stamp."""
+        """For comparing with a saved `stamp`, and quicker to work out. Never save it: it may rest on new timestamps."""
         if self.missing or self._imagined:
             return None
         return hashlib.blake2b(marshal.dumps(self._listings, 2), digest_size=16).digest()

@@ -83,13 +83,13 @@ class Connection:
 
         return load_config(Layout(self._machine)).remote
 
-    def call(self, url: str | None) -> None:
+    def warm_up_for_news(self, url: str | None) -> None:
         """Start connecting for `is_at`. A `url` spares reading the settings."""
-        self._open(url or self._configured_url()).plain.call()
+        self._open(url or self._configured_url()).plain.warm_up_for_news()
 
-    def is_at(self, tip: Tip) -> bool:
-        """The check for news, after `call`. Whatever is wrong is reported when the round meets it."""
-        remote = self._open(self.url)
+    def is_at(self, tip: Tip, url: str | None) -> bool:
+        """The check for news. Whatever is wrong is reported when the round meets it."""
+        remote = self._open(url or self._configured_url())
         try:
             return remote.plain.is_at(tip)
         except RemoteError as error:

@@ -36,7 +36,7 @@ class _Record(NamedTuple):
 
 
 class Gate:
-    """The way into an ordinary round. It takes no lock, and changes only the last round's time and the log."""
+    """The way into an ordinary round. It takes no lock, and writes only in `cache/`."""
 
     def __init__(self, machine: Surroundings, connection: Connection, *, send: bool) -> None:
         self._machine, self._connection, self._send = machine, connection, send
@@ -74,13 +74,16 @@ class Gate:
 
     def _unless_there_is_news(self, record: _Record) -> "SyncReport | None":
         if record.tip:
-            self._connection.call(record.url)
+            self._connection.warm_up_for_news(record.url)
         from memsync.device import trouble  # While ssh connects.
         from memsync.reports import SyncReport
 
-        if record.tip and not self._connection.is_at(Tip(*record.tip)):
-            return None
-        if not trouble.has_ended_well(self._layout):  # Only now, since another round may have begun meanwhile.
+        is_quiet = (
+            trouble.has_ended_well(self._layout)
+            and (record.tip is None or self._connection.is_at(Tip(*record.tip), record.url))
+            and trouble.has_ended_well(self._layout)  # Another round may have begun meanwhile.
+        )
+        if not is_quiet:
             return None
         trouble.count_skipped_round(self._machine, in_step=bool(record.tip))
         return SyncReport(**record.report)

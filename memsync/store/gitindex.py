@@ -1,4 +1,4 @@
-"""`.git/index`, kept equal to `HEAD` for people who use plain git. memsync itself never reads it.
+"""`.git/index`, kept equal to `HEAD` for people who use plain git. memsync itself never goes by it.
 
 dulwich can only write it whole, which at 10,000 notes adds about 60 ms of CPU to every round that commits.
 """
@@ -7,6 +7,7 @@ import hashlib
 import os
 import struct
 import zlib
+from contextlib import suppress
 from typing import NamedTuple
 
 from memsync.disk import atomic
@@ -18,6 +19,8 @@ from memsync.store.trees import ROOT, TREE_MODE, Snapshot, Trees, join, mode_of
 # No stat data, as after `git read-tree`: git then compares content.
 _ENTRY = struct.Struct(">24xI12x20sH")
 _EXTENDED, _SKIP_WORKTREE = 0x4000, b"\x40\x00"
+# For the name and tree of each run: how many entries it has, and where they start and end in the file.
+_Spans = dict[tuple[bytes, str], tuple[int, int, int]]
 
 
 class _Run(NamedTuple):
@@ -25,7 +28,7 @@ class _Run(NamedTuple):
 
     name: bytes
     tree: str
-    size: int
+    entry_count: int
     entries: bytes
 
 
@@ -50,11 +53,19 @@ def _rows(trees: Trees, snapshot: Snapshot, folder: str) -> list[tuple[bytes, by
     return sorted(rows)
 
 
+def _last_written(path: str, cache: Cache) -> tuple[bytes, _Spans]:
+    """The index, unless it is no longer the one that was written here."""
+    checksum, spans = cache.get("index", "spans") or (None, None)
+    with suppress(OSError):
+        if (data := atomic.read(path)) and zlib.crc32(data) == checksum:
+            return data, spans or {}
+    return b"", {}
+
+
 def write_index(git_dir: str, trees: Trees, snapshot: Snapshot, cache: Cache) -> None:
-    """Write the index of a snapshot. Unless git has rewritten the last one, unchanged folders are copied from that."""
+    """Write the index of a snapshot. The folders that have not changed are copied from the last one."""
     path = os.path.join(git_dir, "index")
-    old, written = atomic.read(path) or b"", cache.get("index", "spans")
-    old_spans = written[1] if written and written[0] == zlib.crc32(old) else {}
+    old, old_spans = _last_written(path, cache)
     runs = [_Run(name, "", 1, row) for name, row in _rows(trees, snapshot, ROOT)]
     for folder, tree in snapshot.folders.items():
         name = f"{folder}/".encode()
@@ -64,9 +75,9 @@ def write_index(git_dir: str, trees: Trees, snapshot: Snapshot, cache: Cache) ->
         else:
             rows = _rows(trees, snapshot, folder)
             runs.append(_Run(name, tree, len(rows), b"".join(row for _, row in rows)))
-    data, spans = bytearray(b"DIRC" + struct.pack(">II", 3, sum(run.size for run in runs))), {}
+    data, spans = bytearray(b"DIRC" + struct.pack(">II", 3, sum(run.entry_count for run in runs))), {}
     for run in sorted(runs):
-        spans[run.name, run.tree] = run.size, len(data), len(data) + len(run.entries)
+        spans[run.name, run.tree] = run.entry_count, len(data), len(data) + len(run.entries)
         data += run.entries
     data += hashlib.sha1(data, usedforsecurity=False).digest()
     with refs.locked(path):

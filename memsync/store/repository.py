@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from memsync.disk import atomic
@@ -11,8 +12,9 @@ from memsync.disk.names import LITTER
 from memsync.errors import BusyError, DamagedError, MemsyncError
 from memsync.keys.meta import Meta, Record
 from memsync.notes.blob import Files
-from memsync.store import gitindex, health, refs
+from memsync.store import gitindex, refs
 from memsync.store.commits import Commit, Commits
+from memsync.store.health import ends_with_its_checksum, torn_files
 from memsync.store.layout import ATTRIBUTES, ATTRIBUTES_NAME, read_marker, read_records
 from memsync.store.objects import BLOB, Objects
 from memsync.store.trees import META, Snapshot
@@ -102,7 +104,7 @@ class Store:
 
     def check_objects(self) -> None:
         """Raise `DamagedError` if history needs an object file that is torn. One that it does not need is removed."""
-        torn = health.torn_files(self.objects.folder, self.cache)
+        torn = torn_files(self.objects.folder, self.cache)
         if torn and (head := self.ref(BRANCH)):
             if any(path.endswith((".pack", ".idx")) for path in torn):
                 raise DamagedError(self.objects.folder, "a pack is torn")
@@ -165,11 +167,11 @@ class Store:
         """Bring `.git/index` to `HEAD`."""
         self.commits.remember(head)
         index = os.path.join(self.git_dir, "index")
-        if self.cache.get("head", "indexed") != head or not self.cache.of_file(
-            "head", index, health.ends_with_its_checksum
-        ):
-            gitindex.write_index(self.git_dir, self.trees, self.commits.snapshot(head), self.cache)
-            self.cache.put("head", "indexed", head)
+        with suppress(OSError):  # `sudo git status` may leave one that cannot be read.
+            if self.cache.get("head", "indexed") == head and self.cache.of_file("head", index, ends_with_its_checksum):
+                return
+        gitindex.write_index(self.git_dir, self.trees, self.commits.snapshot(head), self.cache)
+        self.cache.put("head", "indexed", head)
 
     def verify(self, head: str) -> None:
         """Read every object of a history. Raises `DamagedError`."""

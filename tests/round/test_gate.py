@@ -14,6 +14,7 @@ from memsync.disk import looks
 from memsync.disk.cache import RACY_NS
 from memsync.disk.watching import Environment, watched_clock, watching
 from memsync.round.gate import LIFETIME
+from memsync.surroundings import Surroundings
 from tests.support.gate import arm, was_skipped
 from tests.support.lab import files, kinds, let_files_age, note, posix_only, put
 
@@ -44,6 +45,10 @@ def test_the_command_skips_without_importing_the_round(lab):
     output = lab.a.run("sync")
     assert was_skipped(lab.a) and said in output and "memsync.round.gate" in output
     assert not [name for name in ("memsync.round.steps", "dulwich", "filelock") if name in output]
+
+
+def test_the_gates_surroundings_have_every_field_of_a_machine():
+    assert Surroundings.__annotations__ == memsync.Machine.__annotations__
 
 
 def test_files_that_come_and_go_beside_the_projects_keep_the_gate(lab, app):

@@ -69,6 +69,11 @@ def test_a_repository_that_has_gone_is_reported(lab, app):
     assert kinds(lab.a.sync()) == ["no-repository"]
 
 
+def test_the_round_after_a_failure_makes_one_connection(lab, app):
+    put(lab.a.root / "cache/failure.json", "{}")
+    assert sync_counting_connections(lab.a)[1] == 1 and not was_skipped(lab.a)
+
+
 def test_a_setting_that_forbids_ssh_is_heeded_before_the_call(lab, app):
     put(lab.a.home / ".gitconfig", '[protocol "ssh"]\nallow = never\n')
     report, connections = sync_counting_connections(lab.a)

@@ -1,5 +1,6 @@
 """Claude Code, other rounds, other devices and plain git, all at work at once."""
 
+import errno
 import os
 import threading
 
@@ -148,6 +149,19 @@ def test_a_round_keeps_out_filelock_which_the_first_release_uses(lab):
         lock.acquire(timeout=0)
     with lock.acquire(timeout=0):
         assert lock.is_locked
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:flock")
+def test_a_disk_without_flock_is_locked_another_way(lab, monkeypatch):
+    def unsupported(*arguments):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    lab.a.migrate()
+    assert kinds(run_round(lab.a.machine, Options(), wait=0)) == []
+    with opened(lab.a.machine):
+        assert kinds(run_round(lab.a.machine, Options(), wait=0)) == ["busy"]
 
 
 def test_commits_made_with_git_sync_like_any_other(lab):

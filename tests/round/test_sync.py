@@ -1,5 +1,6 @@
 """Rounds between two laptops."""
 
+import errno
 import shutil
 import time
 
@@ -21,6 +22,23 @@ def test_gits_index_follows_whatever_git_did_to_it(lab, meanwhile):
         lab.a.sync()
         in_head = git(lab.a.store, "ls-tree", "-r", "--format=%(objectmode) %(objectname) 0%x09%(path)", "HEAD")
         assert git(lab.a.store, "ls-files", "--stage") == in_head
+
+
+@pytest.mark.parametrize("more", ["", "More.\n"])
+def test_an_index_that_cannot_be_read_is_replaced(lab, monkeypatch, more):
+    project = lab.a.project("code/app", {"n.md": note("n")})
+    lab.a.migrate()
+    project.append("n.md", more)
+    index = lab.a.store / ".git/index"
+    closed, real = index.stat().st_ino, open
+
+    def refusing(path, *arguments, **options):
+        if path == str(index) and index.stat().st_ino == closed:
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr("builtins.open", refusing)
+    assert lab.a.sync().complete and git(lab.a.store, "status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize("remote_first", [True, False])

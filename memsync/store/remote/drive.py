@@ -54,8 +54,8 @@ class DriveRemote:
     def warm_up(self) -> None:
         """There is nothing to connect."""
 
-    def call(self) -> None:
-        """Nor to call."""
+    def warm_up_for_news(self) -> None:
+        """There is nothing to connect."""
 
     def close(self) -> None:
         """Nothing stays open."""

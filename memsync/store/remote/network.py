@@ -79,8 +79,8 @@ class NetworkRemote:
         """See `Remote.warm_up`. Only ssh connects in the background."""
         self._start(PUSH)
 
-    def call(self) -> None:
-        """See `PlainRemote.call`."""
+    def warm_up_for_news(self) -> None:
+        """See `PlainRemote.warm_up_for_news`."""
         self._start(FETCH)
 
     def _start(self, service: str) -> None:
@@ -128,7 +128,7 @@ class NetworkRemote:
         return False
 
     def _is_at(self, tip: Tip) -> bool:
-        """Importing dulwich slows ssh's handshake by a twentieth, so what it made of a greeting is remembered."""
+        """What dulwich made of ssh's greeting is remembered: importing it meanwhile slows the round by 14 ms."""
         if self._ssh is None:
             return not self._look(tip, tip.head or "")
         self._checked_address()
@@ -137,11 +137,10 @@ class NetworkRemote:
         if meaning == tip and channel.greets_with(greeting):
             self._ssh.drop(FETCH)
             return True
-        if self._look(tip, tip.head or ""):
-            return False
-        cache.put("ssh", "greeting", (tuple(tip), channel.unread))
-        cache.save()
-        return True
+        if is_there := not self._look(tip, tip.head or ""):  # A look leaves the greeting unread.
+            cache.put("ssh", "greeting", (tuple(tip), channel.unread))
+            cache.save()
+        return is_there
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
