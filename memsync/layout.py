@@ -24,6 +24,9 @@ class Layout:
         self.backups = os.path.join(self.root, "backups")
         # It is there from a run's start until it, or a later run, has finished what it began.
         self.running = os.path.join(self.local, "running")
+        self.last_round = os.path.join(self.cache, "last.json")
+        # Where an unattended round that could do nothing says why. The next round that works removes it.
+        self.failure = os.path.join(self.cache, "failure.json")
 
     def shorten(self, path: str) -> str:
         """A path with `~` for the home and `/` between parts, so that it survives a change of home."""

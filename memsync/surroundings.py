@@ -1,7 +1,7 @@
-"""A `Machine`, for the code that runs before the remote is called.
+"""A `Machine`, for the code that a skipped round runs.
 
-ssh takes most of a quiet round's time and can start only after that code has loaded. Importing `dataclasses` takes as
-long as starting Python does, so that code does without it: without `memsync.config` and `memsync.reports` too.
+Importing `dataclasses` takes as long as starting Python does. So that code does without it, and therefore without
+`memsync.config` and `memsync.reports`.
 """
 
 import os

@@ -30,12 +30,14 @@ def _run(arguments: list[str]) -> int:
     # Rounds run all day, and importing click would be a good part of their time.
     if arguments in (["sync"], ["push"], ["pull"]):
         from memsync.cli.environment import surroundings
-        from memsync.cli.output import show_round
+        from memsync.cli.output import show_nothing_new, show_round
         from memsync.device.names import has_a_choice
         from memsync.round.asked import asked_round
+        from memsync.round.gate import Skipped
 
         if not has_a_choice(here := surroundings()):
-            return show_round(asked_round(here, send=arguments != ["pull"]))
+            round = asked_round(here, send=arguments != ["pull"])
+            return show_nothing_new(round.remote) if isinstance(round, Skipped) else show_round(round)
     words = [word for word in arguments[1:] if word != "--json"]
     if arguments[:1] == ["search"] and words and not any(word.startswith("-") for word in words):
         from memsync.cli.environment import this_machine

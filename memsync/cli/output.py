@@ -140,6 +140,13 @@ def show_changes(changes: Iterable["Change"]) -> None:
         say(f"  {_MARKS[change.action]} {change.path}")
 
 
+def show_nothing_new(remote: str | None) -> int:
+    """Print that a round had nothing to do, and give its exit code."""
+    no_remote = "There is no remote: set one with `memsync remote URL`."
+    say("Nothing new." if remote else f"Nothing new. {in_this_store(no_remote)}")
+    return DONE
+
+
 def show_round(report: "SyncReport", *, list_changes: bool = True) -> int:
     """Print what a round did, and give its exit code."""
     show_projects(report.projects, PLANNED if report.dry_run else STATES)
@@ -163,8 +170,7 @@ def show_round(report: "SyncReport", *, list_changes: bool = True) -> int:
     if done:
         say(f"{', '.join(done)[0].upper()}{', '.join(done)[1:]}.")
     elif report.complete and not report.notices:
-        no_remote = "There is no remote: set one with `memsync remote URL`."
-        say("Nothing new." if report.remote else f"Nothing new. {in_this_store(no_remote)}")
+        show_nothing_new(report.remote)
     for path in report.overlaps:
         say(f"* {path}: both sides rewrote the same text, and both versions were kept. `memsync review` settles it.")
     return finish(report)

@@ -3,18 +3,23 @@
 from memsync.config import Machine
 from memsync.reports import SyncReport
 from memsync.round.asked import asked_round
+from memsync.round.gate import Skipped
 
 
 def sync(machine: Machine, *, dry_run: bool = False, allow_deletes: bool = False) -> SyncReport:
     """One full round. With no remote it commits locally."""
-    return asked_round(machine, send=True, dry_run=dry_run, allow_deletes=allow_deletes)
+    return _report(asked_round(machine, send=True, dry_run=dry_run, allow_deletes=allow_deletes))
 
 
 def pull(machine: Machine) -> SyncReport:
     """A round that sends nothing."""
-    return asked_round(machine, send=False)
+    return _report(asked_round(machine, send=False))
 
 
 def push(machine: Machine) -> SyncReport:
     """An ordinary round: nothing can be sent without merging what is there."""
     return sync(machine)
+
+
+def _report(round: SyncReport | Skipped) -> SyncReport:
+    return SyncReport(remote=round.remote) if isinstance(round, Skipped) else round

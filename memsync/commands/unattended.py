@@ -49,7 +49,7 @@ def _attempt(machine: Machine, work: Callable[[], SyncReport | None]) -> JobResu
     if stopped[0].kind != "not-migrated" and os.path.isdir(layout.root):
         log(layout, machine.clock(), [f"unattended round failed: {stopped[0]}"])
         with suppress(OSError):
-            state.save(trouble.failure_path(layout), result)
+            state.save(layout.failure, result)
     return result
 
 
@@ -73,8 +73,8 @@ def _ordinary_round(machine: Machine, before: "Callable[[Device, Store], None] |
     """After `uninstall`, it only takes an open conversation's notes to the native folder."""
     with closing(Connection(machine)) as connection:
         gate = Gate(machine, connection, send=True)
-        if before is None and (report := gate.skip()):
-            return report
+        if before is None and (skipped := gate.skip()):
+            return SyncReport(remote=skipped.remote)
         from memsync.round.steps import Options, run_round
         from memsync.round.watched import watched
 
@@ -210,8 +210,8 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
         briefing.look_for_overlaps()
         with closing(Connection(machine)) as connection:
             gate, is_ordinary = Gate(machine, connection, send=send), not project or _is_adopted(layout, project)
-            if is_ordinary and (report := gate.skip()):
-                return report
+            if is_ordinary and (skipped := gate.skip()):
+                return SyncReport(remote=skipped.remote)
             from memsync.commands.starting import prepare
             from memsync.round.steps import Options, run_round
             from memsync.round.watched import watched

@@ -7,12 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from memsync.device.log import log
+from memsync.config import Machine
 from memsync.disk import state
 from memsync.disk.state import NOTHING
 from memsync.layout import Layout
 from memsync.reports import Problem
-from memsync.surroundings import Surroundings
 
 DAY = 24 * 60 * 60
 # These go away by themselves, and are worth telling only once they have lasted a day.
@@ -58,16 +57,6 @@ class Told(NamedTuple):
     of_remote: Mapping[str, float] = NOTHING
 
 
-def result_path(layout: Layout) -> str:
-    """Where the last round left its result."""
-    return os.path.join(layout.cache, "last.json")
-
-
-def failure_path(layout: Layout) -> str:
-    """Where an unattended round that could do nothing says why. The next round that works removes it."""
-    return os.path.join(layout.cache, "failure.json")
-
-
 def job_result_path(layout: Layout, task: str) -> str:
     """Where the scheduled `sync` or `garden` last left its result."""
     return os.path.join(layout.cache, f"scheduled-{task}.json")
@@ -75,24 +64,8 @@ def job_result_path(layout: Layout, task: str) -> str:
 
 def last_result(layout: Layout) -> LastRound:
     """The last round's result."""
-    last = state.load(result_path(layout), LastRound)
+    last = state.load(layout.last_round, LastRound)
     return last._replace(remote_problems=tuple(replace(problem, stops="remote") for problem in last.remote_problems))
-
-
-def has_ended_well(layout: Layout) -> bool:
-    """Whether the last round is over, and left the remote with everything and the person with nothing to do."""
-    if os.path.exists(layout.running) or os.path.exists(failure_path(layout)):
-        return False
-    last = last_result(layout)
-    return last.time is not None and last.behind is None and not (last.problems or last.remote_problems)
-
-
-def count_skipped_round(machine: Surroundings, *, in_step: bool) -> None:
-    """A round that the gate has skipped is the last round all the same."""
-    layout, now = Layout(machine), machine.clock()
-    last = last_result(layout)
-    state.save(result_path(layout), last._replace(time=now, good=now if in_step else last.good))
-    log(layout, now, [f"{'unattended round' if machine.unattended else 'round'}: nothing has changed"])
 
 
 def job_result(layout: Layout, task: str) -> JobResult:
@@ -108,13 +81,13 @@ def recent_notices(last: LastRound, now: float) -> dict[Problem, float]:
 
 def failures(layout: Layout) -> list[Problem]:
     """Why the last unattended round, or the scheduled garden, could do nothing."""
-    return [*state.load(failure_path(layout), JobResult).problems, *job_result(layout, "garden").problems]
+    return [*state.load(layout.failure, JobResult).problems, *job_result(layout, "garden").problems]
 
 
 def overdue(layout: Layout, now: float) -> Problem | None:
     """No good sync for a day, although rounds have been tried. A laptop that was only asleep has none."""
     last = last_result(layout)
-    causes = last.remote_problems + state.load(failure_path(layout), JobResult).problems
+    causes = last.remote_problems + state.load(layout.failure, JobResult).problems
     since = last.good if causes and last.good else last.behind
     if not since or now - since < DAY:
         return None
@@ -123,7 +96,7 @@ def overdue(layout: Layout, now: float) -> Problem | None:
     return Problem("overdue", "memory", cause, "Run `memsync sync`.")
 
 
-def untold(machine: Surroundings) -> list[Problem]:
+def untold(machine: Machine) -> list[Problem]:
     """What needs the person and has not been shown to them. From now on it counts as shown."""
     layout, now = Layout(machine), machine.clock()
     last, path = last_result(layout), os.path.join(layout.cache, "told.json")

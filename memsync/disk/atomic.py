@@ -130,7 +130,7 @@ def temporary_for(path: str) -> str:
     return os.path.join(folder, f".{zlib.crc32(os.fsencode(name)):08x}{TEMPORARY_SUFFIX}")
 
 
-def create(path: str, chunks: Iterable[bytes], mode: int | None = None, *, replaces: bool = False) -> None:
+def create(path: str, chunks: Iterable[bytes | bytearray], mode: int | None = None, *, replaces: bool = False) -> None:
     """Write a file under a name that nothing reads yet. One that `replaces` another is flushed even in a batch."""
     with open(path, "xb") as file:
         if mode is not None:
@@ -142,7 +142,9 @@ def create(path: str, chunks: Iterable[bytes], mode: int | None = None, *, repla
 
 
 @contextmanager
-def staged(temporary: str, chunks: Iterable[bytes], mode: int | None = None, *, replaces: bool = True) -> Iterator[str]:
+def staged(
+    temporary: str, chunks: Iterable[bytes | bytearray], mode: int | None = None, *, replaces: bool = True
+) -> Iterator[str]:
     """A complete file, already on the disk, for the caller to rename. Removed if it does not."""
     make_folder(os.path.dirname(temporary))
     remove(temporary)  # Never truncated: what a kill left may be a second link to a note.
@@ -170,7 +172,7 @@ def replace(source: str, target: str) -> None:
     sync_folder(os.path.dirname(target))
 
 
-def write(path: str, data: bytes, mode: int | None = None) -> None:
+def write(path: str, data: bytes | bytearray, mode: int | None = None) -> None:
     """Write a file that only memsync writes, under the lock."""
     with _in_the_name_of(path), staged(temporary_for(path), [data], mode, replaces=os.path.exists(path)) as temporary:
         replace(temporary, path)

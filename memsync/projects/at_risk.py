@@ -25,7 +25,7 @@ _KEEP_NOTES_HERE = ("held", "secret", "unreadable", "foreign-pointer")
 def risk(layout: Layout, config: Config, directory: str) -> Problem | None:
     """The first reason why a conversation in a directory cannot count on its notes reaching the remote."""
     last = trouble.last_result(layout)
-    reasons = list(state.load(trouble.failure_path(layout), trouble.JobResult).problems)
+    reasons = list(state.load(layout.failure, trouble.JobResult).problems)
     reasons += last.remote_problems if config.remote else [NO_REMOTE]
     reasons += _left_out(layout, config, project_of(os.path.realpath(directory)))
     reasons += [problem for problem in last.problems if problem.kind in _KEEP_NOTES_HERE]

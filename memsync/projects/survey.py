@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from operator import attrgetter
 
 from memsync.checkouts.roots import is_checkout
 from memsync.claude import paths
@@ -121,7 +122,7 @@ class Survey:
     @property
     def places(self) -> list[Place]:
         """The places, in order."""
-        return sorted(self._places.values(), key=lambda place: place.id)
+        return sorted(self._places.values(), key=attrgetter("id"))
 
     def save(self) -> None:
         """Remember each place's key. Those that must send nothing more are in `.git` too, in case `local/` is lost."""

@@ -83,10 +83,6 @@ class Connection:
 
         return load_config(Layout(self._machine)).remote
 
-    def warm_up_for_news(self, url: str | None) -> None:
-        """Start connecting for `is_at`. A `url` spares reading the settings."""
-        self._open(url or self._configured_url()).plain.warm_up_for_news()
-
     def is_at(self, tip: Tip, url: str | None) -> bool:
         """The check for news. Whatever is wrong is reported when the round meets it."""
         remote = self._open(url or self._configured_url())

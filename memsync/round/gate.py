@@ -8,19 +8,23 @@ import marshal
 import os
 import zlib
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memsync.disk import atomic, looks
 from memsync.layout import Layout
 from memsync.round.connection import Connection
+from memsync.round.skipped import count_as_round, has_ended_well
 from memsync.store.remote.interface import Tip
 from memsync.surroundings import Surroundings
 
-if TYPE_CHECKING:
-    from memsync.reports import SyncReport
-
 # Whatever a record may have missed is delayed by no more than this.
 LIFETIME = 3600.0
+
+
+class Skipped(NamedTuple):
+    """A round that was not needed. Its report would have named the `remote`, and nothing else."""
+
+    remote: str | None
 
 
 class _Record(NamedTuple):
@@ -31,7 +35,7 @@ class _Record(NamedTuple):
     would_send: bool
     url: str | None  # It spares reading the settings, unless it holds a password.
     tip: tuple[str, str | None] | None
-    report: dict[str, Any]
+    remote: str | None  # As a report shows it.
     answers: list[tuple[looks.Look, Any]]
 
 
@@ -46,12 +50,14 @@ class Gate:
         self._run = (*caller, layout.root, looks.ask("stat", __file__))  # Installing another release changes the last.
         self._path = os.path.join(layout.cache, f"quiet-{zlib.crc32(ascii(caller).encode()):08x}.bin")
 
-    def skip(self) -> "SyncReport | None":
-        """The report of a round, if it is certain to do nothing."""
+    def skip(self) -> Skipped | None:
+        """Skip the round, if it is certain to do nothing."""
         with suppress(Exception):  # Whatever is wrong, the full round meets it and says so.
             if record := self._load():
-                if self._is_quiet_here(record) and (report := self._unless_there_is_news(record)):
-                    return report
+                # Another round may have begun while the remote was asked.
+                if self._is_quiet_here(record) and self._is_quiet_there(record) and has_ended_well(self._layout):
+                    count_as_round(self._machine, in_step=bool(record.tip))
+                    return Skipped(record.remote)
                 if record.would_send or not self._send:
                     atomic.remove(self._path)
         return None
@@ -68,34 +74,21 @@ class Gate:
         return (
             (record.would_send or not self._send)
             and 0 <= self._machine.clock() - record.time < LIFETIME
-            and not os.path.exists(self._layout.running)
+            and has_ended_well(self._layout)
             and all(looks.still_holds(look, answer, environ) for look, answer in record.answers)
         )
 
-    def _unless_there_is_news(self, record: _Record) -> "SyncReport | None":
-        if record.tip:
-            self._connection.warm_up_for_news(record.url)
-        from memsync.device import trouble  # While ssh connects.
-        from memsync.reports import SyncReport
+    def _is_quiet_there(self, record: _Record) -> bool:
+        return record.tip is None or self._connection.is_at(Tip(*record.tip), record.url)
 
-        is_quiet = (
-            trouble.has_ended_well(self._layout)
-            and (record.tip is None or self._connection.is_at(Tip(*record.tip), record.url))
-            and trouble.has_ended_well(self._layout)  # Another round may have begun meanwhile.
-        )
-        if not is_quiet:
-            return None
-        trouble.count_skipped_round(self._machine, in_step=bool(record.tip))
-        return SyncReport(**record.report)
-
-    def leave_record(self, began: float, report: "SyncReport", answers: list[tuple[looks.Look, Any]]) -> None:
+    def leave_record(self, began: float, remote: str | None, answers: list[tuple[looks.Look, Any]]) -> None:
         """Let later rounds be skipped while the looks of one that has done nothing have the same answers."""
         tip = self._connection.tip
-        if bool(report.remote) != bool(tip):
+        if bool(remote) != bool(tip):
             return
-        url = report.remote if report.remote == self._connection.url else None
-        record = _Record(self._run, began, self._send, url, tip and (tip.branch, tip.head), vars(report), answers)
-        with suppress(ValueError, OSError):  # marshal refuses a report that holds any change, problem or notice.
+        url = remote if remote == self._connection.url else None
+        record = _Record(self._run, began, self._send, url, tip and (tip.branch, tip.head), remote, answers)
+        with suppress(ValueError, OSError):
             data = marshal.dumps(tuple(record))
             with open(self._path, "wb") as file:  # No fsync: the checksum catches a torn file.
                 file.writelines((_checksum(data), data))

@@ -166,7 +166,7 @@ def _erase_caches(device: Device) -> None:
     device.cache.clear()
     for name in atomic.names_in(layout.cache):
         _remove(os.path.join(layout.cache, name))
-    state.save(trouble.result_path(layout), last._replace(problems=(), unattended_notices=()))
+    state.save(layout.last_round, last._replace(problems=(), unattended_notices=()))
 
 
 def _remove(path: str) -> None:

@@ -37,8 +37,8 @@ def record(device: Device, report: SyncReport, *, contacted: bool, in_step: bool
         unattended_notices=tuple(notices[-_KEPT_NOTICES:]),
     )
     with suppress(OSError):
-        state.save(trouble.result_path(layout), result)
-        atomic.remove(trouble.failure_path(layout))
+        state.save(layout.last_round, result)
+        atomic.remove(layout.failure)
     with suppress(OSError):  # `doctor` notices a copy that is out of date.
         refresh_index_copy(layout, device.config)
     summary = f"committed {plural(len(report.committed), 'file')}, received {len(report.received)}"
@@ -60,4 +60,4 @@ def drop_remote_problems(layout: Layout) -> None:
     """What went wrong with one remote says nothing of the next."""
     if (last := trouble.last_result(layout)).remote_problems:
         others = tuple(problem for problem in last.problems if problem not in last.remote_problems)
-        state.save(trouble.result_path(layout), last._replace(problems=others, remote_problems=()))
+        state.save(layout.last_round, last._replace(problems=others, remote_problems=()))

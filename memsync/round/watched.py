@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 
 from memsync.config import Machine
-from memsync.device import trouble
 from memsync.disk import cache, looks
 from memsync.layout import Layout
 from memsync.reports import SyncReport
 from memsync.round.gate import Gate
+from memsync.round.skipped import has_ended_well
 
 _BURST_NS = 60 * 10**9
 
@@ -27,9 +27,8 @@ def watched(machine: Machine, gate: Gate, round: Callable[[Machine], SyncReport]
     began = machine.clock()
     with watching(partial(_is_own, layout)) as watch:
         report = round(replace(machine, environ=Environment(machine.environ), clock=watched_clock(machine.clock)))
-    with suppress(OSError):
-        if not (watch.spoiled or report.sent) and trouble.has_ended_well(layout):
-            gate.leave_record(began, report, watch.to_ask_again())
+    if not watch.spoiled and report == SyncReport(remote=report.remote) and has_ended_well(layout):
+        gate.leave_record(began, report.remote, watch.to_ask_again())
     return report
 
 
@@ -37,7 +36,7 @@ def _is_in_a_burst(layout: Layout) -> bool:
     """Whether the last round has just moved the branch. So will this one, probably, and watching takes time."""
     with suppress(OSError):
         moved = os.stat(layout.in_store(".git/refs/heads/main")).st_mtime_ns
-        ended = os.stat(trouble.result_path(layout)).st_mtime_ns
+        ended = os.stat(layout.last_round).st_mtime_ns
         return ended - moved < cache.RACY_NS and time.time_ns() - moved < _BURST_NS
     return False
 

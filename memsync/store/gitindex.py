@@ -29,7 +29,7 @@ class _Run(NamedTuple):
     name: bytes
     tree: str
     entry_count: int
-    entries: bytes
+    entries: bytes | memoryview
 
 
 def _rows(trees: Trees, snapshot: Snapshot, folder: str) -> list[tuple[bytes, bytes]]:
@@ -71,7 +71,7 @@ def write_index(git_dir: str, trees: Trees, snapshot: Snapshot, cache: Cache) ->
         name = f"{folder}/".encode()
         if span := old_spans.get((name, tree)):
             count, start, end = span
-            runs.append(_Run(name, tree, count, old[start:end]))
+            runs.append(_Run(name, tree, count, memoryview(old)[start:end]))
         else:
             rows = _rows(trees, snapshot, folder)
             runs.append(_Run(name, tree, len(rows), b"".join(row for _, row in rows)))
@@ -81,5 +81,5 @@ def write_index(git_dir: str, trees: Trees, snapshot: Snapshot, cache: Cache) ->
         data += run.entries
     data += hashlib.sha1(data, usedforsecurity=False).digest()
     with refs.locked(path):
-        atomic.write(path, bytes(data))
+        atomic.write(path, data)
     cache.put("index", "spans", (zlib.crc32(data), spans))

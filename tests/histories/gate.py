@@ -50,7 +50,9 @@ class Quiet(Feature):
             before = everything(self.world)
             report = command(laptop.machine, *arguments)
         changed = before.items() ^ everything(self.world).items()
-        assert not changed and report in (None, *skipped), f"{device} skipped a round that does {report}: {changed}"
+        assert not changed and report in (None, memsync.SyncReport(remote=skipped[0].remote)), (
+            f"{device} skipped a round that does {report}: {changed}"
+        )
         self.world.tried.add("skips only idle rounds")
         return True
 

@@ -80,11 +80,10 @@ def test_a_setting_that_forbids_ssh_is_heeded_before_the_call(lab, app):
     assert kinds(report) == ["git-setting"] and connections == 0
 
 
-def test_the_command_starts_ssh_before_its_slow_imports_and_never_needs_dulwich(lab, app):
+def test_the_command_skips_without_its_slow_imports(lab, app):
     time.sleep(RACY_NS / 1e9)
     for _ in range(3):
         lab.a.run("sync")
     lab.a.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = re.findall(r"(?m)\| +([\w.]+)$", lab.a.run("sync"))
-    assert was_skipped(lab.a) and "dulwich" not in imported
-    assert imported.index("memsync.store.remote.channel") < imported.index("dataclasses")
+    assert was_skipped(lab.a) and "subprocess" in imported and not {"dulwich", "dataclasses"} & set(imported)

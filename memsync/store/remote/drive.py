@@ -54,9 +54,6 @@ class DriveRemote:
     def warm_up(self) -> None:
         """There is nothing to connect."""
 
-    def warm_up_for_news(self) -> None:
-        """There is nothing to connect."""
-
     def close(self) -> None:
         """Nothing stays open."""
 

@@ -52,9 +52,6 @@ class Remote(Protocol):
 class PlainRemote(Remote, Protocol):
     """A repository as git sees it, whatever it holds."""
 
-    def warm_up_for_news(self) -> None:
-        """Like `warm_up`, but for `is_at` and any fetch after it."""
-
     def is_at(self, tip: Tip) -> bool:
         """The check for news, which needs no store."""
 

@@ -77,17 +77,10 @@ class NetworkRemote:
 
     def warm_up(self) -> None:
         """See `Remote.warm_up`. Only ssh connects in the background."""
-        self._start(PUSH)
-
-    def warm_up_for_news(self) -> None:
-        """See `PlainRemote.warm_up_for_news`."""
-        self._start(FETCH)
-
-    def _start(self, service: str) -> None:
         if self._ssh and not self._ssh.is_started(FETCH):
-            with suppress(Fault):  # Using the service meets it again, and reports it.
+            with suppress(Fault):  # The push meets it again, and reports it.
                 self._checked_address()
-                self._ssh.start(service)
+                self._ssh.start(PUSH)
 
     def close(self) -> None:
         """See `Remote.close`."""

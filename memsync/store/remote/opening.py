@@ -50,9 +50,6 @@ class _Split:
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         self._target.push(commits, expected, head)
 
-    def warm_up_for_news(self) -> None:
-        self._source.warm_up_for_news()
-
     def is_at(self, tip: Tip) -> bool:
         return self._source.is_at(tip) and self._target.is_at(tip)
 
