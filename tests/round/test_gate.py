@@ -60,7 +60,7 @@ def test_files_that_come_and_go_beside_the_projects_keep_the_gate(lab, app):
 
 
 def test_a_round_that_fills_the_cache_leaves_no_record(lab, app):
-    for path in (lab.a.root / "cache").glob("*.bin"):
+    for path in (lab.a.root / "cache/pointers.bin", *lab.a.root.glob("cache/quiet-*")):
         path.unlink()
     lab.a.sync()
     assert not list(lab.a.root.glob("cache/quiet-*"))
@@ -144,6 +144,22 @@ def test_a_feature_that_is_on_keeps_the_gate_and_is_seen_by_it(lab, app, feature
     arm(lab.a)
     put(changed, note("new", "A new fact.\n"))
     assert lab.a.sync().sent
+
+
+def test_a_brain_that_is_checked_in_turn_gets_every_turn(lab, app, monkeypatch):
+    monkeypatch.setattr("memsync.brain.mirror.CHECKED_PER_ROUND", 1)
+    for name in ("two", "three"):
+        lab.a.project(f"code/{name}", {"one.md": note("one")})
+    memsync.refresh_brain(lab.a.machine, lab.a.home / "Brain")
+    pages = list(lab.a.home.glob("Brain/projects/*/one.md"))
+    assert len(pages) == 3
+    for page in pages:
+        for _ in range(7):
+            lab.a.sync()
+        page.unlink()
+        for _ in pages:
+            lab.a.sync()
+        assert page.exists()
 
 
 def holds(watch, environ=None):
