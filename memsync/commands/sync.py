@@ -22,4 +22,4 @@ def push(machine: Machine) -> SyncReport:
 
 
 def _report(round: SyncReport | Skipped) -> SyncReport:
-    return SyncReport(remote=round.remote) if isinstance(round, Skipped) else round
+    return round.report() if isinstance(round, Skipped) else round

@@ -74,7 +74,7 @@ def _ordinary_round(machine: Machine, before: "Callable[[Device, Store], None] |
     with closing(Connection(machine)) as connection:
         gate = Gate(machine, connection, send=True)
         if before is None and (skipped := gate.skip()):
-            return SyncReport(remote=skipped.remote)
+            return skipped.report()
         from memsync.round.steps import Options, run_round
         from memsync.round.watched import watched
 
@@ -211,7 +211,7 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
         with closing(Connection(machine)) as connection:
             gate, is_ordinary = Gate(machine, connection, send=send), not project or _is_adopted(layout, project)
             if is_ordinary and (skipped := gate.skip()):
-                return SyncReport(remote=skipped.remote)
+                return skipped.report()
             from memsync.commands.starting import prepare
             from memsync.round.steps import Options, run_round
             from memsync.round.watched import watched

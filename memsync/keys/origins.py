@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+# These are compiled when first used: ssh waits for this module to load.
 _URL = r"(?!file:)[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^\]]+\]|[^/:@]+)(?::\d*)?/+([^?#@]+)"
 _SCP = r"(?:[^/]*@)?(\[[^\]]+\]|[^/:\\]{2,}):(?!//)/*(.+)"
 _USER_INFO = r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^\s]{1,2000})@"

@@ -8,7 +8,7 @@ import marshal
 import os
 import zlib
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memsync.disk import atomic, looks
 from memsync.layout import Layout
@@ -17,14 +17,23 @@ from memsync.round.skipped import count_as_round, has_ended_well
 from memsync.store.remote.interface import Tip
 from memsync.surroundings import Surroundings
 
+if TYPE_CHECKING:
+    from memsync.reports import SyncReport
+
 # Whatever a record may have missed is delayed by no more than this.
 LIFETIME = 3600.0
 
 
 class Skipped(NamedTuple):
-    """A round that was not needed. Its report would have named the `remote`, and nothing else."""
+    """A round that was not needed."""
 
     remote: str | None
+
+    def report(self) -> "SyncReport":
+        """What it would have said. The command line does without this, and so without importing the reports."""
+        from memsync.reports import SyncReport
+
+        return SyncReport(remote=self.remote)
 
 
 class _Record(NamedTuple):

@@ -11,7 +11,7 @@ from memsync.config import Machine
 from memsync.disk import cache, looks
 from memsync.layout import Layout
 from memsync.reports import SyncReport
-from memsync.round.gate import Gate
+from memsync.round.gate import Gate, Skipped
 from memsync.round.skipped import has_ended_well
 
 _BURST_NS = 60 * 10**9
@@ -27,7 +27,7 @@ def watched(machine: Machine, gate: Gate, round: Callable[[Machine], SyncReport]
     began = machine.clock()
     with watching(partial(_is_own, layout)) as watch:
         report = round(replace(machine, environ=Environment(machine.environ), clock=watched_clock(machine.clock)))
-    if not watch.spoiled and report == SyncReport(remote=report.remote) and has_ended_well(layout):
+    if not watch.spoiled and report == Skipped(report.remote).report() and has_ended_well(layout):
         gate.leave_record(began, report.remote, watch.to_ask_again())
     return report
 

@@ -55,10 +55,10 @@ def _rows(trees: Trees, snapshot: Snapshot, folder: str) -> list[tuple[bytes, by
 
 def _last_written(path: str, cache: Cache) -> tuple[bytes, _Spans]:
     """The index, unless it is no longer the one that was written here."""
-    checksum, spans = cache.get("index", "spans") or (None, None)
+    checksum, spans = cache.get("index", "spans") or (None, {})
     with suppress(OSError):
         if (data := atomic.read(path)) and zlib.crc32(data) == checksum:
-            return data, spans or {}
+            return data, spans
     return b"", {}
 
 

@@ -50,7 +50,7 @@ class Quiet(Feature):
             before = everything(self.world)
             report = command(laptop.machine, *arguments)
         changed = before.items() ^ everything(self.world).items()
-        assert not changed and report in (None, memsync.SyncReport(remote=skipped[0].remote)), (
+        assert not changed and report in (None, skipped[0].report()), (
             f"{device} skipped a round that does {report}: {changed}"
         )
         self.world.tried.add("skips only idle rounds")

@@ -6,19 +6,13 @@ import time
 import pytest
 
 from memsync.disk.cache import RACY_NS
-from tests.support import servers
+from tests.store.test_remotes import ssh_calls, sshd  # noqa: F401
 from tests.support.gate import arm, was_skipped
 from tests.support.lab import git, kinds, let_files_age, note, put
 
 
-@pytest.fixture(scope="module")
-def sshd(tmp_path_factory):
-    with servers.Sshd(tmp_path_factory.mktemp("sshd")).running() as server:
-        yield server
-
-
 @pytest.fixture
-def app(lab, sshd, monkeypatch):
+def app(lab, sshd, monkeypatch):  # noqa: F811
     let_files_age(monkeypatch)
     sshd.client(lab.a.home, lab.a.bin / "ssh")
     project = lab.a.project("code/app", {"one.md": note("one")})
@@ -29,10 +23,9 @@ def app(lab, sshd, monkeypatch):
 
 
 def sync_counting_connections(laptop):
-    calls = laptop.home / ".ssh/calls"
-    calls.unlink()
+    before = len(ssh_calls(laptop))
     report = laptop.sync()
-    return report, len(calls.read_text().splitlines()) if calls.exists() else 0
+    return report, len(ssh_calls(laptop)) - before
 
 
 @pytest.mark.parametrize("change", [(), ("tag", "new", "main"), ("tag", "--delete", "old")])

@@ -75,7 +75,7 @@ def _decode(text: str) -> str:
 
 def parse_address(url: str) -> Address | None:
     """A URL, or the scp-like `user@host:path` or `[user@host:port]:path`. None if it is neither."""
-    if "[" in url and (match := re.fullmatch(_SCP_WITH_PORT, url)):
+    if "[" in url and (match := re.fullmatch(_SCP_WITH_PORT, url)):  # Compiling it would delay ssh.
         return Address("ssh", match["host"], int(match["port"]), match["path"], match["user"] or match["outer"] or "")
     if match := re.fullmatch(_SCP, url):
         return Address("ssh", match["host"].strip("[]"), None, match["path"], match["user"] or "")
