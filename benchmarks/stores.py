@@ -21,7 +21,7 @@ from memsync.history.checkout import advance
 from memsync.history.messages import create_commit
 from memsync.keys.rules import DIRECTORY, IGNORE, ORIGIN
 from memsync.notes.blob import Blob
-from memsync.projects.rulebook import Rulebook, give
+from memsync.projects.rules import Rulebook, give
 from tests.support.lab import REPOSITORY, Lab, Laptop, Project, note, put
 
 MOST_ADDED, MOST_SECONDS = 0.05, 60

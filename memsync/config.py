@@ -36,7 +36,7 @@ class Config(NamedTuple):
 
     # The remote's address, from `migrate --remote` or `remote`. Remove it to keep history on this device alone.
     remote: str = ""
-    # Claude Code's config directories. Each one that a round runs under is added.
+    # Claude Code's config directories. Each one that `migrate` or `install` runs under is added.
     claude_dirs: tuple[str, ...] = ()
     # The directories that this device alone ignores, from `ignore --here`.
     ignore: tuple[str, ...] = ()
@@ -50,6 +50,8 @@ class Config(NamedTuple):
     uninstalled: bool = False
     # Whether this machine may vanish, from `migrate --ephemeral`: it leaves no device record, and sends at once.
     ephemeral: bool = False
+    # Whether plain notes may go to a repository that anyone can read.
+    public: bool = False
     # The Brain's folder, from `brain DIR`. Remove it to stop writing there; the folder stays.
     brain: str = ""
     # Whether edits in the Brain's `projects/` go back to the store, from `brain --two-way`.
@@ -58,6 +60,8 @@ class Config(NamedTuple):
     carry: tuple[str, ...] = ()
     # The config directory that they are in: the one under which `carry` ran.
     carry_from: str = ""
+    # Whether only the files in projects are carried, since that directory is another store's. `carry` sets it.
+    carry_only_projects: bool = False
     # The garden's model, as `claude --model` takes it.
     garden_model: str = "haiku"
     # What one run of the garden may cost. Claude Code checks only after a request, so the last call can go over.

@@ -32,6 +32,10 @@ class RemoteError(MemsyncError):
     _stops = "remote"
 
 
+class OtherStoreError(RemoteError):
+    """The remote is another store's."""
+
+
 class BrainError(MemsyncError):
     """The Brain could not be used. A round reports this and goes on without it."""
 

@@ -18,6 +18,7 @@ class Layout:
         self.home = os.path.realpath(machine.home)
         self.root = os.path.realpath(machine.memsync_home or os.path.join(self.home, ".memsync"))
         self.config = os.path.join(self.root, "config.toml")
+        self.rules = os.path.join(self.root, "rules.json")
         self.store = os.path.realpath(os.path.join(self.root, "store"))
         self.local = os.path.join(self.root, "local")
         self.cache = os.path.join(self.root, "cache")

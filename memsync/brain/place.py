@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memsync.brain.views import ObsidianView, TwoWayView, VaultView
 from memsync.device.device import Device
+from memsync.device.stores import other_configs, other_stores
 from memsync.disk import state
 from memsync.disk.state import NOTHING
 from memsync.errors import BrainError, describe
@@ -118,6 +119,10 @@ class Brain:
             raise self.refusal("it is a file", "Give `memsync brain` a folder.")
         others = {device.layout.store: "the store", device.layout.root: "memsync's own folder"}
         others |= {os.path.realpath(folder): "Claude Code's own folder" for folder in device.claude_dirs}
+        others |= {layout.root: f"the {name} store" for name, layout in other_stores(device.layout).items()}
+        for name, config in other_configs(device.layout).items():
+            if config.brain:
+                others[os.path.realpath(device.layout.expand(config.brain))] = f"the Brain of the {name} store"
         for part in ("", GLOBAL, PROJECTS):  # Any of them can be a symlink.
             ours = fold(os.path.realpath(self.locate(part)))
             for other, what in others.items():

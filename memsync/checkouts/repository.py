@@ -3,37 +3,40 @@
 import hashlib
 import io
 import os
+import re
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count, islice
 
 from memsync.checkouts.roots import common_dir, git_dir
 from memsync.disk import atomic
-from memsync.disk.cache import Cache
 from memsync.disk.state import NOTHING
-from memsync.keys.origins import normalize_origin
 
+_FIRST_PARENT = re.compile(rb"tree [0-9a-f]+\nparent ([0-9a-f]+)\n")
 _EXCLUDE_NOTE = b"# memsync: this file holds the pointer to Claude Code's memory\n"
 
 
-def origin_of(directory: str, cache: Cache) -> str | None:
-    """The normalized address of the repository's `origin`."""
-    with suppress(OSError):
-        if common := common_dir(directory):
-            return cache.of_file("origins", f"{common}{os.sep}config", _read_origin)
-    return None
+def root_commit(git_dir: str, limit: int | None = None) -> str | None:
+    """The first commit, by first parents from `HEAD`. It is "" where there is none to find, as in a shallow clone.
 
+    None means that `limit` commits did not reach it.
+    """
+    from dulwich.objects import ObjectID
+    from dulwich.repo import Repo
 
-def _read_origin(path: str) -> str | None:
-    text = atomic.read(path) or b""
-    if b"origin" not in text:
+    # dulwich has no one class for what it finds wrong with a repository.
+    with suppress(Exception), Repo(git_dir, bare=True) as repository:
+        if repository.get_shallow():
+            return ""
+        commit = repository.head()
+        for _ in islice(count(), limit):
+            parent = _FIRST_PARENT.match(repository.object_store.get_raw(commit)[1])
+            if parent is None:
+                return commit.decode()
+            commit = ObjectID(parent[1])
         return None
-    from dulwich.config import ConfigFile
-
-    with suppress(KeyError, ValueError, StopIteration):
-        urls = ConfigFile.from_file(io.BytesIO(text)).get_multivar((b"remote", b"origin"), b"url")
-        return normalize_origin(next(iter(urls)).decode(errors="replace"))
-    return None
+    return ""
 
 
 def is_tracked(directory: str, path: str, environ: Mapping[str, str] = NOTHING) -> bool:

@@ -46,7 +46,7 @@ def common_dir(directory: str) -> str | None:
 def project_of(directory: str) -> str:
     """The project of a real path: its repository's main checkout, or else itself."""
     if is_bare(directory) and os.path.basename(directory) != ".git":
-        return directory
+        return submodule_of(directory) or directory
     top = directory
     while not is_checkout(top):
         top, below = os.path.dirname(top), top
@@ -55,8 +55,21 @@ def project_of(directory: str) -> str:
     own = git_dir(top)
     # A worktree counts only while git's own record of it still points back.
     if own and _follow(os.path.join(own, "gitdir")) == os.path.join(top, ".git") and (common := common_dir(top)):
-        return os.path.dirname(common) if os.path.basename(common) == ".git" else common
+        return os.path.dirname(common) if os.path.basename(common) == ".git" else submodule_of(common) or common
     return top
+
+
+def submodule_of(directory: str) -> str | None:
+    """The checkout of the submodule whose git directory this is. Claude Code keeps its worktrees' memory there."""
+    if f"{os.sep}modules{os.sep}" not in directory:
+        return None
+    from dulwich.config import ConfigFile
+
+    with suppress(OSError, ValueError, KeyError):
+        relative = ConfigFile.from_path(os.path.join(directory, "config")).get(b"core", b"worktree")
+        checkout = os.path.realpath(os.path.join(directory, os.fsdecode(relative)))
+        return checkout if git_dir(checkout) == directory else None
+    return None
 
 
 def worktrees(directory: str) -> list[str]:

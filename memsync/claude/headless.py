@@ -18,6 +18,7 @@ TIMEOUT_SECONDS = 300
 _BILLED = re.compile(
     r"CLAUDE_CODE_USE_(?!POWERSHELL_TOOL|NATIVE_FILE_SEARCH|COWORK_PLUGINS|CCR_V2)\w+|ANTHROPIC_(?:AUTH_TOKEN|API_KEY)"
 )
+_LOGIN = re.compile(r"CLAUDE_CONFIG_DIR|CLAUDE_CODE_OAUTH_TOKEN|ANTHROPIC_\w+")
 _OFF = ("", "0", "false", "no", "off", "none")
 _ISOLATION = ("--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands")
 # Without the first, `@path` in a prompt sends that file. Without the second, a refusal is retried for three minutes.
@@ -54,6 +55,11 @@ class Question(NamedTuple):
     schema: Mapping[str, object]
     model: str
     budget_usd: float
+
+
+def without_login(environ: Mapping[str, str]) -> dict[str, str]:
+    """An environment without what chooses an account or a provider, so that a config directory's own counts."""
+    return {name: value for name, value in environ.items() if not (_BILLED.fullmatch(name) or _LOGIN.fullmatch(name))}
 
 
 def billed_credentials(environ: Mapping[str, str], claude_dir: str) -> list[str]:

@@ -92,6 +92,17 @@ def with_rules(data: bytes | None, rules: Sequence[str]) -> bytes:
     return with_setting(data, "permissions", {**permissions, "allow": [*allowed, *missing]})
 
 
+def without_rule(data: bytes | None, rule: str) -> bytes | None:
+    """A settings file without an allow rule, or what was made only to hold it. Raises ValueError with the cause."""
+    permissions = dict(_part(parse_settings(data), "permissions", dict))
+    if rule not in _part(permissions, "allow", list):
+        return data
+    permissions["allow"] = [other for other in permissions["allow"] if other != rule]
+    if not permissions["allow"]:
+        del permissions["allow"]
+    return with_setting(data, "permissions", permissions or None)
+
+
 def _was_empty(parent: object, name: str) -> bool:
     return isinstance(parent, dict) and parent.get(name) in ([], {})
 

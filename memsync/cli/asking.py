@@ -34,13 +34,13 @@ def is_yes(text: str) -> bool:
 
 
 def agreed_to_send(
-    machine: memsync.Machine, url: str, plan: Callable[[], Sequence[memsync.Project]], *, ask: bool
+    machine: memsync.Machine, url: str, plan: Callable[[], Sequence[memsync.Project]], *, ask: bool, is_new: bool = True
 ) -> bool:
-    """Say what a new remote would get, and let the person leave projects out before anything is sent there."""
+    """Say what a remote would newly get, and let the person leave projects out before anything is sent there."""
     has_left_out = False
     while True:
         leaving = [project for project in plan() if project.folder and project.state != "detached"]
-        in_history = _say_what_history_has(machine, error=ask)
+        in_history = is_new and _say_what_history_has(machine, error=ask)
         if not (ask and (leaving or in_history or has_left_out)):
             return True
         rows = ((str(number), project.key, str(project.notes)) for number, project in enumerate(leaving, 1))

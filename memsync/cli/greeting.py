@@ -61,12 +61,14 @@ def _has_new_skills(layout: Layout) -> bool:
 def _briefing(machine: Machine, directory: str) -> str:
     layout = Layout(machine)
     with suppress(MemsyncError, OSError):
-        config, rules = load_config(layout), (layout.in_store("meta/rules"), os.path.join(layout.root, "rules.json"))
+        config, rules = load_config(layout), (layout.in_store("meta/rules"), layout.rules)
         has_rules = config.ignore or config.ignore_origins or config.only or any(map(os.path.exists, rules))
         if (has_rules or names_in_home(layout.home) != [DEFAULT]) and config.migrated and not config.uninstalled:
+            from memsync.device.opening import opened
             from memsync.projects.briefing import briefing
 
-            return briefing(layout, config, directory)
+            with opened(machine, dry_run=True) as (device, store):
+                return briefing(device, store, directory)
     return ""
 
 
@@ -74,7 +76,9 @@ def _risk(machine: Machine, directory: str) -> Problem | None:
     layout = Layout(machine)
     with suppress(MemsyncError):  # The round reports settings that cannot be read.
         if (config := load_config(layout)).ephemeral and not config.uninstalled:
+            from memsync.device.opening import opened
             from memsync.projects.at_risk import risk
 
-            return risk(layout, config, directory)
+            with opened(machine, dry_run=True, migrated=False) as (device, store):
+                return risk(device, store, directory)
     return None

@@ -17,7 +17,7 @@ from memsync.store.encrypted.key import GIVE_KEY, Key, require_pyrage
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.remote import KEEP_A_COPY
 from memsync.store.encrypted.verdict import Holds, Verdict, refusal
-from memsync.store.layout import ENCRYPTED_FORMAT, format_of
+from memsync.store.layout import says_encrypted
 from memsync.store.remote.interface import Tip
 from memsync.store.remote.opening import open_remote
 from memsync.store.repository import Store
@@ -45,7 +45,7 @@ def set_key(machine: Machine, key: str) -> Report:
         if url and not is_encrypted(store):  # A key turns encryption on for good, so the remote has to answer.
             _look(device, url, [given])
         give_key(device, url, given)
-        device.disk.do(drop_remote_problems, device.layout)
+        device.disk.do(drop_remote_problems, device)
         return Report(notices=device.findings.notices)
 
 
@@ -80,7 +80,7 @@ def encrypt(machine: Machine, *, new_key: bool = False, repair: bool = False) ->
 
 def is_encrypted(store: Store) -> bool:
     """Whether a store is sent only as ciphertext."""
-    return format_of(store.marker(store.snapshot)) >= ENCRYPTED_FORMAT
+    return says_encrypted(store.marker(store.snapshot))
 
 
 def _subject(device: Device) -> str:

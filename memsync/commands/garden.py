@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -14,9 +14,9 @@ from memsync.claude.headless import Failure
 from memsync.claude.paths import is_directory_name
 from memsync.claude.transcripts import working_directory
 from memsync.config import Machine
+from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
 from memsync.device.opening import opened
-from memsync.device.settings import load_config
 from memsync.disk import atomic
 from memsync.disk.disk import Disk
 from memsync.errors import BusyError, MemsyncError
@@ -28,7 +28,7 @@ from memsync.garden.scan import Plot, Unread, scan
 from memsync.garden.state import GardenState
 from memsync.garden.watermarks import batches, blamed
 from memsync.layout import is_within
-from memsync.projects.scope import Scope
+from memsync.projects.places import Placer
 from memsync.reports import Change, Problem, Report, SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.wording import plural
@@ -108,6 +108,7 @@ class _Run:
         self._waiting: set[str] = set()
         self._failures: Counter[str] = Counter()
         self._stopped = False
+        self._named: set[str] = set()  # The config directories whose payer has been named.
         self._setup: Problem | None = None
 
     def run(self) -> GardenReport:
@@ -166,26 +167,33 @@ class _Run:
             self._waiting.add(plot.name)
             return
         # A run can take many minutes, and an `ignore` counts from the moment that it is given.
-        scope = Scope(self._layout, load_config(self._layout))
-        if scope.excludes(self._layout.expand(plot.place)):
-            return
-        is_ignored = _ignored_by(scope, [self._layout.expand(unread.path) for unread in transcripts])
-        reading = read_transcripts(self._layout, transcripts, plot.seen, is_ignored)
+        with opened(self._machine, dry_run=True) as (device, store):
+            placer = Placer(device, store)
+            if placer.place(self._layout.expand(plot.place)).excluded:
+                return
+            is_ignored = _ignored_by(placer, [self._layout.expand(unread.path) for unread in transcripts])
+            reading = read_transcripts(self._layout, transcripts, plot.seen, is_ignored)
         self._problems += reading.problems
         self._notices += reading.notices
         if reading.full:
             self._waiting.add(plot.name)
         if reading.lines:
-            self._call(plot, reading)
+            self._call(plot, reading, self._account(transcripts[0].claude_dir))
         else:
             self._state.set_marks(reading.marks)
 
-    def _call(self, plot: Plot, reading: Reading) -> None:
-        config, environ = self._config, self._machine.environ
+    def _account(self, claude_dir: str) -> dict[str, str]:
+        """The environment in which `claude` uses a config directory's own account."""
+        folder, environ = self._layout.expand(claude_dir), self._machine.environ
+        if os.path.realpath(folder) == os.path.realpath(current_claude_dir(self._machine)):
+            return {**environ, **({"CLAUDE_CONFIG_DIR": folder} if self._machine.claude_dir else {})}
+        return headless.without_login(environ) | ({} if claude_dir == "~/.claude" else {"CLAUDE_CONFIG_DIR": folder})
+
+    def _call(self, plot: Plot, reading: Reading, environ: Mapping[str, str]) -> None:
+        config = self._config
         text = prompt.build_prompt(plot.memory, plot.overlaps, reading.lines, allow_global=config.garden_global)
         paths, size = tuple(unread.path for unread in reading.spoken), len(text.encode(errors="replace"))
-        if not self._calls:
-            self._name_payer()
+        self._name_payer(environ)
         if self._dry_run:
             self._calls.append(GardenCall(plot.name, paths, size))
             return
@@ -204,9 +212,11 @@ class _Run:
             self._fail(plot, reading, Failure("request", "the model's answer has no list of changes"))
         self._calls.append(GardenCall(plot.name, paths, size, reply.cost_usd, isinstance(changes, list)))
 
-    def _name_payer(self) -> None:
-        environ = self._machine.environ
+    def _name_payer(self, environ: Mapping[str, str]) -> None:
         claude_dir = environ.get("CLAUDE_CONFIG_DIR") or self._layout.expand("~/.claude")
+        if claude_dir in self._named:
+            return
+        self._named.add(claude_dir)
         for credential in headless.billed_credentials(environ, claude_dir):
             cause = f"it is set, so calls are billed by use, up to about ${self._config.garden_budget_usd:.2f} a run"
             self._announce(Problem("billed", credential, cause, "Unset it to use a Claude subscription instead."))
@@ -238,7 +248,7 @@ class _Run:
             self._state.set_marks({u.path: blamed(u.mark, failure.blame, alone=alone, now=now) for u in reading.spoken})
 
 
-def _ignored_by(scope: Scope, transcripts: list[str]) -> Callable[[str], bool]:
+def _ignored_by(placer: Placer, transcripts: list[str]) -> Callable[[str], bool]:
     """Whether what these conversations said in a directory must stay here. A worktree goes with its project."""
     starts = cache(lambda: {os.path.realpath(start) for start in map(working_directory, transcripts) if start})
 
@@ -246,22 +256,27 @@ def _ignored_by(scope: Scope, transcripts: list[str]) -> Callable[[str], bool]:
     def is_ignored(path: str) -> bool:
         if not is_directory_name(path):
             return False
-        if scope.is_ignored(directory := os.path.realpath(path)):
+        if (rule := placer.rule_against(directory := os.path.realpath(path))) and rule.binds:
             return True
         if os.path.isdir(directory):
-            return scope.excludes(project_of(directory))
+            return placer.place(project_of(directory)).excluded
         # The scan has found whose a removed worktree was, if a conversation started in it.
-        return scope.excludes(directory) and not any(is_within(directory, start) for start in starts())
+        return placer.place(directory).excluded and not any(is_within(directory, start) for start in starts())
 
     return is_ignored
 
 
 def _jobs(plots: list[Plot]) -> Iterator[tuple[Plot, list[Unread]]]:
-    """Each call's project and transcripts. Every project has its first call before any has a second."""
+    """Each call's project and transcripts. Every project has its first call before any has a second.
+
+    A call has the conversations of one config directory, since each may be another account's.
+    """
     queues = []
     for plot in plots:
         by_path = {unread.path: unread for unread in plot.transcripts}
-        groups = batches({path: unread.mark for path, unread in by_path.items()})
+        accounts = dict.fromkeys(unread.claude_dir for unread in plot.transcripts)
+        marks = ({path: u.mark for path, u in by_path.items() if u.claude_dir == account} for account in accounts)
+        groups = [group for each in marks for group in batches(each)]
         queues.append([(plot, [by_path[path] for path in group]) for group in groups])
     for jobs in zip_longest(*queues):
         yield from filter(None, jobs)

@@ -1,6 +1,7 @@
 """`migrate`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from memsync.commands.encryption import keep_encrypted, set_up_encryption
 from memsync.commands.ephemeral import (
@@ -17,8 +18,10 @@ from memsync.commands.setup.carry import offer_to_carry
 from memsync.config import Machine
 from memsync.device.device import Device, Progress
 from memsync.device.names import is_named
-from memsync.errors import MemsyncError
+from memsync.device.opening import opened
+from memsync.errors import MemsyncError, OtherStoreError
 from memsync.layout import Layout
+from memsync.projects.rules import given_file
 from memsync.reports import SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.store.repository import Store
@@ -70,19 +73,39 @@ def migrate(
             set_up_encryption(device, "" if offline else url, start=encrypt, key=key)
         if remote is not None:
             configure_remote(device, remote)
+        device.cover_claude_dir()
         limits = dict.fromkeys((*device.config.only, *map(device.layout.shorten, tops)))
         device.configure(only=tuple(limits), uninstalled=False, ephemeral=ephemeral or device.config.ephemeral)
 
     wanted = checkout_around(directory) if ephemeral else []
-    options = Options(fetch=not offline, take_over=take_over, wanted=wanted, every_project=True)
+    options = Options(
+        fetch=not offline, take_over=take_over, wanted=wanted, every_project=True, migrating=True, checks_remote=True
+    )
 
     def act(round: Round) -> None:
         if is_encrypted:
             keep_encrypted(round)
         offer_to_carry(round.device, round.store)
 
-    if is_named_store:
-        report = migrate_named(machine, targets, options, set_up, act, dry_run=dry_run)
-    else:
-        report = run_round(machine, options, act, before=set_up, dry_run=dry_run, migrated=False)
+    with _undone_for_another_store(machine, dry_run=dry_run):
+        if is_named_store:
+            report = migrate_named(machine, targets, options, set_up, act, dry_run=dry_run)
+        else:
+            report = run_round(machine, options, act, before=set_up, dry_run=dry_run, migrated=False)
     return needing_a_remote(report) if ephemeral else report
+
+
+@contextmanager
+def _undone_for_another_store(machine: Machine, *, dry_run: bool) -> Iterator[None]:
+    """If the remote turns out to be another store's, put back the settings and rules that led there."""
+    with opened(machine, dry_run=True, migrated=False) as (device, _):
+        config, given = device.config, given_file(device).value
+    try:
+        yield
+    except OtherStoreError:
+        if not dry_run:
+            with opened(machine, migrated=False) as (device, _):
+                device.configure(**config._asdict())
+                device.state.update(old_remote="")
+                given_file(device).update(**given._asdict())
+        raise

@@ -3,11 +3,14 @@
 import os
 import unicodedata
 
+from memsync.checkouts.roots import project_of
 from memsync.commands.names import called, ever_committed, from_brain, only_one, projects_called
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
+from memsync.keys.matching import own_key
 from memsync.keys.names import fold
 from memsync.layout import is_within
+from memsync.projects.places import Placer
 from memsync.projects.survey import Survey
 from memsync.setup.sources import path_in_store
 from memsync.store.repository import Store
@@ -40,7 +43,7 @@ def store_path(device: Device, store: Store, path: StrPath) -> str:
             return join(store.meta.folder(owners[0].key), _below(real, os.path.realpath(native)))
     if key := survey.place(survey.natives.project_of(real) or real).key:
         return store.meta.folder(key)
-    if fold(key := device.layout.shorten(real)) in store.meta.keys:
+    if fold(key := own_key(survey.place(real).natural, store.meta)) in store.meta.keys:
         return store.meta.folder(key)
     if not os.path.isabs(given) and ".." not in relative.split("/") and (named := _named(device, store, survey, given)):
         return named
@@ -64,6 +67,21 @@ def _named(device: Device, store: Store, survey: Survey, given: str) -> str | No
 
 def _below(path: str, folder: str) -> str:
     return unicodedata.normalize("NFC", path[len(folder) + 1 :].replace(os.sep, "/"))
+
+
+def project_key(device: Device, store: Store, text: str) -> str:
+    """`known_key`, but a directory means the project that is there on this device. Another's may have its path."""
+    directory = os.path.realpath(device.layout.expand(text))
+    if not os.path.isdir(directory) or project_of(directory) != directory:
+        return known_key(device, store, text)
+    place = Placer(device, store).place(directory)
+    key = place.key or own_key(place.natural, store.meta)
+    if fold(key) in store.meta.keys:
+        return store.meta.spelling(key)
+    if store.meta.is_another_repository(place.natural.key, place.repository):
+        cause = "the store has nothing of the project that is there. Its path is another repository's on another device"
+        raise MemsyncError("usage", place.id, cause, "If you mean that one, run the command on that device.")
+    return known_key(device, store, text)
 
 
 def known_key(device: Device, store: Store, text: str) -> str:

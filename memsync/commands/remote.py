@@ -7,6 +7,7 @@ from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
 from memsync.errors import MemsyncError
+from memsync.history.tips import last_tip
 from memsync.keys.origins import redact
 from memsync.layout import Layout
 from memsync.round.record import drop_remote_problems
@@ -30,7 +31,11 @@ def configure_remote(device: Device, url: StrPath) -> None:
     """Check an address, and make it the remote."""
     address = checked_address(device, url)
     if address != device.config.remote:
-        device.disk.do(drop_remote_problems, device.layout)
+        device.disk.do(drop_remote_problems, device)
+        if last_tip(device) and not device.state.value.old_remote:
+            device.state.update(old_remote=device.config.remote)
+        elif address == device.state.value.old_remote:
+            device.state.update(old_remote="")
     device.configure(remote=address)
 
 

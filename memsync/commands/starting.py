@@ -10,7 +10,8 @@ from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.keys.matching import Checkout, assign_keys
 from memsync.notes.blob import INDEX
-from memsync.projects.places import attached, read_pointer
+from memsync.projects.places import attached
+from memsync.projects.sighting import read_pointer
 from memsync.projects.survey import Survey
 from memsync.round.steps import Options, run_round
 from memsync.store.repository import Store
@@ -19,11 +20,11 @@ from memsync.store.trees import GLOBAL
 
 def _known_folder(device: Device, store: Store, project: str) -> str | None:
     """The folder that the store already has for a project, which may be about to get its pointer."""
-    survey = Survey(device, store, [project])
+    survey = Survey(device, store, [project], hurried=True)
     place = survey.place(project)
-    if place.excluded or place.tainted:
+    if place.excluded or place.unread_native:
         return None
-    present = [Checkout(key, other.seen.origin) for other, key in attached(survey.places) if other.exists]
+    present = [Checkout(key, other.repository) for other, key in attached(survey.places) if other.exists]
     key = place.key or assign_keys([place.natural], present, store.meta, device.id)[0]
     return store.meta.folder(key) if store.files(store.meta.folder(key)) else None
 
@@ -52,7 +53,7 @@ def prepare(machine: Machine, project: str, offer: Callable[[str], None], *, sen
         if not pointed and (known := _known_folder(device, store, project)):
             offer(_index_as_context(device, store, known))
     # Claude Code read the pointer before the hook ran, so with none this conversation uses the native folder.
-    options = Options(send=send, wanted=[project], starting=None if pointed else project)
+    options = Options(send=send, wanted=[project], starting=None if pointed else project, hurried=True)
     # What the store has must not wait for the remote. A project that it lacks must, to get the right key.
     if known:
         run_round(machine, options._replace(fetch=False), wait=wait)

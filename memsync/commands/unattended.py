@@ -13,6 +13,7 @@ from memsync.device.activity import conversation_mark, current_claude_dir, hook_
 from memsync.device.log import log
 from memsync.device.settings import load_config
 from memsync.device.state import Places, Remembered
+from memsync.device.stores import covers
 from memsync.device.trouble import JobResult
 from memsync.disk import atomic, state
 from memsync.disk.cache import Cache
@@ -204,6 +205,8 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
             _take_late_remote(machine)
         send = config.ephemeral  # It has no schedule to send what an earlier conversation could not.
         project = project_of(os.path.realpath(directory)) if os.path.isdir(directory) else None
+        if not covers(layout, config, current_claude_dir(machine)):  # Its hooks were copied from one that is.
+            project = None
         if project:
             leave_mark(conversation_mark(layout, project))
         briefing = _Briefing(machine, project, offer)
@@ -216,7 +219,7 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
             from memsync.round.steps import Options, run_round
             from memsync.round.watched import watched
 
-            options = Options(send=send)
+            options = Options(send=send, hurried=True)
             if project:
                 options = prepare(machine, project, briefing.set_index, send=send, wait=_LOCK_WAIT)
 

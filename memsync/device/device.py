@@ -77,8 +77,8 @@ class Device:
             self.disk.do(save_config, self.layout, changes)
         self.config = self.config._replace(**changes)
 
-    def note_claude_dir(self) -> None:
-        """Remember this run's Claude Code config directory: a scheduled run is not told of it."""
+    def cover_claude_dir(self) -> None:
+        """Sync this run's Claude Code config directory from now on. It may be another account's, so it takes a yes."""
         given = self.machine.claude_dir
         seen = self.layout.shorten(os.path.abspath(given)) if given else "~/.claude"
         self.configure(claude_dirs=tuple(dict.fromkeys((*self.config.claude_dirs, seen))))

@@ -37,6 +37,10 @@ class Findings:
         """Drop the notices that a later step has made untrue."""
         self._notices = {notice: None for notice in self._notices if not is_untrue(notice)}
 
+    def take_back_problems(self, is_over: Callable[[Problem], bool]) -> None:
+        """Drop the problems that no longer matter."""
+        self._problems = {topic: [p for p in found if not is_over(p)] for topic, found in self._problems.items()}
+
     @property
     def problems(self) -> tuple[Problem, ...]:
         """Each problem once."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from memsync.disk.state import NOTHING, ObjectId
+from memsync.keys.origins import Repository
 from memsync.reports import Problem
 
 # By folder of the store and path, a blob id, or None for no file.
@@ -38,6 +39,13 @@ class LocalState(NamedTuple):
     # The last round's `HEAD`, and how many times the store has since been found to lack it.
     head: ObjectId | None = None
     rewinds: int = 0
+    # Why the remote no longer has this store, until a round finds that it has.
+    lost_remote: tuple[Problem, ...] = ()
+    # The remote before `remote URL`, until a round has heard it out.
+    old_remote: str = ""
+    # When the forge was last found not to show the remote to everyone, and whether it has been found to since.
+    private_at: float | None = None
+    is_public: bool = False
 
 
 class Remembered(NamedTuple):
@@ -48,7 +56,15 @@ class Remembered(NamedTuple):
     detached: bool = False
     imports: tuple[str, ...] = ()  # Another tool's folders, being taken over.
     checkout: bool = False  # Whether the settings file has been kept out of its git.
+    wrote_pointer: bool = False  # A container's pointer may be its host's.
     obeyed: str | None = None  # The doubtful part of its settings with which the pointer was seen to work.
+    # What its git last showed or, while it is `kept_out`, all that it has shown since then.
+    repository: Repository | None = None
+    kept_out: bool = False
+    in_another_store: bool = False  # Where its pointer last led.
+    released: bool = False  # `unignore` has let it sync, whatever is unknown or only likely.
+    was_told: bool = False  # The person has been told that it stays here because something is unknown.
+    borrowed: str | None = None  # Another project's folder, in which its conversations may still write.
 
 
 class Places(NamedTuple):
@@ -95,3 +111,5 @@ class Installed(NamedTuple):
     originals: Mapping[str, str] = NOTHING
     # For each config directory, when its hooks were added.
     hooked: Mapping[str, float] = NOTHING
+    # Whether the rule that lets Claude write global notes stands beside each pointer. It was once in the user's file.
+    allows_by_project: bool = False

@@ -1,10 +1,14 @@
 """The `Machine` with which to act on each of a machine's stores."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 
-from memsync.config import Machine
+from memsync.config import Config, Machine
 from memsync.device.names import is_plain_word, names_in_home, root_of
+from memsync.device.settings import load_config
 from memsync.errors import MemsyncError
+from memsync.layout import Layout
 
 _SECRETS = ("MEMSYNC_TOKEN", "MEMSYNC_KEY", "MEMSYNC_REMOTE")
 
@@ -22,6 +26,36 @@ def without_secrets(machine: Machine) -> Machine:
     return replace(machine, environ={name: value for name, value in machine.environ.items() if name not in _SECRETS})
 
 
+def without_token(machine: Machine) -> Machine:
+    """For speaking to another host than the one that `MEMSYNC_TOKEN` is for."""
+    return replace(machine, environ={name: value for name, value in machine.environ.items() if name != "MEMSYNC_TOKEN"})
+
+
+def other_stores(layout: Layout) -> dict[str, Layout]:
+    """The machine's stores but one, by name."""
+    found = {name: Layout(machine) for name, machine in stores(Machine(layout.home, "")).items()}
+    return {name: other for name, other in found.items() if other.root != layout.root}
+
+
 def stores(machine: Machine) -> dict[str, Machine]:
     """Every store on a machine by name, each as `named_store` gives it, with the default one first."""
     return {name: named_store(machine, name) for name in names_in_home(machine.home)}
+
+
+def other_configs(layout: Layout) -> dict[str, Config]:
+    """The settings of the machine's other stores, by name. One whose settings cannot be read says so itself."""
+    found = {}
+    for name, other in other_stores(layout).items():
+        with suppress(MemsyncError, OSError):
+            found[name] = load_config(other)
+    return found
+
+
+def covers(layout: Layout, config: Config, claude_dir: str) -> bool:
+    """Whether a store syncs the projects of a Claude Code config directory."""
+    return os.path.realpath(claude_dir) in {os.path.realpath(layout.expand(path)) for path in config.claude_dirs}
+
+
+def covering_stores(layout: Layout, claude_dir: str) -> list[str]:
+    """The machine's other stores that sync the projects of a config directory."""
+    return [name for name, config in other_configs(layout).items() if covers(layout, config, claude_dir)]

@@ -24,10 +24,15 @@ NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 def parse(data: bytes | None, shape: type[T]) -> T:
     """The state in a file's bytes."""
+    return parse_whole(data or b"{}", shape) or shape()
+
+
+def parse_whole(data: bytes, shape: type[T]) -> T | None:
+    """The same, or None if the file is damaged."""
     with suppress(ValueError, TypeError, RecursionError):
-        state: T = _checked(json.loads(data or b"{}"), shape)
+        state: T = _checked(json.loads(data), shape)
         return state
-    return shape()
+    return None
 
 
 def dump(state: object) -> bytes:

@@ -34,6 +34,11 @@ class Unread(NamedTuple):
     mark: Watermark
 
     @property
+    def claude_dir(self) -> str:
+        """The config directory that it is in, shortened."""
+        return self.path.rsplit("/", 3)[0]
+
+    @property
     def version(self) -> str:
         """What changes when the file does."""
         return f"{self.size} {self.mtime}"
@@ -52,7 +57,7 @@ class Plot(NamedTuple):
 
 def takes_part(place: Place) -> bool:
     """Whether a place's conversations may be sent, and its notes changed."""
-    return place.exists and not place.excluded and bool(place.key or not place.tainted)
+    return place.exists and not place.excluded and bool(place.key or not place.unread_native)
 
 
 def scan(device: Device, store: Store, survey: Survey, state: GardenState) -> list[Plot]:
@@ -98,7 +103,8 @@ def _place_of(device: Device, survey: Survey, folder: str, name: str, transcript
     if len(directories) != 1:
         return None
     directory = os.path.realpath(directories[0])
-    if survey.scope.is_ignored(directory) or is_within(directory, device.layout.root):  # The garden's own calls.
+    rule = survey.placer.rule_against(directory)
+    if (rule and rule.binds) or is_within(directory, device.layout.root):  # The latter are the garden's own calls.
         return None
     project = natives.project_of(directory) or natives.main_checkout(name, [directory])
     if project is None:  # A removed subdirectory still belongs to its checkout.

@@ -1,7 +1,7 @@
 """Scan, index, commit."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from memsync.device.device import Device
@@ -22,6 +22,8 @@ from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, SETUP, Snapshot, holds_notes, is_shelf, join, kind_of, project_folder
 from memsync.wording import plural, quote
 
+Closed = Callable[[str], bool]
+
 
 class Consent(NamedTuple):
     """What may be committed beyond the usual, and what may not."""
@@ -29,13 +31,13 @@ class Consent(NamedTuple):
     # What the person has said may pass the guards. `secrets` are paths in the store.
     deletes: bool = False
     secrets: Collection[str] = ()
-    # The folders whose changes are not this device's to commit, though their whole removal is.
-    closed: Collection[str] = ()
+    # Which folders' changes are not this device's to commit, though their whole removal is.
+    is_closed: Closed = lambda folder: False
 
 
-def is_open(closed: Collection[str], folder: str) -> bool:
+def is_open(is_closed: Closed, folder: str) -> bool:
     """Whether a folder has notes that this device may change. An ignored project's would be sent."""
-    return holds_notes(folder) and project_folder(folder) not in closed
+    return holds_notes(folder) and not is_closed(project_folder(folder))
 
 
 def store_folders(device: Device, store: Store) -> list[str]:
@@ -120,7 +122,7 @@ class _Taken(NamedTuple):
 
 def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken | None:
     scan, tree = device.scan(folder), store.snapshot.folders.get(folder)
-    if (scan.missing and tree is None) or not (is_open(consent.closed, folder) or scan.missing):
+    if (scan.missing and tree is None) or not (is_open(consent.is_closed, folder) or scan.missing):
         return None
     behind, held = device.sync.value.owed.get(folder, {}), device.state.value.held_deletions
     if not behind and folder not in held and device.cache.get("settled", folder) == (scan.digest, tree):

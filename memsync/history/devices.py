@@ -5,8 +5,10 @@ from collections import Counter
 
 from memsync import __version__
 from memsync.device.device import Device
+from memsync.device.names import DEFAULT, name_of
 from memsync.keys.meta import Meta, Record, Records
 from memsync.keys.names import fold
+from memsync.keys.rules import rules_in, taking
 
 _SHORT_ID = 4
 _PLATFORMS = {"darwin": "macOS", "linux": "Linux", "win32": "Windows"}
@@ -40,8 +42,15 @@ def with_own_record(device: Device, meta: Meta, updates: Records) -> Records:
     old = updates.get(record_path(id)) or record_of(meta, id)
     new = {"name": device.machine.name, "keys": [], **old}
     new |= {"platform": _PLATFORMS.get(sys.platform, sys.platform), "version": __version__}
+    if name_of(device.layout.home, device.layout.root) == DEFAULT and not taking(rules_in(meta.records)):
+        new["store"] = DEFAULT
     new.pop("retired", None)
     return updates if new == old else {**updates, record_path(id): new}
+
+
+def is_a_default_store(meta: Meta) -> bool:
+    """Whether a device has these records as its default store's."""
+    return any(record_of(meta, id).get("store") == DEFAULT for id in meta.devices)
 
 
 def own_name(device: Device, meta: Meta) -> str:

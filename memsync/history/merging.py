@@ -5,17 +5,19 @@ from functools import cache
 
 from memsync.device.device import Device
 from memsync.device.findings import change
-from memsync.errors import MemsyncError, RemoteError
+from memsync.device.names import is_named
+from memsync.errors import MemsyncError, OtherStoreError, RemoteError
 from memsync.history import epochs
 from memsync.history.checkout import advance
 from memsync.history.commit import deletion_notice, store_folders
+from memsync.history.devices import is_a_default_store
 from memsync.history.messages import create_commit, message
 from memsync.history.outgoing import make_sendable
 from memsync.history.recovery import best_match, held_matches
 from memsync.history.rewriting import Pruning
 from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
-from memsync.keys.rules import ORIGIN, PROJECT, Rule, are_kept_apart, rules_in
+from memsync.keys.rules import ORIGIN, PROJECT, Rule, are_kept_apart, rules_in, taking
 from memsync.notes.blob import Blob, Files, is_note
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.reports import Problem
@@ -109,19 +111,30 @@ class Merging:
 
     def _check_is_memory(self, is_related: bool) -> None:
         marker = read_marker(self._store.trees, self._incoming)
-        if marker is None and not is_new_repository(self._incoming) and not is_related:
+        is_new = is_new_repository(self._incoming, made_by_a_forge=self._device.sync.value.synced is not None)
+        if marker is None and not is_new and not is_related:
             remedy = "Nothing was sent. Make an empty repository, then run `memsync remote URL`."
             raise RemoteError("not-a-store", self._subject, "it holds something other than memory", remedy)
-        ours, theirs = self._store.meta, self._store.meta_of(self._incoming)
-        if not is_related and are_kept_apart(rules_in(ours.records), rules_in(theirs.records)):
-            cause = "it holds another of your stores, which this one is kept apart from"
-            remedy = "Nothing was sent. Run `memsync remote URL` with this store's own address."
-            raise RemoteError("not-a-store", self._subject, cause, remedy)
+        self._check_is_this_store(is_related)
         try:
             check_format(marker or {}, self._subject)
         except MemsyncError as error:
             problem = error.problem
             raise RemoteError(problem.kind, problem.subject, problem.cause, problem.remedy) from None
+
+    def _check_is_this_store(self, is_related: bool) -> None:
+        """Refuse to join a named store and the default one, or two that are kept apart."""
+        meta, is_named_store = self._store.meta_of(self._incoming), is_named(self._device.layout)
+        ours, theirs = rules_in(self._store.meta.records), rules_in(meta.records)
+        if not is_named_store and taking(theirs) - taking(ours):
+            cause = "it belongs to a named store, which takes only some projects"
+            remedy = "Nothing was sent. To join that store, run `memsync --store NAME migrate --remote URL`."
+        elif not is_related and (are_kept_apart(ours, theirs) or (is_named_store and is_a_default_store(meta))):
+            cause = "it holds another of your stores, which this one is kept apart from"
+            remedy = "Nothing was sent. Run `memsync remote URL` with this store's own address."
+        else:
+            return
+        raise OtherStoreError("not-a-store", self._subject, cause, remedy)
 
     def _rejoin(self) -> None:
         """Merge for a store that has lost its history, and so knows its own remote only by the devices in it."""

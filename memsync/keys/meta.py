@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from memsync.keys.names import fold, folder_name, folder_of, is_valid
+from memsync.keys.origins import Repository, different_repositories
 
 Record = dict[str, Any]
 # Records by their path below meta/.
@@ -120,20 +121,30 @@ class Meta:
 
     def origins(self, key: str) -> set[str]:
         """Every origin seen for the key's project."""
-        records = (self.records.get(folder_record(member), {}) for member in self.group(key))
-        return {origin for record in records for origin in strings(record.get("origins"))}
+        return set(self.repository(*self.group(key)).origins)
 
-    def with_checkouts(self, device: str | None, name: str, checkouts: Iterable[tuple[str, str | None]]) -> Records:
-        """The records to add or extend so that they cover a device's keys, each with its origin."""
+    def repository(self, *keys: str) -> Repository:
+        """All that the records of some keys say of their repository."""
+        records = [self.records.get(folder_record(key), {}) for key in keys]
+        origins, roots = ({item for record in records for item in strings(record.get(f))} for f in ("origins", "roots"))
+        return Repository(origins=tuple(sorted(origins)), roots=tuple(sorted(roots)))
+
+    def is_another_repository(self, key: str, repository: Repository) -> bool:
+        """Whether a key's project is not that of a repository."""
+        return different_repositories(self.repository(*self.group(key)), repository)
+
+    def with_checkouts(self, device: str | None, name: str, checkouts: Iterable[tuple[str, Repository]]) -> Records:
+        """The records to add or extend so that they cover a device's keys, each with its repository."""
         updates: Records = {}
         known, new = self.devices.get(device or "", set()), set()
-        for key, origin in checkouts:
+        for key, repository in checkouts:
             path = folder_record(key)
             record = updates.get(path) or self.records.get(path, {})
-            origins = strings(record.get("origins"))
-            if fold(key) not in self.keys or (origin and origin not in origins):
-                origins = sorted({*origins, origin}) if origin else origins
-                updates[path] = {**record, "key": self.spelling(key), "origins": origins}
+            if fold(key) not in self.keys:
+                updates[path] = record = {"origins": [], **record, "key": key}
+            for field, seen in (("origins", repository.origins), ("roots", repository.roots)):
+                if not set(seen) <= set(listed := strings(record.get(field))):
+                    updates[path] = record = {**record, field: sorted({*listed, *seen})}
             if fold(key) not in known:
                 new.add(key)
         if new and device:

@@ -3,16 +3,20 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
+from enum import Enum
 from typing import NamedTuple
 
 from memsync.keys.meta import Record, strings
 from memsync.keys.names import fold
+from memsync.keys.origins import Repository, repository_name
 
 FOLDER = "rules"
 # What a rule does: keep projects off this store, bring them into it, or say that another store has taken them.
 IGNORE, TAKE, ELSEWHERE = "ignore", "take", "elsewhere"
 # What a digest stands for. `FLAT` is a directory as the name of a native folder spells it.
 DIRECTORY, FLAT, ORIGIN, PROJECT = "directory", "flat", "origin", "project"
+# `ROOT` is a repository's first commit. `MOVED` is the origin or folder of a project that a named store has taken.
+ROOT, MOVED = "root", "moved"
 # What parts the segments of a name. A project has nothing below it.
 _SEPARATORS = {DIRECTORY: "/", ORIGIN: "/", FLAT: "-"}
 # The distance of an implied match: any rule that a person gave is more exact.
@@ -47,6 +51,11 @@ class Rule(NamedTuple):
         """The rule, covering some more names."""
         return self._replace(implied=self.implied | {self.digest(kind, name) for name in names})
 
+    def implying_copies(self, repository: Repository) -> "Rule":
+        """The rule, covering a repository's other clones, its forks, and its copies that have no origin."""
+        roots = {*repository.roots, *root_names(repository)}
+        return self.implying(ORIGIN, repository.origins).implying(ROOT, roots)
+
     def united(self, other: "Rule") -> "Rule":
         """What two versions of one rule say together."""
         return self._replace(
@@ -73,6 +82,12 @@ def digest(salt: str, kind: str, name: str) -> str:
     return hashlib.sha256(f"{salt}\0{kind}\0{fold(name)}".encode(errors="surrogatepass")).hexdigest()[:32]
 
 
+def root_names(repository: Repository) -> list[str]:
+    """What a repository's first commit is matched as. Starter projects share one, so an origin's name goes with it."""
+    names = {f"#{repository_name(origin)}" for origin in repository.origins} or {""}
+    return [f"{root}{name}" for root in repository.roots for name in sorted(names)]
+
+
 def rules_in(records: Mapping[str, object]) -> dict[str, Rule]:
     """The rules among the records of `meta/`, by id, the lifted ones too. What is malformed is passed over."""
     rules = {}
@@ -88,9 +103,23 @@ def rules_in(records: Mapping[str, object]) -> dict[str, Rule]:
     return rules
 
 
+def damaged_rules(records: Mapping[str, object]) -> list[str]:
+    """The paths of the records that should be rules, and are not."""
+    readable = {rule.path for rule in rules_in(records).values()}
+    return sorted(path for path in records if path.startswith(f"{FOLDER}/") and path not in readable)
+
+
 def united(some: Mapping[str, Rule], others: Mapping[str, Rule]) -> dict[str, Rule]:
     """The rules of two sources."""
     return {**others, **{id: rule.united(others.get(id, rule)) for id, rule in some.items()}}
+
+
+class Evidence(Enum):
+    """How surely a name is a project's. Any of them keeps it out of a store; it takes more to bring it into one."""
+
+    OWN = "own"  # Its path, key or origin.
+    REMOTE = "remote"  # Another of its remotes.
+    LIKELY = "likely"  # Its first commit, or an origin that it once had or has on another device.
 
 
 class Match(NamedTuple):
@@ -100,6 +129,7 @@ class Match(NamedTuple):
     kind: str
     name: str
     distance: int
+    evidence: Evidence = Evidence.OWN
 
     @property
     def is_direct(self) -> bool:
@@ -120,11 +150,6 @@ class Matcher:
 
     def __bool__(self) -> bool:
         return bool(self._by_salt)
-
-    @property
-    def digests(self) -> frozenset[str]:
-        """While these stay the same, so does whether a name is covered."""
-        return frozenset().union(*self._by_salt.values())
 
     def covering(self, kind: str, name: str) -> list[Match]:
         """The rules for a name, and for each directory or origin above it."""
@@ -147,3 +172,8 @@ def are_kept_apart(ours: Mapping[str, Rule], theirs: Mapping[str, Rule]) -> bool
     """Whether some rules are two stores': one takes what the other leaves to it."""
     both = ((ours[id], theirs[id]) for id in ours.keys() & theirs.keys())
     return any({rule.effect for rule in pair if not rule.lifted} == {TAKE, ELSEWHERE} for pair in both)
+
+
+def taking(rules: Mapping[str, Rule]) -> set[str]:
+    """The ids of the rules that give a store projects. Only a named store has any."""
+    return {id for id, rule in rules.items() if rule.effect == TAKE}

@@ -2,39 +2,36 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from memsync.claude.paths import native_folder
 from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.history.checkout import vacated_pair
-from memsync.history.commit import Consent, commit, publish
+from memsync.history.commit import Consent, commit, publish, store_folders
 from memsync.keys.matching import automatic_links
 from memsync.keys.names import fold
 from memsync.keys.origins import redact
 from memsync.layout import is_within
 from memsync.pairs.pair import Outward
 from memsync.projects import pointing
-from memsync.projects.detach import detach_excluded
+from memsync.projects.detach import detach_excluded, send_strays_home
 from memsync.projects.folders import fill_native, native_folders, native_pair
-from memsync.projects.heeding import unrecorded_rules
 from memsync.projects.keying import give_keys, is_new, unrecorded_keys
-from memsync.projects.places import Place, attached
+from memsync.projects.new_rules import record_new_rules
+from memsync.projects.places import Place, attached, kept_home
 from memsync.projects.pointers import holding_back_only
 from memsync.projects.retiring import clear_away, retire_replaced
-from memsync.projects.rulebook import erasure_file
+from memsync.projects.rules import erasure_file
 from memsync.projects.survey import Survey
 from memsync.projects.sweeping import Sweeper
+from memsync.projects.volume import Volume
 from memsync.projects.withdraw import withdraw
 from memsync.reports import Problem
 from memsync.store.layout import with_records
 from memsync.store.repository import Store
-from memsync.store.trees import META
+from memsync.store.trees import GLOBAL, META
 from memsync.wording import quote
-
-if TYPE_CHECKING:
-    from memsync.projects.volume import Volume
 
 
 class Projects:
@@ -44,32 +41,38 @@ class Projects:
         self, device: Device, store: Store, survey: Survey, consent: Consent, *, take_over: bool = False
     ) -> None:
         self.device, self.store, self.survey = device, store, survey
-        self.consent = consent._replace(closed=survey.closed)
-        self._volume: Volume | None = None
-        if device.config.ephemeral:
-            from memsync.projects import volume
-
-            self._volume = volume.Volume(device, store, lambda: self.consent.closed)
+        self.consent = consent._replace(is_closed=self.is_closed)
+        self._volume = Volume(device, store, self._may_take_spare) if survey.placer.policy.is_guest else None
         self._sweeper = Sweeper(device, store, self._volume, take_over=take_over)
+
+    def is_closed(self, folder: str) -> bool:
+        """Whether this device may not commit changes to a folder of the store."""
+        return self.survey.is_closed(folder)
+
+    def _may_take_spare(self, folder: str) -> bool:
+        """A spare copy does not say whose it is. Under any rule, it needs a record or a project here that does."""
+        if self.is_closed(folder):
+            return False
+        is_known = folder == GLOBAL or self.store.meta.key_of(folder) or self.survey.uses(folder)
+        return bool(is_known) or not self.survey.scope
 
     def take_in(self) -> None:
         """Detach what is kept off the store, and sweep the folders of the rest."""
-        self._heed_rules()
-        detach_excluded(self.device, self.store, self.survey)
+        self._record_new_rules()
+        self._separate()
         self._sweeper.sweep(self.survey)
 
-    def _heed_rules(self) -> bool:
-        """Record what the rules lack, and survey again until that is by the rules in `HEAD`. Says whether it had to."""
-        device, store, first = self.device, self.store, self.survey
-        while True:
-            if not self.survey.is_current():
-                self.survey = self.survey.again()
-                self.consent = self.consent._replace(closed=self.survey.closed)
-            records = unrecorded_rules(device, store, self.survey)
-            if not (
-                records and publish(device, store, with_records(store.trees, store.snapshot, records), "set rules")
-            ):
-                return self.survey is not first
+    def _separate(self) -> None:
+        send_strays_home(self.device, self.store, self.survey)
+        detach_excluded(self.device, self.store, self.survey)
+
+    def _record_new_rules(self) -> bool:
+        """Record what the rules lack, until the survey goes by those in `HEAD`. Says whether a placement changed."""
+        first = self.survey
+        self.survey = first.renewed()
+        while record_new_rules(self.device, self.store, self.survey):
+            self.survey = self.survey.renewed()
+        return self.survey is not first
 
     def commit(self, folders: Iterable[str]) -> None:
         """Commit some folders, with what `meta/` lacks about this device's projects."""
@@ -83,9 +86,10 @@ class Projects:
     def adopt(self) -> None:
         """Adopt what is new, and bring every pointer into line with `HEAD`."""
         device, store = self.device, self.store
-        if self._heed_rules():  # They have just been fetched, so what has been sent is known.
-            detach_excluded(device, store, self.survey)
+        if self._record_new_rules():  # They have just been fetched, so what has been sent is known.
+            self._separate()
             withdraw(device, store, self.survey, lambda: device.sync.value.synced)
+            device.touched.update(store_folders(device, store))  # A rule may have been lifted.
         survey = self.survey
         give_keys(device, store, survey, take_over=self._sweeper.take_over)
         self._sweeper.sweep(survey)
@@ -101,6 +105,7 @@ class Projects:
         with atomic.batch(sum(not place.points_at for place, _ in attached(survey.places) if place.natives)):
             self.point(survey.places)
         self._announce()
+        self._say_what_is_unknown()
         if not self._volume or self._volume.is_all_sent:  # A native folder may outlast a container's `backups/`.
             with atomic.batch(len(survey.owners) if any(place.adopted for place in survey.places) else 0):
                 retire_replaced(device, store, survey, self._sweeper)
@@ -120,12 +125,12 @@ class Projects:
             if place is self.survey.starting and place.points_at:
                 natives.append(native_folder(current_claude_dir(device.machine), place.directory))
             folder = self.store.meta.folder(key)
-            if vacated := pointing.kept_pointer(device, self.store.meta, place):
+            if vacated := pointing.kept_pointer(self.survey, self.store.meta, place):
                 pair = vacated_pair(device, vacated, folder)._replace(outward=Outward.MERGE)
                 with holding_back_only(device, place):
                     fill_native(device, self.store, pair, folder)
             for native in {os.path.realpath(path): path for path in reversed(natives)}.values():
-                if not (place.tainted or is_within(os.path.realpath(native), device.layout.store)):
+                if not (place.unread_native or is_within(os.path.realpath(native), device.layout.store)):
                     with holding_back_only(device, place):
                         fill_native(device, self.store, native_pair(device, place, native, folder), folder)
         if self._volume:
@@ -134,20 +139,30 @@ class Projects:
     def _announce(self) -> None:
         """Nobody sees an unattended round adopt a project, so the next conversation's start tells of it."""
         device = self.device
-        if device.machine.unattended and device.config.remote and not device.config.ephemeral:
+        if device.machine.unattended and device.config.remote and not self.survey.placer.policy.is_guest:
             for place, key in attached(self.survey.places):
                 if place.adopted and fold(key) not in self.survey.sent.keys:
                     cause = f"its memory now syncs to {redact(device.config.remote)}"
                     remedy = f"To stop that, run `memsync ignore {quote(place.id)}`."
                     device.findings.notice(Problem("now-syncs", place.id, cause, remedy))
 
+    def _say_what_is_unknown(self) -> None:
+        """Name the rules that cannot be read and, once, each project whose notes stay here for want of evidence."""
+        findings, cause = self.device.findings, "its rules cannot be read, so no new project is sent"
+        unreadable = self.survey.scope.unreadable
+        findings.problems_of("rules", (Problem("config", path, cause, "Correct the file.") for path in unreadable))
+        for place in self.survey.places:
+            if (notice := kept_home(place)) and not (unreadable or place.remembered.was_told):
+                findings.notice(notice)
+                place.remember(was_told=True)
+
     def is_purging(self) -> bool:
         """Whether a purge that was asked for on this device has still to rewrite history."""
-        return bool(self.survey.scope.book.given.purging)
+        return bool(self.survey.placer.book.given.purging)
 
     def is_erasing(self) -> bool:
         """Whether a purge has left something to remove from this device."""
-        return self.survey.scope.has_purges and bool(erasure_file(self.device).value.folders)
+        return bool(erasure_file(self.device).value.folders)
 
     def has_newcomers(self) -> bool:
         """Whether a key is about to be chosen, for which the remote should be heard first."""

@@ -3,28 +3,23 @@
 import os
 
 from memsync.checkouts.roots import project_of
-from memsync.claude.settings import local_settings, pointed_folder, read_settings
-from memsync.config import Config
+from memsync.device.device import Device
 from memsync.device.names import DEFAULT, root_of
 from memsync.disk import atomic
-from memsync.layout import Layout, is_within
-from memsync.projects.scope import Scope
+from memsync.projects.placement import Why
+from memsync.projects.places import Placer
+from memsync.store.repository import Store
 from memsync.wording import quote
 
 # Claude Code shows the model only a preview of more than 10,000 characters, and a round may have more to say.
 _MAX_INDEX = 6000
 
 
-def briefing(layout: Layout, config: Config, directory: str) -> str:
+def briefing(device: Device, store: Store, directory: str) -> str:
     """A named store's global notes for one of its projects; for a project that is kept out, where not to write."""
-    scope, project = Scope(layout, config), project_of(os.path.realpath(directory))
-    try:
-        target = pointed_folder(read_settings(local_settings(project)), layout.home)
-    except (OSError, ValueError):
-        target = None
-    is_pointed_here = bool(target and is_within(os.path.realpath(target), layout.store))
-    is_elsewhere = bool(target and not is_pointed_here and os.path.basename(os.path.dirname(target)) == "projects")
-    is_ours = is_pointed_here or not (is_elsewhere or scope.excludes(project))
+    layout, placer = device.layout, Placer(device, store, hurried=True)
+    scope, place = placer.scope, placer.place(project_of(os.path.realpath(directory)))
+    is_ours = place.exclusion is None or place.exclusion.why is Why.UNKNOWN
     folder = layout.shorten(layout.in_store("global"))
     if scope.name in (DEFAULT, None):
         return "" if is_ours else _keep_out(folder)

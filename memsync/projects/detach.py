@@ -4,12 +4,15 @@ import os
 
 from memsync.device.device import Device
 from memsync.history.checkout import disk_base
-from memsync.notes.folder import common_parts
+from memsync.notes.blob import Files, is_note, overlay
+from memsync.notes.folder import common_parts, merge_folder
+from memsync.notes.header import field
+from memsync.notes.index import reconcile_index, with_entries_of
 from memsync.pairs.base import BaseFile
 from memsync.pairs.pair import Pair
 from memsync.pairs.plan import Base
 from memsync.projects import pointers
-from memsync.projects.folders import drain, drain_pair, fill_native, native_folders, native_pair
+from memsync.projects.folders import drain, drain_pair, fill_native, native_folders, native_pair, report
 from memsync.projects.places import Place
 from memsync.projects.pointers import holding_back_only
 from memsync.projects.survey import Survey
@@ -20,19 +23,20 @@ def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
     """Detach what is now kept off the store, and send back what open conversations still write to it."""
     emptied = []
     for place in survey.places:
-        if place.excluded and place.seen.points_at and not place.points_at:  # It was copied from another project.
+        was_copied = place.seen.points_at or pointers.write_rule(device) in place.seen.pointer.allows
+        if place.excluded and was_copied and not (place.points_at or place.seen.in_another_store):
             with holding_back_only(device, place):
                 pointers.remove_pointer(device, place)
     for place, folder in survey.leaving.items():
         with holding_back_only(device, place):
-            if place.points_at or (place.kept.pointed and not place.kept.detached):
+            if place.points_at or (place.remembered.pointed and not place.remembered.detached):
                 _detach(device, store, place, folder, is_shared=folder not in survey.detached)
             elif folder not in store.snapshot.folders:
                 emptied.append((place, folder))
             place.remember(detached=not place.blocked)
     for folder in sorted(survey.detached):
         users = [place for place, used in survey.leaving.items() if used == folder and place.directory]
-        if users and all(place.kept.detached for place in users):
+        if users and all(place.remembered.detached for place in users):
             survey.save()  # From here the folder is put back as committed, which must not be given out.
             with holding_back_only(device, users[0]):
                 pairs = [pair for place in users for pair in _own_pairs(device, place, folder)]
@@ -45,6 +49,40 @@ def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
         survey.save()
 
 
+def send_strays_home(device: Device, store: Store, survey: Survey) -> None:
+    """Move to a project's native folder the new notes that its conversations wrote in another project's folder.
+
+    A conversation keeps the pointer that it started with. Each note names the conversation that first wrote it.
+    """
+    meta = store.meta
+    for place in (place for place in survey.places if place.remembered.borrowed and place.directory):
+        folder = meta.vacated().get(place.remembered.borrowed or "", place.remembered.borrowed or "")
+        if folder in survey.detached or (place.key and not place.excluded and meta.folder(place.key) == folder):
+            continue
+        with holding_back_only(device, place):
+            there, committed = device.scan(folder).files, store.files(folder)
+            writers = {
+                p: field(b.data, "originSessionId") for p, b in there.items() if is_note(p) and p not in committed
+            }
+            transcripts = survey.natives.transcripts_of(place.directory) if any(writers.values()) else ()
+            own = {os.path.basename(transcript.path).removesuffix(".jsonl") for transcript in transcripts}
+            if strays := {path: there[path] for path, writer in writers.items() if writer in own}:
+                _move_to_native(device, survey, place, folder, there, strays)
+
+
+def _move_to_native(device: Device, survey: Survey, place: Place, folder: str, there: Files, strays: Files) -> None:
+    native = native_folders(device.claude_dirs, place)[0]
+    before = device.disk.scan(native).files
+    after = with_entries_of(merge_folder({}, before, strays).files, there, strays.keys() - before.keys())
+    behind = device.disk.reconcile(native, before, after).behind
+    report(device, native, behind, "not copied from the store")
+    if not behind:
+        device.change(folder, there, reconcile_index(overlay(there, dict.fromkeys(strays)), [there]))
+    if not (place.excluded or place.unread_native or native in place.natives):
+        place.natives.append(native)
+        survey.owners.setdefault(native, []).append(place)
+
+
 def _own_pairs(device: Device, place: Place, folder: str) -> list[Pair]:
     natives = native_folders(device.claude_dirs, place) if place.directory else []
     return [native_pair(device, place, native, folder) for native in natives]
@@ -53,8 +91,8 @@ def _own_pairs(device: Device, place: Place, folder: str) -> list[Pair]:
 def detached_pairs(device: Device, place: Place, folder: str) -> list[Pair]:
     """The pairs that a detached place will have again when it comes back."""
     pairs = _own_pairs(device, place, folder)
-    if place.tainted and all(pair.outside != place.tainted for pair in pairs):
-        pairs.append(native_pair(device, place, place.tainted, folder))
+    if place.unread_native and all(pair.outside != place.unread_native for pair in pairs):
+        pairs.append(native_pair(device, place, place.unread_native, folder))
     return pairs
 
 
@@ -68,7 +106,9 @@ def _detach(device: Device, store: Store, place: Place, folder: str, *, is_share
         return
     if place.points_at:
         pointers.remove_pointer(device, place)
-    if not is_shared:  # What is not committed has been given, and is about to leave the store's folder.
+    if is_shared:
+        place.remember(borrowed=folder)
+    else:  # What is not committed has been given, and is about to leave the store's folder.
         committed = Base(disk_base(store, device.sync.value.owed, folder))
         for pair in pairs:
             base = BaseFile(device, pair)

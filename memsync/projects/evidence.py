@@ -1,33 +1,15 @@
-"""Weighing what a pointer says against what else is known: origins, git roots and transcripts."""
+"""Weighing what a pointer says against what else is known: git roots and transcripts."""
 
 import os
-from collections.abc import Mapping
 
 from memsync.claude.transcripts import loaded_memory, start_time
 from memsync.device.device import Device
-from memsync.device.state import Remembered
-from memsync.keys.origins import different_repositories
 from memsync.layout import Layout
 from memsync.projects.natives import Natives
 from memsync.projects.places import Place, attached
 from memsync.reports import Problem
 from memsync.store.repository import Store
 from memsync.wording import quote
-
-
-def is_copied_pointer(layout: Layout, place: Place, origins: set[str], records: Mapping[str, Remembered]) -> bool:
-    """Whether a pointer that memsync did not write came from another project, and not with this one's own move.
-
-    `origins` are those of the project that it names.
-    """
-    origin = place.seen.origin
-    if origin in origins:
-        return False
-    if origin and different_repositories(origins, [origin]):
-        return True
-    holders = [id for id, kept in records.items() if kept.pointed == place.points_at and id != place.id]
-    has_stayed = bool(holders) and all(os.path.isdir(layout.expand(id)) for id in holders)
-    return has_stayed and bool(origin or origins or place.key or place.natives)
 
 
 def enclosed_projects(layout: Layout, store: Store, places: list[Place], natives: Natives) -> dict[Place, str]:
@@ -60,7 +42,7 @@ def is_pointer_in_doubt(device: Device, natives: Natives, place: Place) -> bool:
     if not (pointer.doubt and place.points_at):
         return False
     # Claude Code makes the native folder whenever it is about to use it, as a new release suddenly might.
-    if place.kept.obeyed == pointer.doubt and not place.natives:
+    if place.remembered.obeyed == pointer.doubt and not place.natives:
         return False
     since = os.stat(pointer.file).st_mtime if os.path.exists(pointer.file) else device.now()
     newest = next(iter(natives.transcripts_of(place.directory, since)), None)
@@ -68,7 +50,7 @@ def is_pointer_in_doubt(device: Device, natives: Natives, place: Place) -> bool:
         loaded = device.cache.of_file("loaded", newest.path, loaded_memory)
         is_obeyed = loaded is not None and os.path.realpath(loaded) == device.layout.in_store(place.points_at)
         place.remember(obeyed=pointer.doubt if is_obeyed else None)
-    return place.kept.obeyed != pointer.doubt
+    return place.remembered.obeyed != pointer.doubt
 
 
 def dropped_settings(layout: Layout, natives: Natives, place: Place) -> Problem | None:

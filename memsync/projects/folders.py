@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from memsync.checkouts.roots import git_dir, submodule_of, worktrees
 from memsync.claude.paths import native_folder
 from memsync.device.device import Device
 from memsync.disk import atomic
@@ -29,11 +30,18 @@ def native_pair(device: Device, place: Place, native: str, folder: str) -> Pair:
     return Pair(id, native, inside, Inward.ADDITIONS, Outward.MERGE, kind=Kind(copies_unsynced=True))
 
 
+def other_natives(place: Place) -> list[str]:
+    """A submodule's git directory, if it has worktrees: Claude Code names their memory after that, pointer or not."""
+    own = git_dir(place.directory) if place.seen.is_checkout else None
+    return [own] if own and submodule_of(own) and worktrees(place.directory) else []
+
+
 def native_folders(claude_dirs: Sequence[str], place: Place) -> list[str]:
     """A place's own native folder in each config directory that has run there, or else in the first."""
     folders = [native_folder(claude_dir, place.directory) for claude_dir in claude_dirs]
     used = {os.path.realpath(os.path.dirname(path)): path for path in reversed(folders)}
-    return [path for path in folders if path in used.values() and os.path.isdir(os.path.dirname(path))] or folders[:1]
+    own = [path for path in folders if path in used.values() and os.path.isdir(os.path.dirname(path))] or folders[:1]
+    return own + [native_folder(claude_dir, other) for other in other_natives(place) for claude_dir in claude_dirs[:1]]
 
 
 def report(device: Device, source: str, left: Mapping[str, str], what: str, remedy: str = _TRY_AGAIN) -> None:

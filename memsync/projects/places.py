@@ -1,105 +1,49 @@
-"""A project as it is on this device: what is seen there, what is remembered of it, and how far this round has got."""
+"""A project as it is on this device: what is seen there, its placement, and how far this round has got with it."""
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
 
-from memsync.checkouts.repository import origin_of
-from memsync.checkouts.roots import is_checkout
-from memsync.claude.settings import POINTER, doubtful_part, local_settings, pointed_folder, read_settings
+from memsync.claude.paths import native_folder
 from memsync.device.device import Device
-from memsync.device.state import Remembered
-from memsync.errors import describe
+from memsync.device.policy import Policy
+from memsync.device.state import Places, Remembered
+from memsync.disk import atomic
 from memsync.keys.matching import Checkout
-from memsync.keys.names import natural_key
-from memsync.keys.origins import repository_name
-from memsync.keys.rules import Match
-from memsync.projects.scope import Exclusion
-from memsync.store.layout import MARKER
-from memsync.store.trees import PROJECTS
-
-
-class Pointer(NamedTuple):
-    """What one settings file says."""
-
-    file: str
-    target: str | None = None  # The folder that it names.
-    broken: str | None = None  # Why Claude Code would drop the file.
-    doubt: str | None = None  # A digest of whatever else in it might make Claude Code drop it.
-
-
-def read_pointer(device: Device, file: str) -> Pointer:
-    """The pointer in a settings file."""
-
-    def parse(path: str) -> tuple[object, str | None, str | None]:
-        try:
-            settings = read_settings(path)
-        except ValueError as error:
-            return None, str(error), None
-        return settings.get(POINTER), None, doubtful_part(settings)
-
-    try:
-        value, broken, doubt = device.cache.of_file("pointers", file, parse) or (None, None, None)
-    except OSError as error:
-        value, broken, doubt = None, f"cannot be read ({describe(error)})", None
-    return Pointer(file, pointed_folder({POINTER: value}, device.layout.home), broken, doubt)
-
-
-class Sighting(NamedTuple):
-    """What was at a directory when the round began."""
-
-    exists: bool
-    is_checkout: bool
-    any_origin: str | None
-    pointer: Pointer
-    points_at: str | None  # The folder of this store that its pointer names.
-    in_another_store: bool  # Its pointer names a folder of another memsync on this machine.
-    # The rules that cover it, and the one that counts. Unless it is `private`, it goes on syncing all the same.
-    matches: Sequence[Match] = ()
-    exclusion: Exclusion | None = None
-    private: bool = False  # Unlike a project that was only uninstalled, it must send nothing more.
-    excluded: bool = False  # It is kept off the store, for any reason.
-
-    @property
-    def origin(self) -> str | None:
-        """Its origin, if the store may know it."""
-        return None if self.excluded else self.any_origin
-
-
-def look_at(device: Device, directory: str) -> Sighting:
-    """See what is at a directory, before any rule is applied."""
-    has_git = bool(directory) and is_checkout(directory)
-    exists = has_git or (bool(directory) and os.path.isdir(directory))
-    pointer = read_pointer(device, local_settings(directory)) if exists else Pointer("")
-    points_at, in_another_store = None, False
-    if pointer.target:
-        projects, (parent, name) = device.layout.in_store(PROJECTS), os.path.split(pointer.target)
-        if parent == projects or os.path.realpath(parent) == projects:
-            points_at = f"{PROJECTS}/{name}"
-        elif os.path.basename(parent) == PROJECTS and os.path.exists(os.path.join(parent, os.pardir, MARKER)):
-            in_another_store = True
-    origin = origin_of(directory, device.cache) if exists else None
-    return Sighting(exists, has_git, origin, pointer, points_at, in_another_store)
+from memsync.keys.meta import Meta
+from memsync.keys.origins import Repository
+from memsync.keys.rules import DIRECTORY
+from memsync.projects.placement import Exclusion, Placement, Why, excluding_rules, natural, placement
+from memsync.projects.rules import Rulebook, read_scope
+from memsync.projects.sighting import Sighting, look_at
+from memsync.reports import Problem
+from memsync.store.repository import Store
+from memsync.wording import quote
 
 
 class Place:
     """A directory that is or was a project. An orphan's is gone, and "" if its path is not even known."""
 
-    def __init__(self, id: str, directory: str, seen: Sighting, kept: Remembered) -> None:
-        self.id, self.directory, self.seen, self.kept = id, directory, seen, kept
+    def __init__(self, id: str, directory: str, seen: Sighting, placement: Placement) -> None:
+        self.id, self.directory, self.seen, self.placement = id, directory, seen, placement
+        self.remembered = placement.remembered
         # What the survey found.
-        self.natives: list[str] = []
-        self.tainted: str | None = None  # A native folder that it shares with an ignored directory.
+        self.natives: list[str] = []  # The native folders that it is swept from.
+        self.unread_native: str | None = None  # One that is left alone, since it may hold notes that are kept out.
+        self.predecessor: Place | None = None  # A deleted project that had the same native folder.
         self.wanted = False  # Whether to adopt it though it has no memory yet.
         # What the round has made of it.
-        self.points_at = seen.points_at  # None also for a pointer that is not believed.
+        self.points_at = None if placement.copied_from else seen.points_at
         self.blocked = self.adopted = False
         self.uses_native = False  # Whether conversations may load its native folder, which must then have the notes.
+        self.has_setup = False  # Whether it has files of the set-up to send.
 
     @property
     def key(self) -> str | None:
         """Its project's key, once it has one."""
-        return self.kept.key
+        return self.remembered.key
 
     @property
     def exists(self) -> bool:
@@ -107,21 +51,132 @@ class Place:
         return self.seen.exists
 
     @property
+    def exclusion(self) -> Exclusion | None:
+        """What keeps it off the store."""
+        return self.placement.exclusion
+
+    @property
     def excluded(self) -> bool:
-        """Whether it is kept off the store."""
-        return self.seen.excluded
+        """Whether it is kept off the store, for any reason."""
+        return self.exclusion is not None
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it must send nothing more. What a project committed before `uninstall` may still go."""
+        return self.exclusion is not None and self.exclusion.why is not Why.UNINSTALLED
+
+    @property
+    def has_unsent_notes(self) -> bool:
+        """Whether it is kept off the store, and its native folder is not empty."""
+        with suppress(OSError):
+            return bool(self.excluded and self.unread_native and atomic.names_in(self.unread_native))
+        return False
+
+    @property
+    def repository(self) -> Repository:
+        """Its repository, as it is or was last seen."""
+        return self.seen.repository or self.remembered.repository or Repository()
 
     @property
     def natural(self) -> Checkout:
-        """The key that its path gives it, with its origin."""
-        origin = self.seen.origin
-        return Checkout(natural_key(self.id.removeprefix("?"), origin and repository_name(origin)), origin)
+        """The key that its path gives it, with its repository."""
+        return natural(self.seen)
 
     def remember(self, **changes: Any) -> None:
         """Change what is remembered of it. `Survey.save` writes that."""
-        self.kept = self.kept._replace(**changes)
+        self.remembered = self.remembered._replace(**changes)
+
+    def note_pointer(self, folder: str | None) -> None:
+        """Take note that its pointer has been written or removed."""
+        self.points_at, self.seen = folder, self.seen._replace(points_at=folder)
 
 
 def attached(places: Iterable[Place]) -> list[tuple[Place, str]]:
     """The places that sync, each with its key."""
     return [(place, place.key) for place in places if place.key and not place.excluded]
+
+
+def sent_meta(device: Device, store: Store) -> Meta:
+    """`meta/` as far as it is known to have left this device."""
+    synced = device.sync.value.synced
+    return store.meta_of(store.commits.snapshot(synced if synced and store.objects.find(synced) else None))
+
+
+class Placer:
+    """Gathers what `placement` needs, and asks it. A `hurried` one serves a conversation's start."""
+
+    def __init__(self, device: Device, store: Store, *, migrating: bool = False, hurried: bool = False) -> None:
+        self._device, self.meta, self._hurried = device, store.meta, hurried
+        self.book = Rulebook.of(device, store.meta.records)
+        self.scope = read_scope(device.layout, device.config, self.book)
+        self.policy = Policy(
+            device=device.id,
+            takes_projects=not device.config.uninstalled,
+            is_guest=device.config.ephemeral,
+            has_remote=bool(device.config.remote),
+            has_met_remote=device.state.value.has_met_remote,
+            is_migrating=migrating,
+            sent=sent_meta(device, store) if self.scope or self.scope.is_limited else Meta({}),
+        )
+        self.records = {**device.sync.value.private, **device.state_file("projects", Places).value.places}
+        self._pointed: dict[str | None, list[str]] = defaultdict(list)
+        for id, kept in self.records.items():
+            self._pointed[kept.pointed].append(id)
+
+    def decide(self, seen: Sighting, kept: Remembered) -> Placement:
+        """`placement`, by this device's rules."""
+        return placement(seen, kept, self.scope, self.meta, self.policy)
+
+    def place(self, directory: str) -> Place:
+        """The place of a project's directory."""
+        device, seen = self._device, look_at(self._device, directory, hurried=self._hurried)
+        kept = self.records.get(seen.path, Remembered())
+        others = [id for id in self._pointed.get(seen.points_at, ()) if id != seen.path] if seen.points_at else []
+        if others:
+            present = [self.records[id] for id in others if os.path.isdir(device.layout.expand(id))]
+            seen = seen._replace(
+                has_native=any(os.path.isdir(native_folder(top, directory)) for top in device.claude_dirs),
+                pointer_has_stayed=len(present) == len(others),
+                sharers=tuple(other.repository or Repository() for other in present),
+            )
+        return Place(seen.path, directory, seen, self.decide(seen, kept))
+
+    def orphan(self, native_name: str, guess: str) -> Place:
+        """The place of a native folder whose directory is not known."""
+        id, seen = f"?{guess}", Sighting(guess, native_name=native_name)
+        return Place(id, "", seen, self.decide(seen, self.records.get(id, Remembered())))
+
+    def rule_against(self, directory: str) -> Exclusion | None:
+        """A rule that covers a path, which need not be a project's."""
+        matches = self.scope.covering(DIRECTORY, [self._device.layout.shorten(directory)])
+        claims = [match for match in matches if self.scope.is_ours(match.rule)]
+        return next(excluding_rules(matches, claims, self.scope), None)
+
+    def stored(self, folder: str) -> Exclusion | None:
+        """What keeps this device from adding to a folder of the store for which it has no place.
+
+        Only a rule for every device does. A folder with no record is of a project whose origin cannot be told.
+        """
+        if key := self.meta.key_of(folder):
+            kept = Remembered(key, repository=self.meta.repository(key))
+            policy = Policy()  # As for a device that already sends it.
+        else:
+            kept, policy = Remembered(), self.policy
+        seen = Sighting(key or key_spelled_by(folder), points_at=folder)
+        found = placement(seen, kept._replace(pointed=folder), self.scope.shared, self.meta, policy).exclusion
+        return found if found and found.why is not Why.UNINSTALLED else None
+
+
+def key_spelled_by(folder: str) -> str:
+    """The key that a folder's name stands for, if the name is a plain one."""
+    return "~/" + folder.partition("/")[2].replace("+", "/")
+
+
+def kept_home(place: Place) -> Problem | None:
+    """The notice of a project that has notes, which stay on this device because something cannot be told."""
+    exclusion = place.exclusion
+    if not (exclusion and exclusion.why is Why.UNKNOWN and place.has_unsent_notes) or place.seen.root_is_pending:
+        return None
+    path = quote(place.seen.path)
+    remedy = f"To send them, run `memsync unignore {path}`. To leave them, run `memsync ignore --here {path}`."
+    return Problem("kept-home", place.seen.path, f"its notes stay on this machine, since {exclusion.rule}", remedy)

@@ -8,6 +8,7 @@ from itertools import islice
 from memsync.checkouts.ownership import hand_over, owner_of
 from memsync.checkouts.repository import is_tracked, set_excluded
 from memsync.checkouts.roots import is_bare, project_of
+from memsync.claude.hooks import allow_rules, with_rules, without_rule
 from memsync.claude.paths import short_name
 from memsync.claude.settings import (
     LOCAL_SETTINGS,
@@ -19,12 +20,16 @@ from memsync.claude.settings import (
 )
 from memsync.claude.transcripts import client_version
 from memsync.device.device import Device
+from memsync.device.state import Installed
 from memsync.disk import atomic
 from memsync.errors import describe
 from memsync.layout import is_within
-from memsync.projects.places import Place, Pointer, read_pointer
+from memsync.projects.folders import other_natives
+from memsync.projects.places import Place
+from memsync.projects.sighting import Pointer, read_pointer
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
+from memsync.store.trees import GLOBAL
 from memsync.wording import quote
 
 
@@ -64,7 +69,11 @@ def needs_native(device: Device, place: Place) -> bool:
     if not place.seen.is_checkout:
         return takes_no_pointer(place)
     # From a subdirectory, the pointer of a repository that is the home, or another user's, is not read.
-    return place.directory == device.layout.home or owner_of(place.directory) != device.home_owner
+    return (
+        bool(other_natives(place))
+        or place.directory == device.layout.home
+        or owner_of(place.directory) != device.home_owner
+    )
 
 
 def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
@@ -74,14 +83,14 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
     def problem(kind: str, subject: str, cause: str, remedy: str) -> Problem:
         return Problem(kind, shorten(subject), f"{cause}, so {place.id} has no pointer to the store", remedy)
 
-    if place.tainted and not place.points_at:
-        return shared_with_ignored(device, place, place.tainted)
+    if place.unread_native and not place.points_at:
+        return shared_with_ignored(device, place, place.unread_native)
     if place.seen.pointer.broken:
         return problem("settings", file, place.seen.pointer.broken, "Correct it, then run `memsync sync`.")
     if place.points_at:
         return None
     foreign = foreign_pointer(device, place)
-    if foreign and foreign.target and shorten(foreign.target) not in place.kept.imports:
+    if foreign and foreign.target and shorten(foreign.target) not in place.remembered.imports:
         remedy = "Run `memsync migrate --take-over` to copy that folder in."
         return problem("foreign-pointer", foreign.file, f"it sends memory to {shorten(foreign.target)}", remedy)
     real = os.path.realpath(file)
@@ -119,6 +128,41 @@ def exclude(device: Device, place: Place) -> None:
     place.remember(checkout=place.seen.is_checkout)
 
 
+def write_rule(device: Device) -> str:
+    """The rule that lets Claude write this store's global notes without asking."""
+    return allow_rules(device.shown(GLOBAL))[1]
+
+
+def allow_by_project(device: Device) -> None:
+    """Take `write_rule` out of the user's own settings, where it would hold in a client's project too.
+
+    From then on it stands beside each pointer.
+    """
+    rule = write_rule(device)
+    for claude_dir in device.claude_dirs:
+        with suppress(OSError, ValueError):  # Claude Code drops a file that cannot be read, rule and all.
+            device.disk.edit(os.path.join(claude_dir, "settings.json"), lambda old: without_rule(old, rule))
+    device.state_file("install", Installed).update(allows_by_project=True)
+
+
+def allows_writing(device: Device) -> bool:
+    """Whether `install` has let Claude write global notes."""
+    installed = device.state_file("install", Installed).value
+    if installed.originals and not installed.allows_by_project:
+        allow_by_project(device)
+    return bool(installed.originals or installed.allows_by_project)
+
+
+def add_write_rule(device: Device, place: Place) -> None:
+    """Put `write_rule` beside a project's pointer."""
+    pointer, rule = place.seen.pointer, write_rule(device)
+    if rule not in pointer.allows:
+        with suppress(OSError, ValueError):  # Without it Claude asks first.
+            device.disk.edit(pointer.file, lambda old: old and with_rules(old, [rule]))
+            device.disk.do(hand_over, place.directory, pointer.file)
+        place.seen = place.seen._replace(pointer=pointer._replace(allows=(*pointer.allows, rule)))
+
+
 def write_pointer(device: Device, place: Place, folder: str) -> None:
     """Point a project at a folder of the store. Raises ValueError if its settings have just become invalid."""
     file = place.seen.pointer.file
@@ -131,22 +175,23 @@ def write_pointer(device: Device, place: Place, folder: str) -> None:
     device.disk.edit(file, lambda old: with_setting(old, POINTER, device.shown(folder)))
     device.disk.do(hand_over, place.directory, file)
     place.adopted |= place.points_at is None
-    place.points_at = folder
-    place.remember(pointed=folder)
+    place.note_pointer(folder)
+    borrowed = place.remembered.borrowed
+    place.remember(pointed=folder, wrote_pointer=True, borrowed=None if borrowed == folder else borrowed)
 
 
 def remove_pointer(device: Device, place: Place) -> None:
     """Take the pointer out."""
-    device.disk.do(_take_out, place.directory, place.seen.pointer.file)
-    place.points_at = None
+    device.disk.do(_take_out, place.directory, place.seen.pointer.file, write_rule(device))
+    place.note_pointer(None)
     place.remember(checkout=False)
 
 
-def _take_out(directory: str, file: str) -> None:
+def _take_out(directory: str, file: str, rule: str) -> None:
     """With the pointer go the file and the folder that held nothing else."""
 
     def without(old: bytes | None) -> bytes | None:
-        new = with_setting(old, POINTER, None)
+        new = with_setting(without_rule(old, rule), POINTER, None)
         return new if parse_settings(new) or os.path.islink(file) else None
 
     atomic.edit(file, without)

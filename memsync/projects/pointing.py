@@ -17,15 +17,19 @@ from memsync.store.repository import Store
 def point(device: Device, store: Store, survey: Survey, sweeper: Sweeper, places: Iterable[Place]) -> None:
     """Give each of some places the pointer that it should have, or report why not."""
     enclosed = evidence.enclosed_projects(device.layout, store, survey.places, survey.natives)
+    allows_writing = pointers.allows_writing(device)
     for place, key in attached(places):
         if place.exists:
             place.blocked = False
             with holding_back_only(device, place):
                 problem = _point(device, store, survey, place, store.meta.folder(key), enclosed, sweeper)
                 device.findings.problems_of(("pointer", place.id), [problem] if problem else [])
+                is_ours = place.remembered.wrote_pointer or not survey.placer.policy.is_guest
+                if allows_writing and is_ours and place.points_at and not place.blocked:
+                    pointers.add_write_rule(device, place)
     for place in survey.places:
-        if place.tainted and place.exists and not (place.excluded or place.key):
-            device.findings.problem(pointers.shared_with_ignored(device, place, place.tainted))
+        if place.unread_native and place.exists and not (place.excluded or place.key):
+            device.findings.problem(pointers.shared_with_ignored(device, place, place.unread_native))
 
 
 def _point(
@@ -38,7 +42,7 @@ def _point(
     sweeper: Sweeper,
 ) -> Problem | None:
     problem = None
-    is_settled = place.points_at == folder or kept_pointer(device, store.meta, place)
+    is_settled = place.points_at == folder or kept_pointer(survey, store.meta, place)
     if not is_settled and not pointers.takes_no_pointer(place):
         problem = pointers.obstacle(device, survey, place)
         # Its pointer would hide the memory of a project inside it.
@@ -48,7 +52,7 @@ def _point(
             bring_uncommitted(device, store, place.points_at, folder)
             with holding_back_only(device, place):  # In a checkout that is read-only, the native folder serves.
                 pointers.write_pointer(device, place, folder)
-    elif place.points_at and place.seen.is_checkout != place.kept.checkout:
+    elif place.points_at and place.seen.is_checkout != place.remembered.checkout:
         pointers.exclude(device, place)
     if place.blocked:  # Another tool's pointer leads away from the native folder too.
         place.uses_native = sweeper.is_swept(place) and not (problem and problem.kind == "foreign-pointer")
@@ -60,9 +64,9 @@ def _point(
     return problem
 
 
-def kept_pointer(device: Device, meta: Meta, place: Place) -> str | None:
+def kept_pointer(survey: Survey, meta: Meta, place: Place) -> str | None:
     """The folder that a link has vacated, if a pointer must go on naming it: the host may not know of the link yet."""
-    return place.points_at if device.config.ephemeral and place.points_at in meta.vacated() else None
+    return place.points_at if survey.placer.policy.is_guest and place.points_at in meta.vacated() else None
 
 
 def bring_uncommitted(device: Device, store: Store, old: str | None, folder: str) -> None:

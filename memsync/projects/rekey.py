@@ -6,6 +6,7 @@ from memsync.history.commit import publish
 from memsync.keys.matching import late_clashes
 from memsync.keys.meta import Records
 from memsync.keys.names import fold, folder_of
+from memsync.keys.origins import Repository
 from memsync.notes.folder import merge_folder
 from memsync.pairs.base import BaseFile
 from memsync.projects.adopt import Projects
@@ -24,7 +25,7 @@ def split_off(projects: Projects, places: list[Place], old: str, new: str, links
     device, store, trees = projects.device, projects.store, projects.store.trees
     source, meta = store.meta.folder(old), store.meta.updated(links)
     notes, target = store.files(source), meta.folder(new)
-    checkouts = [(new, place.seen.origin) for place in places] or [(new, None)]
+    checkouts = [(new, place.repository) for place in places] or [(new, Repository())]
     records = {**links, **meta.with_checkouts(device.recorded_id, device.machine.name, checkouts)}
     folders = {meta.folder(key) for key in (new, *store.meta.group(old))}
     copies = {folder: reconcile_index(merge_folder({}, store.files(folder), notes).files) for folder in folders}

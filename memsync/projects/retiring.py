@@ -25,7 +25,7 @@ def retire_replaced(device: Device, store: Store, survey: Survey, sweeper: Sweep
         if all(not owner.uses_native and _has_moved_on(meta, survey, sweeper, owner) for owner in owners):
             _retire_native(device, survey, sweeper, native, owners)
     for place in survey.places:
-        if place.kept.imports and _has_moved_on(meta, survey, sweeper, place):
+        if place.remembered.imports and _has_moved_on(meta, survey, sweeper, place):
             place.remember(imports=())
     for old, folder in meta.vacated().items():
         pair = vacated_pair(device, old, folder)

@@ -1,7 +1,6 @@
 """Sweeping: merging into the store what is written to the folders that it has replaced."""
 
 import os
-from typing import TYPE_CHECKING
 
 from memsync.device.device import Device
 from memsync.history.checkout import vacated_pair
@@ -14,17 +13,15 @@ from memsync.projects.detach import reattach
 from memsync.projects.folders import native_pair, report
 from memsync.projects.places import Place, attached
 from memsync.projects.survey import Survey
+from memsync.projects.volume import Volume
 from memsync.reports import Problem
 from memsync.store.repository import Store
-
-if TYPE_CHECKING:
-    from memsync.projects.volume import Volume
 
 
 class Sweeper:
     """One round's sweeps. `take_over` includes the folders that another tool's pointers name."""
 
-    def __init__(self, device: Device, store: Store, volume: "Volume | None", *, take_over: bool) -> None:
+    def __init__(self, device: Device, store: Store, volume: Volume | None, *, take_over: bool) -> None:
         self._device, self._store, self._volume, self.take_over = device, store, volume, take_over
         # For each pair taken in during this round, by its outside and id, whether all of it is in the store.
         self.swept: dict[tuple[str, str], bool] = {}
@@ -61,10 +58,14 @@ class Sweeper:
         vacated = [vacated_pair(device, old, new) for old, new in meta.vacated().items() if old not in survey.detached]
         pairs = [pair for pair in vacated if os.path.isdir(pair.outside)]
         for place, key in attached(survey.places):
-            if place.kept.detached:
+            if place.remembered.detached:
                 reattach(device, self._store, place, meta.folder(key))
             if self.take_over and (foreign := pointers.foreign_pointer(device, place)) and foreign.target:
-                place.remember(imports=tuple(sorted({*place.kept.imports, device.layout.shorten(foreign.target)})))
+                place.remember(
+                    imports=tuple(sorted({*place.remembered.imports, device.layout.shorten(foreign.target)}))
+                )
+            if place.predecessor and place.predecessor.key and not place.points_at:
+                self._leave_out_old_notes(place, place.predecessor)
             pairs += [
                 self.pair(place, source)
                 for source in self._sources(place)
@@ -72,8 +73,15 @@ class Sweeper:
             ]
         return pairs
 
+    def _leave_out_old_notes(self, place: Place, predecessor: Place) -> None:
+        """Start a new project from what a deleted one was given, so that it takes only what was written since."""
+        for native in place.natives:
+            old, new = (BaseFile(self._device, self.pair(each, native)) for each in (predecessor, place))
+            if old.exists() and not new.exists():
+                new.save(old.load(self._device.disk.scan(native).files))
+
     def _sources(self, place: Place) -> list[str]:
-        return [*place.natives, *map(self._device.layout.expand, place.kept.imports)]
+        return [*place.natives, *map(self._device.layout.expand, place.remembered.imports)]
 
     def _may_be_writing(self, survey: Survey, place: Place, source: str) -> bool:
         """Of the places that share a native folder, one that has moved on takes nothing more from it."""

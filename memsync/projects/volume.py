@@ -6,7 +6,7 @@ as for a native folder that an earlier machine filled, it uses the closest versi
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -48,9 +48,9 @@ def _copies_in(top: str) -> list[SpareCopy]:
 class Volume:
     """One round's dealings with the spare copies, in `memsync/unsent/STORE/` of each config directory."""
 
-    def __init__(self, device: Device, store: Store, closed: Callable[[], Collection[str]]) -> None:
-        """`closed` gives the folders whose changes this device may not commit."""
-        self._device, self._store, self._closed = device, store, closed
+    def __init__(self, device: Device, store: Store, may_send: Callable[[str], bool]) -> None:
+        """`may_send` says whether notes for a folder of the store may go to its remote."""
+        self._device, self._store, self._may_send = device, store, may_send
         name = os.path.basename(device.layout.root).lstrip(".")
         self._tops = [os.path.join(claude_dir, "memsync", "unsent", name) for claude_dir in device.claude_dirs]
         self._remote = remote_digest(device.config.remote)
@@ -100,7 +100,7 @@ class Volume:
 
     def _belongs_here(self, folder: str, remote: str) -> bool:
         """Containers with different remotes may share a volume, and one's address may have been missing or wrong."""
-        if folder in self._closed():
+        if not self._may_send(folder):
             return False
         if folder == GLOBAL:
             return remote in (self._remote, remote_digest(""))
@@ -128,7 +128,7 @@ class Volume:
         store, synced, unsent = self._store, self._device.sync.value.synced, {}
         sent = store.commits.snapshot(synced)
         for folder in store_folders(self._device, store):
-            if folder.partition("/")[0] in (GLOBAL, PROJECTS) and folder not in self._closed():
+            if folder.partition("/")[0] in (GLOBAL, PROJECTS) and self._may_send(folder):
                 there, here = store.trees.files(sent, folder), self._device.scan(folder).files
                 if files := {path: blob for path, blob in here.items() if there.get(path) != blob}:
                     unsent[folder] = files

@@ -5,6 +5,7 @@ from functools import partial
 
 from memsync.device.device import Device
 from memsync.history.commit import publish
+from memsync.keys.matching import own_key
 from memsync.keys.meta import folder_record
 from memsync.keys.names import fold, folder_of
 from memsync.notes.blob import differing
@@ -22,30 +23,27 @@ from memsync.store.trees import META, Snapshot, is_below, project_folder, setup_
 
 def may_withdraw(store: Store, survey: Survey, sent: str | None) -> bool:
     """Whether `withdraw` has anything to do."""
-    return bool(_unsent_and_ignored(store, survey, sent))
+    return bool(_unsent_and_kept_out(store, survey, sent))
 
 
 def withdraw(device: Device, store: Store, survey: Survey, last_sent: Callable[[], str | None]) -> None:
-    """Take back what this device has committed of its ignored projects since the last commit to leave.
+    """Take back what this device has committed, since the last commit to leave, of the projects that are kept out.
 
-    Their native folders have it. Where a detach is blocked, it stays on disk instead, uncommitted.
+    Their native folders have it. Where there is none, or a detach is blocked, it stays on disk, uncommitted.
     The next push sends the unsent commits as one.
     """
-    if not any(place.seen.private for place in survey.places):
+    if not (survey.scope.shared or any(place.is_private for place in survey.places)):
         return
     sent = last_sent()
-    ignored = _unsent_and_ignored(store, survey, sent)
-    for _, key in ignored:
+    for folder, (key, users) in _unsent_and_kept_out(store, survey, sent).items():
         device.sync.update(withdrawn=True)
-        folder = store.meta.folder(key)
         target = reverted(store, store.meta.group(key), store.commits.snapshot(sent))
         committed, left = store.files(folder), store.trees.files(target, folder)
-        if any(p.blocked and p.key and store.meta.folder(p.key) == folder for p in survey.places):
+        if not users or any(place.blocked for place in users):
             untouched = {folder: {path: left.get(path) for path in differing(committed, left)}}
             publish(device, store, target, "withdraw", staged=untouched)
             continue
         if committed != left:  # What the store gives up is no edit for the native folders to follow.
-            users = (place for place, other in ignored if store.meta.folder(other) == folder)
             for pair in (pair for place in users for pair in detached_pairs(device, place, folder)):
                 base, outside = BaseFile(device, pair), device.disk.scan(pair.outside).files
                 given = base.load(outside, partial(store.files, folder)).files
@@ -53,21 +51,25 @@ def withdraw(device: Device, store: Store, survey: Survey, last_sent: Callable[[
         publish(device, store, target, "withdraw")
 
 
-def _unsent_and_ignored(store: Store, survey: Survey, sent: str | None) -> list[tuple[Place, str]]:
-    private = [place for place in survey.places if place.seen.private]
-    if not private or store.head is None or store.head == sent:
-        return []
-    meta, sent_keys = store.meta, store.meta_of(store.commits.snapshot(sent)).keys
-    in_use = {meta.folder(p.key) for p in survey.places if p.key and p.exists and not p.seen.private}
-    unsent, found = store.commits.since(store.head, [sent]), []
+def _unsent_and_kept_out(store: Store, survey: Survey, sent: str | None) -> dict[str, tuple[str, list[Place]]]:
+    """Each folder that may not be sent and to which an unsent commit adds, with a key of it and its places here."""
+    private = [place for place in survey.places if place.is_private]
+    if not (private or survey.scope.shared) or store.head is None or store.head == sent:
+        return {}
+    meta, before = store.meta, store.commits.snapshot(sent)
+    in_use = {meta.folder(p.key) for p in survey.places if p.key and p.exists and not p.is_private}
+    kept_out: dict[str, tuple[str, list[Place]]] = {}
     for place in private:
-        key = place.key or place.natural.key
+        key = place.key or own_key(place.natural, meta)
         # If local/ was lost, only its record in an unsent commit says that it was ever adopted.
-        was_adopted = place.key or (fold(key) in meta.keys and fold(key) not in sent_keys)
-        folder = meta.folder(key)
-        if was_adopted and folder not in in_use and any(_adds_to(store.commits, c, folder, key) for c in unsent):
-            found.append((place, key))
-    return found
+        was_adopted = place.key or (fold(key) in meta.keys and fold(key) not in store.meta_of(before).keys)
+        if was_adopted and meta.folder(key) not in in_use:
+            kept_out.setdefault(meta.folder(key), (key, []))[1].append(place)
+    unsent = store.commits.since(store.head, [sent])
+    for folder in {name for c in unsent for name in before.changed_folders(store.commits.snapshot(c.id))}:
+        if folder not in kept_out and (other := meta.key_of(folder)) and survey.is_ruled_out(folder):
+            kept_out[folder] = (other, [])  # It was edited in the Brain, or came from a container's spare copy.
+    return {f: found for f, found in kept_out.items() if any(_adds_to(store.commits, c, f, found[0]) for c in unsent)}
 
 
 def _adds_to(commits: Commits, commit: Commit, folder: str, key: str) -> bool:

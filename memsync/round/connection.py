@@ -13,6 +13,7 @@ from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.device.device import Device
+    from memsync.round.guarded import GuardedRemote
     from memsync.store.commits import Commits
     from memsync.store.repository import Store
 
@@ -60,7 +61,7 @@ class Connection:
         self.url = ""
         self._remote: _Followed | None = None
         self._last: _Followed | None = None
-        self._guarded: Remote | None = None
+        self._guarded: GuardedRemote | None = None
 
     def _open(self, url: str) -> _Followed:
         if self._remote is None or url != self.url:
@@ -92,6 +93,11 @@ class Connection:
             remote.failure = error
             return False
 
+    def refuse_if_public(self) -> None:
+        """See `GuardedRemote.refuse_if_public`."""
+        if self._guarded:
+            self._guarded.refuse_if_public(afresh=True)
+
     def other_refs(self) -> list[str]:
         """The names of the remote's branches, tags and the like, but for the branch that is synced."""
         with suppress(RemoteError):
@@ -115,7 +121,8 @@ class Connection:
         self._crashed, self._may_create = device.crashed, not (device.disk.is_dry or last_tip(device))
         if self._guarded:  # The round has started again, on a rebuilt store.
             self.close()
-        self._guarded = GuardedRemote(device, store, self._open(device.config.remote))
+        followed = self._open(device.config.remote)
+        self._guarded = GuardedRemote(device, store, followed, followed.plain)
         return DryRemote(self._guarded) if device.disk.is_dry else self._guarded
 
     def close(self) -> None:

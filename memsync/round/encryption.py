@@ -8,7 +8,7 @@ from memsync.keys.origins import redact
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.mirror import Mirror
 from memsync.store.encrypted.remote import EncryptedRemote
-from memsync.store.layout import ENCRYPTED_FORMAT, format_of, with_marker
+from memsync.store.layout import ENCRYPTED_FORMAT, raised, says_encrypted, with_marker
 from memsync.store.remote.interface import Remote
 from memsync.store.repository import Store
 
@@ -52,9 +52,9 @@ def open_encrypted(device: Device, store: Store, remote: Remote) -> EncryptedRem
 
 
 def mark_encrypted(device: Device, store: Store) -> None:
-    """Commit format 2. No release then sends this store in the clear, even if all of `local/` is lost."""
+    """Commit that the store is encrypted. No release then sends it in the clear, even if all of `local/` is lost."""
     marker = store.marker(store.snapshot) or {}
-    if format_of(marker) < ENCRYPTED_FORMAT:
-        snapshot = with_marker(store.trees, store.snapshot, {**marker, "format": ENCRYPTED_FORMAT})
+    if not says_encrypted(marker):
+        snapshot = with_marker(store.trees, store.snapshot, raised(marker, ENCRYPTED_FORMAT, encrypted=True))
         text = message(device, store, "send only ciphertext", snapshot)
         advance(device, store, create_commit(device, store, snapshot, [store.head], text))

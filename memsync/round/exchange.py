@@ -34,6 +34,7 @@ class Exchange:
     ) -> None:
         self._device, self._store, self._remote, self._projects = device, store, remote, projects
         self._other_refs, self.sent = other_refs, False
+        self.failure: RemoteError | None = None
         self._reached = False  # Whether the last fetch or push succeeded.
         synced = device.sync.value.synced
         if remote and synced and not self._has(synced):  # Plain git moved the branch back.
@@ -84,7 +85,7 @@ class Exchange:
 
     def _give_up(self, error: RemoteError) -> None:
         self._device.findings.problem(error.problem)
-        self._remote, self._reached = None, False
+        self._remote, self._reached, self.failure = None, False, error
         backoff.note(self._device, error)
 
     @contextmanager
@@ -115,6 +116,14 @@ class Exchange:
             withdraw(self._device, self._store, self._projects.survey, lambda: self._last_sent(synced, tip))
             self._notice_branch(tip)
             self._merge(tip, synced)
+
+    def check(self, test: Callable[[], None]) -> None:
+        """Put the remote to a test that raises `RemoteError`, and go on without it if it fails."""
+        try:
+            if self._remote:
+                test()
+        except RemoteError as error:
+            self._give_up(error)
 
     def _notice_branch(self, tip: Tip) -> None:
         last = last_tip(self._device)

@@ -1,23 +1,31 @@
-"""Never downgrade: the one place that decides whether a remote is spoken to in the clear."""
+"""The one place that decides whether notes may go to a remote in the clear."""
 
 import os
 import re
 from collections.abc import Collection
 
 from memsync.device.device import Device
+from memsync.device.trouble import DAY
+from memsync.errors import RemoteError
+from memsync.keys.origins import redact
 from memsync.store.commits import Commits
-from memsync.store.layout import ENCRYPTED_FORMAT, KEY_FILE, OUTER_MESSAGE, format_of, read_marker
-from memsync.store.remote.interface import Remote, Tip
+from memsync.store.layout import KEY_FILE, OUTER_MESSAGE, read_marker, says_encrypted
+from memsync.store.remote.interface import PlainRemote, Remote, Tip
 from memsync.store.repository import Store
+
+_MAKE_IT_PRIVATE = (
+    "Make the repository private, or run `memsync encrypt`. To publish your notes, set `public = true` in config.toml."
+)
 
 
 class GuardedRemote:
-    """A remote as it is, until the device has a key, or its store or the remote shows format 2. Then for good."""
+    """A remote as it is, until the device has a key, or its store or the remote shows encryption. Then for good."""
 
-    def __init__(self, device: Device, store: Store, remote: Remote) -> None:
+    def __init__(self, device: Device, store: Store, remote: Remote, plain: PlainRemote) -> None:
+        self._plain = plain
         self._device, self._store, self._remote, self._is_plain = device, store, remote, True
         has_key = device.disk.read(os.path.join(device.layout.local, KEY_FILE)) is not None
-        if has_key or format_of(store.marker(store.snapshot)) == ENCRYPTED_FORMAT:
+        if has_key or says_encrypted(store.marker(store.snapshot)):
             self._encrypt()
 
     def _encrypt(self) -> None:
@@ -35,7 +43,22 @@ class GuardedRemote:
 
     def push(self, commits: Commits, expected: Tip, head: str) -> None:
         """See `Remote.push`."""
+        if head != expected.head:
+            self.refuse_if_public()
         self._remote.push(commits, expected, head)
+
+    def refuse_if_public(self, *, afresh: bool = False) -> None:
+        """Raise `RemoteError` if anyone could read what is sent. An ssh remote's forge is asked once a day."""
+        device, known = self._device, self._device.state.value
+        if not self._is_plain or device.config.public:
+            return
+        is_due = afresh or known.is_public or not 0 <= device.now() - (known.private_at or 0) < DAY
+        answer = self._plain.is_public(ask_forge=is_due)
+        is_public = known.is_public if answer is None else answer
+        device.state.update(is_public=is_public, private_at=device.now() if is_due else known.private_at)
+        if is_public:
+            cause = "anyone can read it, so no note was sent"
+            raise RemoteError("public", f"remote {redact(device.config.remote)}", cause, _MAKE_IT_PRIVATE)
 
     def warm_up(self) -> None:
         """See `Remote.warm_up`."""
@@ -48,7 +71,7 @@ class GuardedRemote:
 
 def _shows_encryption(commits: Commits, head: str, known: Collection[str]) -> bool:
     """The head alone cannot tell: a plain commit may have been planted on an encrypted history."""
-    number = format_of(read_marker(commits.trees, commits.snapshot(head)))
-    if number >= ENCRYPTED_FORMAT:
-        return number == ENCRYPTED_FORMAT  # The merge refuses a later one.
+    marker = read_marker(commits.trees, commits.snapshot(head))
+    if says_encrypted(marker):
+        return True
     return any(re.fullmatch(OUTER_MESSAGE, commit.message) for commit in commits.since(head, known))

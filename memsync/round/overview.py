@@ -30,8 +30,8 @@ def _state(place: Place) -> ProjectState:
 def _project(device: Device, store: Store, place: Place) -> Project:
     folder = store.meta.folder(place.key) if place.key else None
     directory, notes = place.directory if place.exists else None, _count(store, folder) if folder else 0
-    if place.excluded and (place.tainted or not notes):  # Counted, but not read.
-        native = place.tainted or native_folders(device.claude_dirs, place)[0]
+    if place.excluded and (place.unread_native or not notes):  # Counted, but not read.
+        native = place.unread_native or native_folders(device.claude_dirs, place)[0]
         notes = sum(map(is_note, Scan(native).paths))
     return Project(place.key or place.natural.key, _state(place), directory, folder, notes)
 
@@ -50,7 +50,7 @@ def every_project(device: Device, store: Store, survey: Survey) -> list[Project]
     def is_listed(place: Place) -> bool:
         if survey.is_anothers(place):
             return False
-        if place.tainted:
+        if place.unread_native:
             return True
         if not place.key or not (place.blocked or fold(place.key) in meta.keys):
             return False

@@ -18,7 +18,7 @@ from memsync.history.outgoing import make_sendable
 from memsync.projects.adopt import Projects
 from memsync.projects.folders import backup_label, native_folders
 from memsync.projects.places import Place
-from memsync.projects.rulebook import erasure_file, given_file
+from memsync.projects.rules import erasure_file, given_file
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.store.repository import Store
@@ -36,7 +36,7 @@ _UNUSED_NAME = re.compile(r"\.\d+$")
 def rewrite_history(projects: Projects, exchange: "Exchange") -> None:
     """Carry out the purges that were asked for here. The remote goes first, and is then merged like any other news."""
     device, store, given = projects.device, projects.store, given_file(projects.device)
-    book = projects.survey.scope.book
+    book = projects.survey.placer.book
     rules = [book.rules[id] for id in given.value.purging if id in book.rules]
     if rules := [rule for rule in rules if not (rule.purged or rule.lifted)]:
         if not device.config.remote:
@@ -78,7 +78,7 @@ def prepare_erasure(projects: Projects, folders: Collection[str], keys: Collecti
         folders=tuple(sorted({*file.value.folders, *folders})),
         backups=tuple(sorted({*file.value.backups, *labels, *settings})),
     )
-    return set(filter(None, (_folder(projects, place) for place in places if not place.kept.detached)))
+    return set(filter(None, (_folder(projects, place) for place in places if not place.remembered.detached)))
 
 
 def _native_names(survey: Survey, directories: set[str]) -> set[str]:
@@ -117,12 +117,14 @@ def erase(projects: Projects) -> None:
     for folder in gone:
         users = [place for place in projects.survey.places if _folder(projects, place) == folder]
         # What is there may be all that a project has, until its native folder can take it.
-        if not users or (all(place.kept.detached for place in users) and not device.scan(folder).files):
+        if not users or (all(place.remembered.detached for place in users) and not device.scan(folder).files):
             device.disk.do(_remove, device.layout.in_store(folder))
         device.disk.do(_remove, device.layout.in_store(setup_of(folder)))
         for place in users:
-            if place.exists and place.kept.detached and not place.seen.in_another_store:
-                place.tainted = place.tainted or native_folders(device.claude_dirs, place)[0]  # For the report's count.
+            if place.exists and place.remembered.detached and not place.seen.in_another_store:
+                place.unread_native = (
+                    place.unread_native or native_folders(device.claude_dirs, place)[0]
+                )  # For the report's count.
                 cause = "it was purged, so its notes are now only in Claude Code's own folder for it, on this machine"
                 device.findings.notice(Problem("kept-native", place.id, cause))
     local = device.state.value

@@ -8,7 +8,6 @@ from memsync.device.index_copy import refresh_index_copy
 from memsync.device.log import log
 from memsync.device.trouble import PASSING, REMOTE_LOST, LastRound, TimedNotice
 from memsync.disk import atomic, looks, state
-from memsync.layout import Layout
 from memsync.reports import Problem, SyncReport
 from memsync.wording import plural
 
@@ -36,6 +35,9 @@ def record(device: Device, report: SyncReport, *, contacted: bool, in_step: bool
         remote_problems=_remote_problems(report, last.remote_problems if is_behind else (), contacted=contacted),
         unattended_notices=tuple(notices[-_KEPT_NOTICES:]),
     )
+    lost = tuple(problem for problem in result.remote_problems if problem.kind in REMOTE_LOST)
+    if lost or in_step:
+        device.state.update(lost_remote=lost)
     with suppress(OSError):
         state.save(layout.last_round, result)
         atomic.remove(layout.failure)
@@ -56,8 +58,10 @@ def _remote_problems(report: SyncReport, earlier: tuple[Problem, ...], *, contac
     return found
 
 
-def drop_remote_problems(layout: Layout) -> None:
+def drop_remote_problems(device: Device) -> None:
     """What went wrong with one remote says nothing of the next."""
+    layout = device.layout
+    device.state.update(lost_remote=(), private_at=None, is_public=False)
     if (last := trouble.last_result(layout)).remote_problems:
         others = tuple(problem for problem in last.problems if problem not in last.remote_problems)
         state.save(layout.last_round, last._replace(problems=others, remote_problems=()))

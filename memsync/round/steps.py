@@ -7,11 +7,12 @@ from typing import NamedTuple, Protocol
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import LOCK_WAIT, opened
-from memsync.errors import BusyError, DamagedError
+from memsync.device.stores import without_token
+from memsync.errors import BusyError, DamagedError, OtherStoreError
 from memsync.history.commit import Consent, store_folders
 from memsync.history.messages import open_overlaps
 from memsync.history.recovery import resume, set_aside
-from memsync.keys.origins import redact
+from memsync.keys.origins import host_of, redact
 from memsync.projects.adopt import Projects
 from memsync.projects.survey import Survey
 from memsync.projects.withdraw import may_withdraw
@@ -37,6 +38,11 @@ class Options(NamedTuple):
     starting: str | None = None
     # Whether the report lists every project, or only those that were just adopted or detached.
     every_project: bool = False
+    # Whether the person is running `migrate`, and whether a conversation is waiting to start.
+    migrating: bool = False
+    hurried: bool = False
+    # Whether to ask if the remote is public, even with nothing to send.
+    checks_remote: bool = False
 
 
 class Pairing(Protocol):
@@ -93,17 +99,22 @@ class Round:
 
     def _steps(self) -> SyncReport:
         device, store, options = self.device, self.store, self.options
-        device.note_claude_dir()
         resume(device, store)
-        survey = Survey(device, store, options.wanted, options.starting)
+        survey = Survey(
+            device, store, options.wanted, options.starting, migrating=options.migrating, hurried=options.hurried
+        )
         self.projects = projects = Projects(device, store, survey, options.consent, take_over=options.take_over)
         for pairing in pairings(device, store, projects):
             pairing.take_in()
         projects.commit(store_folders(device, store))
+        self._hear_the_old_remote()
         self.exchange = exchange = self._open_exchange()
 
         def trade() -> None:
             exchange.pull(only_for_news=not self._needs_news_first())
+            self._refuse_another_store()
+            if options.checks_remote:
+                exchange.check(self._connection.refuse_if_public)
             projects.adopt()
             self._let_the_command_act()
             if options.send:
@@ -125,6 +136,28 @@ class Round:
         if device.config.remote and self.options.fetch and not backoff.is_waiting(device):
             remote = self._connection.remote(device, self.store)
         return Exchange(device, self.store, remote, self.projects, self._connection.other_refs)
+
+    def _hear_the_old_remote(self) -> None:
+        """After `remote URL`, merge what the old one has: a rule or a purge there must not be lost by the move."""
+        device = self.device
+        if not (old := device.state.value.old_remote) or not self.options.fetch:
+            return
+        config, problems = device.config, device.findings.problems
+        is_same_host = host_of(old) == host_of(config.remote)  # A token in the environment is for the new one.
+        with closing(Connection(device.machine if is_same_host else without_token(device.machine))) as connection:
+            device.config = config._replace(remote=old)
+            try:
+                Exchange(device, self.store, connection.remote(device, self.store), self.projects, list).pull()
+            finally:
+                device.config = config
+        device.findings.take_back_problems(lambda problem: problem.stops == "remote" and problem not in problems)
+        self.projects.adopt()
+        device.state.update(old_remote="")
+
+    def _refuse_another_store(self) -> None:
+        """`migrate` stops there, before it has adopted anything for a store that was not meant."""
+        if self.options.migrating and isinstance(self.exchange.failure, OtherStoreError):
+            raise self.exchange.failure
 
     def _needs_news_first(self) -> bool:
         """Whether no push will come, a key is to be chosen, or the unsent commits may be replaced."""

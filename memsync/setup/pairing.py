@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from memsync.device.device import Device
 from memsync.pairs.base import BaseFile
+from memsync.projects.places import attached
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
-from memsync.setup.sources import Source, config_dir, sources
+from memsync.setup.sources import Source, config_dir, has_own_files, sources
 from memsync.setup.state import setup_state
 from memsync.store.repository import Store
 from memsync.wording import plural, some
@@ -39,6 +40,8 @@ class SetupPairing:
         """Merge what was edited here into the store's folders, where the commit's guards see it."""
         cache = self._device.cache
         self._forget_lost_projects()
+        for place, _ in attached(self._survey.places):
+            place.has_setup = place.exists and has_own_files(self._device, place.directory)
         for source in self._sources:
             key, scan = _key("in", source), source.scan()
             outside = "missing" if scan.missing else scan.stamp

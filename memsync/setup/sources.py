@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from memsync.device.device import Device
+from memsync.device.names import DEFAULT, is_named
+from memsync.device.stores import covering_stores, covers, other_configs, other_stores
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted
 from memsync.disk.scan import Scan
@@ -55,6 +57,25 @@ def config_dir(device: Device) -> str:
     return device.layout.expand(device.config.carry_from or "~/.claude")
 
 
+def setup_owner(device: Device, claude_dir: str) -> str | None:
+    """The other store to which a config directory's set-up belongs, if it is not this one.
+
+    It is the default store's if that syncs the directory's projects, and otherwise that of the store which does.
+    """
+    layout, others = device.layout, other_configs(device.layout)
+    if not is_named(layout) and covers(layout, device.config, claude_dir):
+        return None
+    for name in other_stores(layout):
+        config = others.get(name)
+        if name == DEFAULT and (config is None or covers(layout, config, claude_dir)):
+            return name
+        if config and config.carry and not config.carry_only_projects:
+            is_same = os.path.realpath(layout.expand(config.carry_from or "~/.claude")) == os.path.realpath(claude_dir)
+            if is_same and not device.config.carry:
+                return name
+    return None if covers(layout, device.config, claude_dir) else next(iter(covering_stores(layout, claude_dir)), None)
+
+
 def sources(device: Device, store: Store, survey: Survey) -> list[Source]:
     """Each part of the kinds that this device carries."""
     kinds, top = device.config.carry, config_dir(device)
@@ -64,6 +85,8 @@ def sources(device: Device, store: Store, survey: Survey) -> list[Source]:
     found = [Source(kind, join(SETUP, kind), top, name) for kind, name in _FILES.items()]
     found += [Source(kind, join(SETUP, kind), os.path.join(top, name)) for kind, name in _FOLDERS.items()]
     found += _agents(join(SETUP, AGENT_MEMORY), os.path.join(top, AGENT_MEMORY), stored)
+    if device.config.carry_only_projects or setup_owner(device, top):
+        found = []
     for directory, folder in _projects(device, store, survey):
         own = join(setup_of(folder), INSTRUCTIONS)
         if own in stored or os.access(f"{directory}/{LOCAL_INSTRUCTIONS}", os.F_OK):
@@ -80,6 +103,12 @@ def _projects(device: Device, store: Store, survey: Survey) -> Iterator[tuple[st
     for place, key in attached(survey.places):
         if place.exists and fold(key) in sent.keys:
             yield place.directory, store.meta.folder(key)
+
+
+def has_own_files(device: Device, directory: str) -> bool:
+    """Whether a project has files of the kinds that this device carries."""
+    own = {INSTRUCTIONS: LOCAL_INSTRUCTIONS, AGENT_MEMORY: LOCAL_AGENT_MEMORY}
+    return any(os.access(f"{directory}/{own[kind]}", os.F_OK) for kind in own.keys() & device.config.carry)
 
 
 def _agents(shelf: str, outside: str, stored: Collection[str], project: str = "") -> list[Source]:

@@ -8,8 +8,8 @@ from memsync.notes.blob import Blob, Files, overlay
 from memsync.store.objects import BLOB
 from memsync.store.trees import FILE_MODE, META, ROOT, Contents, Entry, Place, Snapshot, Trees
 
-# A store stays in the first format until it is encrypted.
-FORMAT, ENCRYPTED_FORMAT = 1, 2
+# A store stays in the first format until it is encrypted or has a rule. In the third, a field says if it is encrypted.
+FORMAT, ENCRYPTED_FORMAT, RULES_FORMAT = 1, 2, 3
 # A device's key, in `local/`, and the message of each commit on an encrypted remote.
 KEY_FILE, OUTER_MESSAGE = "key", "(full|next) [0-9a-f]{64}\n"
 MARKER = "memsync.json"
@@ -33,10 +33,22 @@ def format_of(marker: Record | None) -> float:
     return number if isinstance(number, int | float) else FORMAT
 
 
+def says_encrypted(marker: Record | None) -> bool:
+    """Whether a `memsync.json` is that of a store which is sent only as ciphertext."""
+    return format_of(marker) == ENCRYPTED_FORMAT or (marker or {}).get("encrypted") is True
+
+
+def raised(marker: Record, number: float, *, encrypted: bool = False) -> Record:
+    """A `memsync.json` in at least some format. One that says it is encrypted goes on saying so."""
+    number = max(format_of(marker), number)
+    needs_field = number > ENCRYPTED_FORMAT and (encrypted or says_encrypted(marker))
+    return {**marker, "format": number, **({"encrypted": True} if needs_field else {})}
+
+
 def check_format(marker: Record, where: str) -> None:
     """Refuse a store that a later release has changed."""
-    if format_of(marker) > ENCRYPTED_FORMAT:
-        cause = f"it is in format {format_of(marker)}, and this release knows formats up to {ENCRYPTED_FORMAT}"
+    if format_of(marker) > RULES_FORMAT:
+        cause = f"it is in format {format_of(marker)}, and this release knows formats up to {RULES_FORMAT}"
         raise MemsyncError("newer-format", where, cause, "Please upgrade memsync, then run `memsync sync`.")
 
 
@@ -60,15 +72,20 @@ def with_marker(trees: Trees, snapshot: Snapshot, marker: Record) -> Snapshot:
     return trees.with_contents(snapshot, {ROOT: Contents(marked, {**odd, **attributes})})
 
 
-def is_new_repository(snapshot: Snapshot) -> bool:
-    """Whether a snapshot holds only what a forge puts in a new repository."""
-    return not snapshot.folders and all(place[0].lower().startswith(_FORGE_FILES) for place in snapshot.rest)
+def is_new_repository(snapshot: Snapshot, *, made_by_a_forge: bool = False) -> bool:
+    """Whether a snapshot holds only what a new repository starts with.
+
+    A store that has been sent before asks for more: that it was `made_by_a_forge`, whose README is markdown.
+    """
+    names = [place[0].lower() for place in snapshot.rest]
+    is_by_hand = made_by_a_forge and any(name.startswith("readme") and name != "readme.md" for name in names)
+    return not (snapshot.folders or is_by_hand) and all(name.startswith(_FORGE_FILES) for name in names)
 
 
 def read_records(files: Files) -> Records:
-    """The records among the files of `meta/`."""
+    """The records among the files of `meta/`. A rule that cannot be read is there, and empty."""
     parsed = ((path, parse_record(blob.data)) for path, blob in files.items() if path.endswith(".json"))
-    return {path: record for path, record in parsed if record is not None}
+    return {path: record or {} for path, record in parsed if record is not None or path.startswith("rules/")}
 
 
 def read_links(trees: Trees, snapshot: Snapshot) -> Meta:

@@ -8,7 +8,7 @@ from memsync.keys.meta import Meta, dump_record, merge_records, parse_record
 from memsync.notes.blob import Blob, Files, differing, is_note, overlay
 from memsync.notes.folder import common_part, merge_folder, sweep_base
 from memsync.notes.index import reconcile_index
-from memsync.store.layout import MARKER, epoch_of, format_of, read_links
+from memsync.store.layout import MARKER, epoch_of, format_of, raised, read_links, says_encrypted
 from memsync.store.trees import (
     GLOBAL,
     META,
@@ -137,7 +137,8 @@ def _merge_own_files(folder: str, base: Files, ours: Files, theirs: Files) -> di
             record = merge_records(old, left, right)
             if path == MARKER:  # The first release replaces a remote whose epoch is lower than its own.
                 record["epoch"] = max(epoch_of(left), epoch_of(right))
-                record["format"] = max(format_of(left), format_of(right))
+                is_encrypted = says_encrypted(left) or says_encrypted(right)
+                record = raised(record, max(format_of(left), format_of(right)), encrypted=is_encrypted)
             settled[path] = Blob.of(dump_record(record))
     return merge_folder(base, overlay(ours, settled), overlay(theirs, settled)).files
 

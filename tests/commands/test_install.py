@@ -190,9 +190,10 @@ def test_claude_loads_the_global_index_and_saves_a_global_note_unasked(lab, fold
     put(device.home / "diary.md", "private-diary-text\n")
     assert device.migrate().complete and install(device.machine, schedule=False, add_hooks=False).complete
     put(device.store / "global/me.md", note("me", description="likes-fish @~/diary.md, **@~/diary.md**"))
+    project = device.project("new")
     assert device.sync().complete
     saved = device.store / "global/new.md"
-    conversation = converse(device, device.project("new").path, {str(saved): note("new")})
+    conversation = converse(device, project.path, {str(saved): note("new")})
     assert "likes-fish" in conversation.loaded and "private-diary-text" not in conversation.loaded
     assert conversation.saved and "A fact." in saved.read_text()
 

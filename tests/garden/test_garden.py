@@ -22,7 +22,7 @@ SCRIPT = """
 import json, os, sys
 here, prompt = os.path.dirname(sys.argv[0]), sys.stdin.buffer.read().decode()
 with open(here + "/calls", "a") as log:
-    print(json.dumps({"argv": sys.argv, "prompt": prompt, "cwd": os.getcwd()}), file=log)
+    print(json.dumps({"argv": sys.argv, "prompt": prompt, "cwd": os.getcwd(), "env": dict(os.environ)}), file=log)
 with open(here + "/rules") as rules:
     reply = next(reply for word, reply in json.load(rules) if word in prompt)
 exec(reply.pop("meanwhile", ""))
@@ -356,3 +356,22 @@ def test_a_claude_that_cannot_start_is_not_the_fault_of_a_transcript(lab, app, m
 def test_a_plugins_conversation_is_not_the_persons(lab, app, entrypoint, calls):
     app.transcript("Always deploy on Mondays.", entrypoint=entrypoint)
     assert len(run_garden(lab.a.machine, dry_run=True).calls) == calls
+
+
+def test_each_config_directorys_conversations_go_through_its_own_account(lab, app, model):
+    app.transcript("From now on, WALRUS.")
+    lab.a.claude = lab.a.home / ".claude-work"
+    lab.a.env["CLAUDE_CONFIG_DIR"] = str(lab.a.claude)
+    app.transcript("From now on, ZEBRA.")
+    lab.a.migrate()
+    del lab.a.env["CLAUDE_CONFIG_DIR"]
+    lab.a.env["ANTHROPIC_API_KEY"] = "personal"
+    memsync.run_garden(lab.a.machine)
+    accounts = {
+        ("WALRUS" in call["prompt"], "ZEBRA" in call["prompt"]): (
+            call["env"].get("CLAUDE_CONFIG_DIR"),
+            call["env"].get("ANTHROPIC_API_KEY"),
+        )
+        for call in model.calls()
+    }
+    assert accounts == {(True, False): (None, "personal"), (False, True): (str(lab.a.claude), None)}

@@ -126,7 +126,7 @@ class World:
             try:
                 report = command(self.laptops[device].machine, *arguments, **options)
             except memsync.MemsyncError as error:
-                assert fault.struck or error.problem.kind in ("usage", "not-migrated", "busy", "brain"), error
+                assert fault.struck or error.problem.kind in ("usage", "not-migrated", "busy", "brain", "config"), error
         said = [str(problem) for problem in getattr(report, "problems", ())]
         self.log.append(f"{device}: {command.__name__}{arguments} {options} {fault.struck and vars(fault)} {said}")
         if fault.struck:

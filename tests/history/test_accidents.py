@@ -186,11 +186,11 @@ def test_a_code_repository_is_refused_and_memory_stays_usable(lab):
 
 def test_a_newer_format_is_refused(lab):
     ours, _ = lab.pair({"n.md": note("n")})
-    push_by_hand(lab, {"memsync.json": '{"format": 3}', "projects/code+app/n.md": "<new format>\n"})
+    push_by_hand(lab, {"memsync.json": '{"format": 4}', "projects/code+app/n.md": "<new format>\n"})
     ours.write("m.md", "<unsent>\n")
     (problem,) = lab.a.sync().problems
     assert "upgrade memsync" in problem.remedy and ours.read("n.md") == note("n") and "<unsent>" not in lab.published()
-    put(lab.a.store / "memsync.json", '{"format": 3}')
+    put(lab.a.store / "memsync.json", '{"format": 4}')
     with pytest.raises(memsync.MemsyncError, match="upgrade memsync"):
         lab.a.sync()
 

@@ -14,7 +14,7 @@ from tests.support.lab import files, note, posix_only, put
 @pytest.mark.parametrize("away", ["ignore", "uninstall"])
 def test_a_note_deleted_or_renamed_while_this_laptop_was_away_stays_so(lab, away):
     ours, theirs = lab.pair({"n.md": note("n"), "stale.md": note("stale", "No.\n"), "old.md": note("old", "Old.\n")})
-    memsync.ignore(lab.a.machine, ours.path) if away == "ignore" else memsync.uninstall(lab.a.machine)
+    memsync.ignore(lab.a.machine, ours.path, here=True) if away == "ignore" else memsync.uninstall(lab.a.machine)
     (theirs.memory / "stale.md").unlink()
     (theirs.memory / "old.md").rename(theirs.memory / "new.md")
     lab.settle()
@@ -99,7 +99,7 @@ def test_promoting_a_note_again_doubles_nothing(lab, second):
 
 def test_a_forgotten_note_does_not_come_back_with_an_edit_to_its_native_copy(lab):
     ours, theirs = lab.pair({"n.md": note("n"), "s.md": note("s", "<regret>\n")})
-    memsync.ignore(lab.b.machine, theirs.path)
+    memsync.ignore(lab.b.machine, theirs.path, here=True)
     (ours.memory / "s.md").unlink()
     memsync.forget(lab.a.machine)
     lab.settle()
@@ -124,7 +124,7 @@ def test_a_deleted_note_that_two_edits_bring_back_has_its_lines_once(lab):
     third = lab.laptop("c")
     deleter = third.project("code/app")
     lab.join(third)
-    memsync.ignore(lab.a.machine, ours.path)
+    memsync.ignore(lab.a.machine, ours.path, here=True)
     (deleter.memory / "n.md").unlink()
     lab.settle(third, lab.a)
     ours.append("n.md", "Ours.\n")

@@ -80,13 +80,14 @@ LAYOUTS = {
 @pytest.mark.parametrize(("make", "project"), LAYOUTS.values(), ids=LAYOUTS)
 def test_the_real_client_finds_its_memory_in_every_layout(lab, make, project):
     start = make(lab.a.home)
-    assert project_of(str(start)) == str(lab.a.home / project)
+    directory = project.replace(".git/modules/", "")  # A submodule is one project with its worktrees.
+    assert project_of(str(start)) == str(lab.a.home / directory)
     first = converse(lab.a, start, {"old.md": note("old", description="saved-before")})
     assert first.saved and first.memory_dir == str(Project(lab.a, lab.a.home / project).native)
     lab.a.skew = 3600  # Long enough for the native folder to be retired, where it can be.
     report = lab.a.migrate()
     (adopted,) = [found for found in report.projects if found.notes]
-    assert report.complete and adopted.key == f"~/{project}".rstrip("/")
+    assert report.complete and adopted.key == f"~/{directory}".rstrip("/")
     put(lab.a.store / adopted.folder / "arrived.md", note("arrived", description="from-elsewhere"))
     lab.a.sync()
     second = converse(lab.a, start, {"new.md": note("new")})
@@ -199,6 +200,8 @@ def test_two_config_directories_share_a_project(lab):
     lab.a.migrate()
     lab.a.env["CLAUDE_CONFIG_DIR"] = str(lab.a.home / ".claude-work")
     lab.a.sync()
+    assert app.notes() == {"home.md"} and lab.a.status().uncovered == ("~/.claude-work",)
+    lab.a.migrate()
     assert app.notes() == {"home.md", "work.md"}
 
 

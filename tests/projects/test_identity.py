@@ -55,11 +55,28 @@ def test_different_repositories_at_one_path_stay_apart(lab, met_first):
     assert {project.key for project in lab.a.status().projects} == {"~/app", "~/app#diary"}
 
 
-def test_a_fork_at_the_same_path_is_the_same_project(lab):
-    ours = lab.a.project("app", {"a.md": note("a")}, SHOP)
-    lab.b.project("app", {"b.md": note("b")}, "example.com:kim/shop")
-    lab.join()
-    assert ours.notes() == {"a.md", "b.md"}
+@pytest.mark.parametrize(
+    ("origin", "code", "is_one"),
+    [
+        ("example.com:kim/shop", "same", True),  # A fork.
+        ("example.com:kim/shop", "other", False),  # A stranger with the same name.
+        ("example.com:kim/shop", None, False),  # Nothing tells the two apart.
+        ("example.com:kim/blog", "same", False),  # From the same starter.
+        (None, "same", True),
+        (None, "other", False),
+        (SHOP, "other", True),  # Its history was rewritten.
+    ],
+)
+def test_which_repositories_at_one_path_are_one_project(lab, origin, code, is_one):
+    ours = lab.a.project("app", {"a.md": note("a")}, SHOP).with_history("same")
+    theirs = lab.b.project("app", {"b.md": note("b")}, origin)
+    if code:
+        theirs.with_history(code)
+    lab.join(lab.a)
+    notices = lab.b.migrate(remote=lab.remote).notices
+    lab.settle()
+    assert (ours.notes(), theirs.notes()) == (({"a.md", "b.md"},) * 2 if is_one else ({"a.md"}, {"b.md"}))
+    assert is_one or "memsync link ~/app ~/app" in notices[0].remedy
 
 
 def test_case_and_unicode_form_do_not_split_a_project(lab):

@@ -212,7 +212,7 @@ def test_detaching_a_wiped_folder_gives_back_the_committed_notes(lab):
 def test_notes_deleted_from_the_store_while_detached_are_new_again(lab):
     ours, theirs = lab.pair({"a.md": note("a"), "b.md": note("b")})
     folder = ours.memory
-    memsync.ignore(lab.a.machine, ours.path)
+    memsync.ignore(lab.a.machine, ours.path, here=True)
     shutil.rmtree(folder)
     lab.a.sync(allow_deletes=True)
     lab.b.sync()
@@ -287,7 +287,7 @@ def test_a_blocked_detach_sends_nothing_and_loses_nothing(lab, linked):
     ours.append("n.md", "<nda 1>\n")
     memsync.pull(lab.a.machine)
     stub = ours.write(".old.md.icloud", "")
-    assert kinds(memsync.ignore(lab.a.machine, ours.path)) == ["unreadable"]
+    assert kinds(memsync.ignore(lab.a.machine, ours.path, here=linked)) == ["unreadable"]
     ours.write("private.md", "<nda 2>\n")
     if linked:
         memsync.link(lab.b.machine, theirs.path, "~/code/aaa")

@@ -38,7 +38,7 @@ def test_a_project_moves_with_its_notes_on_each_device_that_joins(lab):
     assert report.complete and "memsync --store default purge ~/code/app" in report.notices[-1].remedy
     assert store_of(ours) == ".memsync-work" and "<unsent>" in held(lab) and "<unsent>" not in lab.published()
     lab.b.sync()
-    assert store_of(theirs) == ".memsync" and "--store NAME migrate" in lab.b.status().notices[0].remedy
+    assert theirs.memory == theirs.native and "a named store" in lab.b.status().kept_out[0].rule
     start(lab, lab.b)
     assert store_of(theirs) == ".memsync-work" and theirs.files() == ours.files() and "<mine>" not in held(lab)
 
@@ -185,7 +185,11 @@ def test_a_store_that_is_given_the_others_remote_sends_nothing(lab, name):
     machine = memsync.named_store(lab.b.machine, name)
     right, wrong = (lab.remote, lab.root / "work.git")[:: 1 if name == "default" else -1]
     memsync.migrate(machine, remote=right)
-    assert kinds(memsync.migrate(machine, remote=wrong)) == kinds(memsync.sync(machine)) == ["not-a-store"]
+    with pytest.raises(memsync.MemsyncError, match="Nothing was sent"):
+        memsync.migrate(machine, remote=wrong)
+    assert memsync.get_remote(machine) == str(right) and memsync.sync(machine).complete
+    memsync.set_remote(machine, wrong)
+    assert kinds(memsync.sync(machine)) == ["not-a-store"]
     memsync.set_remote(machine, right)
     assert memsync.sync(machine).complete and "<mine>" not in held(lab) and "<nda>" not in lab.published()
 
@@ -239,7 +243,7 @@ def test_a_named_store_never_invites_the_persons_own_subagents_memory(lab):
     put(lab.a.claude / "agent-memory/coach/n.md", note("n"))
     work = memsync.named_store(lab.a.machine, "work")
     start(lab, lab.a, only=[client.path])
-    assert "your own subagents' memory too" in memsync.status(work).notices[0].remedy
+    assert memsync.status(work).uncovered == ("~/.claude/agent-memory",)
     lab.join(lab.a)
     assert memsync.status(work).safe and lab.a.status().uncovered == ("~/.claude/agent-memory",)
 

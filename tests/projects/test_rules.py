@@ -48,14 +48,12 @@ def test_a_project_that_was_adopted_before_the_rule_was_heard_of_is_withdrawn(la
     assert theirs.memory == theirs.native and theirs.read("n.md") == "<nda>\n"
 
 
-def test_a_device_that_already_syncs_a_project_goes_on_and_says_so(lab):
+def test_a_rule_detaches_the_project_on_a_device_that_already_syncs_it(lab):
     ours, theirs = lab.pair({"n.md": note("n")})
     assert "memsync purge ~/code/app" in said(memsync.ignore(lab.a.machine, ours.path), "history")[0].remedy
+    theirs.append("n.md", "<unsent>\n")
     lab.settle()
-    theirs.append("n.md", "<still>\n")
-    lab.settle()
-    assert "<still>" in lab.published() and "memsync ignore ~/code/app" in said(lab.b.status(), "still-syncs")[0].remedy
-    memsync.ignore(lab.b.machine, theirs.path)
+    assert "<unsent>" not in lab.published() and theirs.read("n.md") == note("n") + "<unsent>\n"
     assert theirs.memory == theirs.native and kept_out(lab.b) == {"~/code/app": ("ignore ~/code/app", "~/code/app")}
 
 
@@ -165,12 +163,14 @@ def test_a_project_that_is_taken_out_is_reported_with_its_notes(lab):
     assert counts[str(app.path)] == 1
 
 
-def test_malformed_rules_are_passed_over(lab):
+def test_malformed_rules_stop_all_sending(lab):
     lab.join(lab.a)
     records = {"rules/a.json": {"effect": "ignore", "names": 3}, "rules/../b.json": {"effect": []}, "rules/c.json": 1}
     put(lab.a.root / "rules.json", json.dumps({"records": records}))
     lab.a.project("code/app", {"n.md": "<mine>\n"})
-    assert lab.a.sync().complete and "<mine>" in lab.published()
+    with pytest.raises(memsync.MemsyncError, match=r"rules\.json: it is damaged"):
+        lab.a.sync()
+    assert "<mine>" not in lab.published()
 
 
 def test_the_start_hook_tells_of_a_new_project_once_and_of_an_ignored_one_always(lab):

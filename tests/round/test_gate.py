@@ -60,7 +60,7 @@ def test_files_that_come_and_go_beside_the_projects_keep_the_gate(lab, app):
 
 
 def test_a_round_that_fills_the_cache_leaves_no_record(lab, app):
-    for path in (lab.a.root / "cache/pointers.bin", *lab.a.root.glob("cache/quiet-*")):
+    for path in (lab.a.root / "cache/settings.bin", *lab.a.root.glob("cache/quiet-*")):
         path.unlink()
     lab.a.sync()
     assert not list(lab.a.root.glob("cache/quiet-*"))

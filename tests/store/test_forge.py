@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 import memsync
+from memsync.store.remote.failures import Fault
 from tests.support.forge import USER
-from tests.support.lab import kinds, note, objects_text
+from tests.support.lab import kinds, note, objects_text, put
 
 
 @pytest.fixture
@@ -81,3 +82,39 @@ def test_forget_on_a_protected_branch_sends_the_edit_and_names_other_branches(la
     assert kinds(report) == ["not-forgotten", "refused"] and "old-copy" in str(report.notices)
     assert lab.b.sync().received and theirs.read("one.md") == ours.read("one.md")
     assert "Never sent." not in objects_text(forge.folder(name))
+
+
+@pytest.mark.parametrize("remedy", ["private", "encrypt", "setting"])
+def test_a_repository_that_has_become_public_gets_no_plain_note(lab, forge, pair, remedy):
+    name, ours, _ = pair()
+    forge.change(name, private=False)
+    assert "anyone can read it" in memsync.doctor(lab.a.machine).problems[0].cause
+    ours.write("two.md", "<mine>\n")
+    assert kinds(lab.a.sync()) == ["public"] and "<mine>" not in objects_text(forge.folder(name))
+    if remedy == "private":
+        forge.change(name, private=True)
+    elif remedy == "encrypt":
+        assert memsync.encrypt(lab.a.machine).complete
+    else:
+        put(lab.a.root / "config.toml", (lab.a.root / "config.toml").read_text() + "public = true\n")
+    assert lab.a.sync().complete and lab.a.status().safe
+    assert ("<mine>" in objects_text(forge.folder(name))) == (remedy != "encrypt")
+
+
+def test_the_forge_of_an_ssh_remote_is_asked_once_a_day(lab, forge, pair, monkeypatch):
+    name, ours, _ = pair("ssh")
+    asked, answers = [], [Fault("offline", "no answer"), True, True, False]
+
+    def lets_anyone(client, service):
+        asked.append(client.get_url(""))
+        if isinstance(answer := answers.pop(0), Fault):
+            raise answer
+        return answer
+
+    monkeypatch.setattr("memsync.store.remote.network.real_host", lambda machine, host: "ssh.github.com")
+    monkeypatch.setattr("memsync.store.remote.http.HttpClient.lets_anyone", lets_anyone)
+    for day, problems, questions in ((0, [], 0), (1, [], 1), (1, [], 1), (2, ["public"], 2), (2, ["public"], 3)):
+        lab.a.skew = day * 90_000
+        ours.append("one.md", "More.\n")
+        assert (kinds(lab.a.sync()), len(asked)) == (problems, questions)
+    assert lab.a.sync().sent and set(asked) == {f"https://github.com/{USER}/{name}.git"}

@@ -21,7 +21,7 @@ from memsync.store.remote import credentials
 from memsync.store.remote.address import Address, parse_address
 from memsync.store.remote.channel import diagnose
 from memsync.store.remote.credentials import logins
-from memsync.store.remote.gitconfig import GitConfig, read_settings
+from memsync.store.remote.gitconfig import GitConfig, read_git_settings
 from memsync.store.remote.interface import Tip, is_path
 from memsync.store.remote.opening import open_remote
 from memsync.store.remote.pools import proxy_for
@@ -572,7 +572,7 @@ def test_push_instead_of(lab, url):
 def test_git_config_is_read_as_git_reads_it(tmp_path):
     text = '\ufeff[Core] A=1 # no\r\n b\n[url "X\\"y"]\n\tc = " a;b " c\\\nd\\t ; no\n[a.b]\nd =\n;e = 1\n'
     path = put(tmp_path / "config", text)
-    ours = [".".join(filter(None, name)) + f"={value}" for *name, value in read_settings(str(path))]
+    ours = [".".join(filter(None, name)) + f"={value}" for *name, value in read_git_settings(str(path))]
     assert ours == ["core.a=1", "core.b=true", 'url.X"y.c= a;b  cd\t', "a.b.d="]
     assert [line.replace("=true", "") for line in ours] == git(tmp_path, "config", "-f", path, "-l").splitlines()
 

@@ -124,6 +124,24 @@ class Project:
     def notes(self):
         return {name for name in self.files() if not name.startswith("MEMORY")}
 
+    def with_history(self, first, commits=1):
+        """Give the checkout some commits. The first is the same wherever `first` is."""
+        from dulwich.objects import Commit, Tree
+        from dulwich.repo import Repo
+
+        objects, parents = [Tree()], []
+        for number in range(commits):
+            commit = Commit()
+            commit.tree, commit.parents, commit.message = objects[0].id, parents, f"{first} {number}".encode()
+            commit.author = commit.committer = b"test <test@example.com>"
+            commit.author_time = commit.commit_time = commit.author_timezone = commit.commit_timezone = 0
+            objects.append(commit)
+            parents = [commit.id]
+        with Repo(self.path) as repository:
+            repository.object_store.add_objects([(each, None) for each in objects])
+        put(self.path / ".git/refs/heads/main", parents[0] + b"\n")
+        return self
+
     def transcript(self, *said, age=3600, version="2.1.358", **more):
         """Leave a conversation's transcript, last written `age` seconds ago."""
         common = {"cwd": str(self.path), "sessionId": str(uuid.uuid4()), "isSidechain": False, "version": version}

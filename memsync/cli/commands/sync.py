@@ -51,7 +51,7 @@ def _is_new(machine: memsync.Machine, url: str) -> bool:
 @click.option("--encrypt", is_flag=True, help="Start an encrypted remote, and make its key.")
 @click.option("--key", "key_file", metavar="FILE", type=KEY_FILE, help="Its key; - is stdin. Or set MEMSYNC_KEY.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before the first send.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before more projects are sent.")
 def migrate(
     remote: str | None,
     only: tuple[str, ...],
@@ -79,14 +79,18 @@ def migrate(
     remote = remote_from_environment(machine, ephemeral=ephemeral) if remote is None else remote
     ask, key = can_ask(machine) and not (yes or ephemeral), read_key(key_file) if key_file is not None else None
 
+    is_new = bool(remote) and _is_new(machine, remote or "")
+
     def plan() -> Sequence[memsync.Project]:
         # The rules of a named store that is being joined are on its remote.
-        offline = not (ask and machine.store and not (only or origin))
+        offline = not (ask and machine.store and not (only or origin)) and is_new
         preview = partial(memsync.migrate, machine, remote=remote, only=only, origins=origin, take_over=take_over)
-        return preview(dry_run=True, offline=offline, key=None if offline else key).projects
+        projects = preview(dry_run=True, offline=offline, key=None if offline else key).projects
+        return projects if is_new else [project for project in projects if project.state == "adopted"]
 
-    has_something_to_say = remote and not dry_run and _is_new(machine, remote) and (ask or memsync.get_remote(machine))
-    if remote and has_something_to_say and not agreed_to_send(machine, remote, plan, ask=ask):
+    known = memsync.get_remote(machine)
+    url, has_something_to_say = remote or known, ask or (is_new and known)
+    if url and has_something_to_say and not dry_run and not agreed_to_send(machine, url, plan, ask=ask, is_new=is_new):
         return FAILED
     run = partial(
         memsync.migrate,

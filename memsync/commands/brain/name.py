@@ -3,7 +3,7 @@
 import unicodedata
 
 from memsync.brain.names import given_name, objection
-from memsync.commands.paths import known_key
+from memsync.commands.paths import project_key
 from memsync.config import Machine
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
@@ -24,7 +24,7 @@ def name_project(machine: Machine, key: str, name: str) -> SyncReport:
 
     def act(round: Round) -> None:
         device, store = round.device, round.store
-        meta, known = store.meta, known_key(device, store, key)
+        meta, known = store.meta, project_key(device, store, key)
         for other in meta.keys.keys() - meta.group(known):
             if fold(given_name(meta, other) or "") == fold(name):
                 remedy = f"Choose another, or first run `memsync name {quote(meta.spelling(other))} NAME`."

@@ -64,7 +64,6 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
         except MemsyncError as error:
             checks.append(graded(name, "failed", error.problem))
 
-    device.note_claude_dir()
     footprint, claude_dirs = Footprint(device.machine), device.claude_dirs
     if device.config.uninstalled:
         checks.append(Check("setup", "warning", "memsync is uninstalled", "Run `memsync migrate` to start again."))
@@ -76,7 +75,7 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("schedule", lambda: setup_checks.schedule(footprint, device.config))
     check("location", lambda: _location(device), "the store is in no cloud drive that memsync knows")
     check("store", lambda: _store(device, store))
-    preview = Round(device, store, Options(every_project=True))
+    preview = Round(device, store, Options(every_project=True, checks_remote=True))
     try:
         plan = preview.run()
     except MemsyncError as error:

@@ -109,7 +109,7 @@ def block(footprint: Footprint, claude_dirs: Iterable[str], config: Config) -> I
     layout = footprint.layout
     additions: list[tuple[str, str, Callable[[bytes | None], bytes]]] = [
         ("CLAUDE.md", "the current block", lambda old: with_block(old, footprint.block, footprint.label)),
-        ("settings.json", "the allow rules for global notes", lambda old: with_rules(old, footprint.rules)),
+        ("settings.json", "the allow rule for global notes", lambda old: with_rules(old, footprint.rules[:1])),
     ]
     for claude_dir in claude_dirs:
         for name, what, add in additions:

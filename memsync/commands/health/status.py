@@ -1,10 +1,11 @@
 """`status`: a dry run that leaves the remote alone, and what the last real round left."""
 
 import os
+from dataclasses import replace
 
 from memsync.claude.paths import flatten
 from memsync.commands.health import coverage
-from memsync.commands.health.kept_out import going_on, kept_out, local_only_projects
+from memsync.commands.health.kept_out import going_on, kept_out, local_only_projects, unsent_edits, waiting
 from memsync.commands.history.devices import silent_devices
 from memsync.config import Machine
 from memsync.device import trouble
@@ -15,7 +16,7 @@ from memsync.history.devices import own_name
 from memsync.history.messages import open_overlaps
 from memsync.history.tips import last_tip, unsent_commits
 from memsync.keys.names import fold
-from memsync.keys.origins import redact
+from memsync.keys.origins import redact, usual
 from memsync.notes.blob import INDEX
 from memsync.notes.index import overflow
 from memsync.projects.evidence import dropped_settings
@@ -28,7 +29,7 @@ from memsync.schedule.footprint import Footprint
 from memsync.store.remote.drive import DriveRemote
 from memsync.store.remote.interface import is_path
 from memsync.store.repository import Store
-from memsync.store.trees import holds_notes
+from memsync.store.trees import holds_notes, split
 from memsync.wording import quote
 
 # Trouble with the Brain or with writing a file, and projects with no pointer, whose native folders are swept.
@@ -47,8 +48,16 @@ def status(machine: Machine) -> StatusReport:
             preview = Round(device, store, Options(fetch=False, every_project=True))
             plan, survey = preview.run(), preview.projects.survey
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
-            kept, overlaps = kept_out(survey), open_overlaps(store)
-            notices = [*not_synced, *going_on(survey), *_link_hints(store, survey, plan), *long_indexes(device, store)]
+            kept = kept_out(survey)
+            overlaps = [path for path in open_overlaps(store) if not survey.is_closed(split(path)[0])]
+            notices = [
+                *not_synced,
+                *going_on(survey),
+                *waiting(survey),
+                *unsent_edits(device, store, survey),
+                *_link_hints(store, survey, plan),
+                *long_indexes(device, store),
+            ]
             notices += [notice for notice in plan.notices if notice.kind == "waiting"]
             notices += silent_devices(device, store)
             notices += filter(None, (dropped_settings(device.layout, survey.natives, p) for p in survey.places))
@@ -56,12 +65,13 @@ def status(machine: Machine) -> StatusReport:
             plan = SyncReport(problems=(error.problem,))
         missing = _lost_drive(device, store)
         remembered = [*last.remote_problems, *missing]
+        remembered += [replace(problem, stops="remote") for problem in device.state.value.lost_remote]
         remembered += [problem for problem in last.problems if problem.kind == "skipped"]
         silent, is_cron_stopped = coverage.silent_hooks(device, footprint), _is_cron_stopped(footprint)
         notices += [*silent, *([CRON_STOPPED] if is_cron_stopped else [])]
         notices += [problem for problem in trouble.failures(device.layout) if problem.kind != "busy"]
         recent = trouble.recent_notices(last, device.now())
-        notices += [notice for notice in recent if notice.kind not in ("now-syncs", "waiting")]
+        notices += [notice for notice in recent if notice.kind not in ("now-syncs", "waiting", "kept-home")]
         notices += filter(None, [trouble.overdue(device.layout, device.now())])
         remote = redact(device.config.remote) or None
         is_held = any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)
@@ -126,7 +136,7 @@ def _link_hints(store: Store, survey: Survey, plan: SyncReport) -> list[Problem]
         if orphan.state != "orphan":
             continue
         group = [place for place in places if place.key and meta.folder(place.key) == orphan.folder]
-        same_origin = [place for place in places if place.seen.origin in meta.origins(orphan.key)]
+        same_origin = [place for place in places if place.natural.origins & usual(meta.origins(orphan.key))]
         endings = {place: fold(os.path.basename(place.directory)) for place in places}
         same_name = [p for p, name in endings.items() if fold(orphan.key).endswith((f"/{name}", f"-{name}"))]
         same_folder = [place for place in places if flatten(place.id) == flatten(orphan.key)]

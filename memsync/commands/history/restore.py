@@ -1,7 +1,6 @@
 """`restore`. It adds to history and never rewrites it."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from functools import partial
 
 from memsync.commands.paths import store_path
@@ -9,7 +8,7 @@ from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.history.checkout import disk_base
-from memsync.history.commit import is_open, publish
+from memsync.history.commit import Closed, is_open, publish
 from memsync.history.reading import changes_in, find_commit
 from memsync.notes.blob import INDEX_FILES, Blob, Files
 from memsync.notes.guard import vanished_files
@@ -38,7 +37,7 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
         start = next((newest.id for newest in store.history()), None)
 
     def bring_back(round: Round) -> None:
-        device, store, closed = round.device, round.store, round.projects.consent.closed
+        device, store, closed = round.device, round.store, round.projects.is_closed
         count = _restore_held(device, store, closed, top)
         count += Carrying(device, store, round.projects.survey).put_back(top)
         if source:
@@ -58,12 +57,10 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
     return run_round(machine, Options(), bring_back)
 
 
-def _why_nothing(
-    device: Device, store: Store, closed: Collection[str], top: str, source: str | None
-) -> tuple[str, str]:
+def _why_nothing(device: Device, store: Store, closed: Closed, top: str, source: str | None) -> tuple[str, str]:
     """The cause and the remedy. For one file, that names its last version which differs from the present one."""
     (folder, name), commits = split(top), store.commits
-    if folder in closed:
+    if closed(folder):
         return "its project is ignored here, and has its notes in its native folder", ""
     for commit in store.history() if name else ():
         if commit.parents and any(path == top and old for path, old, _ in changes_in(store, commit, top)):
@@ -86,7 +83,7 @@ def _deleted(before: Files, after: Files) -> set[str]:
     return set(vanished) - find_renames([(path, before[path]) for path in vanished if path not in after], new).keys()
 
 
-def _deleted_by(device: Device, store: Store, closed: Collection[str], commit: Commit, top: str) -> set[str]:
+def _deleted_by(device: Device, store: Store, closed: Closed, commit: Commit, top: str) -> set[str]:
     vacated, folder = store.meta.vacated(), split(top)[0] or top
     # Paths are given as they are now: a link may have moved the folder since.
     changes = [
@@ -106,12 +103,12 @@ def _deleted_by(device: Device, store: Store, closed: Collection[str], commit: C
     return {path for path in deleted if is_below(path, top)}
 
 
-def _is_missing(store: Store, closed: Collection[str], path: str) -> bool:
+def _is_missing(store: Store, closed: Closed, path: str) -> bool:
     folder, name = split(path)
     return is_open(closed, folder) and name not in store.files(folder)
 
 
-def _restore_held(device: Device, store: Store, closed: Collection[str], top: str) -> int:
+def _restore_held(device: Device, store: Store, closed: Closed, top: str) -> int:
     """Put back on disk what the deletion guard kept in `HEAD`."""
     count = 0
     for folder, vanished in device.state.value.held_deletions.items():
@@ -131,7 +128,7 @@ def _restore_held(device: Device, store: Store, closed: Collection[str], top: st
 def _restore_from(
     device: Device,
     store: Store,
-    closed: Collection[str],
+    closed: Closed,
     commit: str,
     top: str,
     *,

@@ -77,7 +77,7 @@ def _uncommitted(device: Device, store: Store, top: str) -> list[FileChange]:
     # A project's first notes are no edit: without them it would have no memory at all.
     folders = {GLOBAL, *store.snapshot.folders, *map(store.meta.folder, store.meta.keys)}
     changed: list[FileChange] = []
-    for folder in sorted(filter(partial(is_open, projects.consent.closed), folders)):
+    for folder in sorted(filter(partial(is_open, projects.is_closed), folders)):
         scan, committed = device.scan(folder), disk_base(store, device.sync.value.owed, folder)
         for name in differing(committed, scan.files):
             if is_below(path := join(folder, name), top) and not scan.hidden(name):
@@ -103,7 +103,7 @@ def _discard(top: str, device: Device, store: Store) -> None:
 
 
 def _reverse(mistake: Commit, top: str, round: Round) -> None:
-    device, store, closed = round.device, round.store, round.projects.consent.closed
+    device, store, closed = round.device, round.store, round.projects.is_closed
     find_commit(store, mistake.id)  # A `forget` may just have arrived.
     after, before = store.commits.snapshot(mistake.id), store.commits.snapshot(mistake.parents[0])
     if top:

@@ -9,12 +9,16 @@ from collections.abc import Callable
 from memsync.claude import block, hooks
 from memsync.claude.paths import sanitize
 from memsync.config import Machine
+from memsync.device.activity import current_claude_dir
 from memsync.device.findings import Findings
 from memsync.device.index_copy import refresh_index_copy
 from memsync.device.opening import opened
+from memsync.device.stores import covering_stores
 from memsync.disk import atomic
 from memsync.errors import MemsyncError, describe
+from memsync.projects.pointers import allow_by_project
 from memsync.reports import InstallReport, Problem
+from memsync.round.steps import Options, run_round
 from memsync.schedule import applying
 from memsync.schedule.footprint import Footprint
 from memsync.schedule.jobs import DAY_MINUTES
@@ -99,13 +103,16 @@ def install(
             cause = "it is ephemeral, so there is no schedule: every turn that changes memory is sent at once"
             findings.notice(Problem("ephemeral", "this machine", cause))
             schedule = False
-        device.note_claude_dir()
+        if not covering_stores(
+            device.layout, current_claude_dir(machine)
+        ):  # Only `migrate` gives one to a second store.
+            device.cover_claude_dir()
         refresh_index_copy(device.layout, device.config)
         if not footprint.windows:
             _write_launcher(footprint)
 
         def edit_settings(old: bytes | None) -> bytes:
-            return hooks.with_rules(hooks.with_hooks(old, footprint.hooks) if add_hooks else old, footprint.rules)
+            return hooks.with_rules(hooks.with_hooks(old, footprint.hooks) if add_hooks else old, footprint.rules[:1])
 
         for claude_dir in device.claude_dirs:
             settings, rules = (os.path.join(claude_dir, name) for name in ("settings.json", "CLAUDE.md"))
@@ -116,6 +123,8 @@ def install(
                 )
             if _add(footprint, findings, rules, lambda old: block.with_block(old, footprint.block, footprint.label)):
                 blocks.append(device.layout.shorten(rules))
+        allow_by_project(device)
+        footprint = Footprint(machine, device.disk)
         garden = footprint.state.value.garden if garden is None else garden
         if schedule and garden and not shutil.which("claude", path=machine.environ.get("PATH", "")):
             cause = "there is no `claude` on the PATH, so it was not scheduled"
@@ -125,6 +134,7 @@ def install(
         if schedule:
             device.state.update(refused_credentials={})  # The trial round must really try the remote.
             scheduler = applying.add_jobs(footprint, findings, minutes, garden)
+    run_round(machine, Options(fetch=False))  # It puts the rule for global notes beside each pointer.
     proved = bool(scheduler and applying.prove(footprint, findings, scheduler))  # Its round needs the lock.
     return InstallReport(
         problems=findings.problems,

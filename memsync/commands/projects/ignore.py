@@ -13,10 +13,12 @@ from memsync.device.opening import opened
 from memsync.device.settings import load_config
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold, folder_of
-from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, ORIGIN, PROJECT, Rule
+from memsync.keys.origins import spellings, usual
+from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, MOVED, ORIGIN, PROJECT, Match, Rule
 from memsync.layout import Layout, is_within
-from memsync.projects.rulebook import Rulebook, give
-from memsync.projects.scope import Scope, Why
+from memsync.projects.placement import Why, excluding_rules
+from memsync.projects.rules import Rulebook, give, read_scope
+from memsync.projects.scope import Scope
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import Options, Round, run_round
@@ -53,7 +55,7 @@ def ignore(
     def add(device: Device, store: Store) -> None:
         say_if_nothing_is_covered(device, store, target)
         if here and target.kind == ORIGIN:
-            device.configure(ignore_origins=tuple(dict.fromkeys((*device.config.ignore_origins, target.name))))
+            device.configure(ignore_origins=tuple(dict.fromkeys((*device.config.ignore_origins, *target.names))))
         elif here:
             device.configure(ignore=tuple(dict.fromkeys((*device.config.ignore, target.name))))
         else:
@@ -81,7 +83,7 @@ def _ignored(device: Device, target: Target, *, here: bool) -> Problem:
     if name not in (None, DEFAULT) and not device.config.migrated:
         cause = f"the rule is only for the store {name}, which is not set up here, and the other stores go on syncing"
         return Problem("ignored", target.name, cause, "Check the store's name, or leave out --store.")
-    cause = f"no project at or below it will be synced from {'this machine' if here else 'here, or adopted anywhere'}"
+    cause = f"no project at or below it will be synced from {'this machine' if here else 'any machine'}"
     remedy = ""
     if target.directory and not os.path.isdir(target.directory):
         remedy = "There is no such directory now: check the path."
@@ -106,22 +108,22 @@ def unignore(
         rules = [] if here else _lifted(device, store, book, target)
         config = device.config
         ignored = tuple(path for path in config.ignore if fold(_short(device, path)) != fold(target.name))
-        origins = tuple(name for name in config.ignore_origins if name != target.name)
+        origins = tuple(name for name in config.ignore_origins if name not in target.names)
         after = Rulebook(book.given, {**store.meta.records, **{rule.path: rule.record for rule in rules}})
-        scope = Scope(device.layout, config._replace(ignore=ignored, ignore_origins=origins), after)
+        scope = read_scope(device.layout, config._replace(ignore=ignored, ignore_origins=origins), after)
         is_lifted = bool(rules) or (ignored, origins) != (config.ignore, config.ignore_origins)
         _refuse_if_inside_another(scope, target, here=here, is_lifted=is_lifted or any(lifted))
         device.configure(ignore=ignored, ignore_origins=origins)
         give(device, rules)
-        if config.only and target.directory and not scope.claims(target.matches(scope)):
+        if config.only and target.directory and not _claims(scope, target):
             device.configure(only=(*config.only, target.name))
-        lifted.append(bool(rules) or device.config != config)
+        lifted.append(_release(device, store, target) or bool(rules) or device.config != config)
 
     def say(device: Device, store: Store) -> None:
         cause = "the projects at or below it may sync" if any(lifted) else "it was not ignored"
         survey = Survey(device, store)
         places = [place for place in covered_places(survey, target) if not survey.is_anothers(place)]
-        left = {place.seen.exclusion.rule for place in places if place.seen.exclusion}
+        left = {place.exclusion.rule for place in places if place.exclusion}
         remedy = f"Still kept out, until each rule is lifted: {'; '.join(sorted(left))}." if left else ""
         device.findings.notice(Problem("unignored", target.name, cause, remedy))
 
@@ -138,29 +140,57 @@ def unignore(
     return _with_scope(machine, before, Options(), with_the_news)
 
 
+def _claims(scope: Scope, target: Target) -> list[Match]:
+    return [match for match in target.matches(scope) if scope.is_ours(match.rule)]
+
+
+def _release(device: Device, store: Store, target: Target) -> bool:
+    """Let the projects in a directory sync, if all that keeps them here is what is unknown or only likely."""
+    survey, released = Survey(device, store), False
+    if target.directory and os.path.isdir(target.directory):
+        survey.place(project_of(target.directory))
+    for place in (place for place in survey.places if target.directory and target.covers(place.seen.path)):
+        freed = survey.placer.decide(place.seen, place.remembered._replace(released=True))
+        if (place.is_private or place.placement.spared) and not freed.exclusion:
+            place.remembered, released = freed.remembered, True
+    if released:
+        survey.save()
+    return released
+
+
 def _short(device: Device, path: str) -> str:
     return device.layout.shorten(device.layout.expand(path))
 
 
 def _lifted(device: Device, store: Store, book: Rulebook, target: Target) -> list[Rule]:
     """The rules that were given for a target, lifted, and those that only imply it, sparing it."""
-    taken_here = {rule.id for rule in Scope(device.layout, device.config, book).takes_of_others}
+    taken_here = {rule.id for rule in read_scope(device.layout, device.config, book).takes_of_others}
     folders = [folder_of(target.name)] if target.kind == DIRECTORY else []
     if target.directory and (key := Survey(device, store).place(target.directory).key):
         folders.append(folder_of(key))
+    known = [
+        *(place.repository for place in Survey(device, store).places),
+        *map(store.meta.repository, store.meta.keys),
+    ]
+    repositories = [each for each in known if target.kind == ORIGIN and any(map(target.covers, each.origins))]
     changed = []
     for rule in (*book.in_force(IGNORE), *book.in_force(ELSEWHERE)):
-        digest = rule.digest(target.kind, target.name)
-        is_named = digest in rule.names or any(rule.has(PROJECT, folder) for folder in folders)
+        names = [name for each in target.names for name in (spellings(each) if target.kind == ORIGIN else [each])]
+        digests = {rule.digest(target.kind, name) for name in names}
+        is_named = digests & rule.names or any(rule.has(PROJECT, folder) for folder in folders)
         if is_named and rule.id not in taken_here:
             changed.append(rule._replace(lifted=True))
-        elif digest in rule.implied - rule.spared:
-            changed.append(rule._replace(spared=rule.spared | {digest}))
+        elif implied := digests & rule.implied - rule.spared:
+            copies = Rule(rule.id, rule.effect, rule.kind, rule.salt, frozenset())
+            for repository in repositories:
+                copies = copies.implying_copies(repository).implying(MOVED, usual(repository.origins))
+            changed.append(rule._replace(spared=rule.spared | implied | copies.implied & rule.implied))
     return changed
 
 
 def _refuse_if_inside_another(scope: Scope, target: Target, *, here: bool, is_lifted: bool) -> None:
-    exclusion = scope.exclusion(target.matches(scope))
+    binding = (each for each in excluding_rules(target.matches(scope), _claims(scope, target), scope) if each.binds)
+    exclusion = next(binding, None)
     if not (exclusion and (match := exclusion.match) and match.is_direct):
         return
     if exclusion.why is Why.ELSEWHERE and exclusion.store:

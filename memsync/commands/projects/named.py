@@ -17,8 +17,9 @@ from memsync.keys.origins import normalize_origin, redact
 from memsync.keys.rules import TAKE
 from memsync.layout import Layout
 from memsync.notes.blob import is_note
-from memsync.projects.rulebook import Rulebook, give
-from memsync.projects.scope import Why
+from memsync.projects.placement import Why
+from memsync.projects.places import Placer
+from memsync.projects.rules import Rulebook, give
 from memsync.reports import Problem, Project, SyncReport
 from memsync.round.steps import Options, Round, run_round
 from memsync.store.repository import Store
@@ -65,12 +66,13 @@ def migrate_named(
             remedy = "Run the command again with --only DIR or --origin HOST/PATH, unless the remote was away."
             device.findings.notice(Problem("no-rule", device.shown(""), "it has no rule, so it takes nothing", remedy))
         moving.clear()
+        placer = Placer(device, round.store, migrating=True)
         for place in survey.places:
-            claims = survey.scope.claims(place.seen.matches)
-            is_taken = any(claim.is_direct for claim in claims) and not survey.scope.exclusion(place.seen.matches)
-            if is_taken and place.seen.in_another_store and (folder := place.seen.pointer.target):
-                notes = sum(map(is_note, device.disk.scan(folder).paths))
-                moving.append(Project(place.natural.key, "adopted", place.directory, folder, notes))
+            if place.seen.in_another_store and (folder := place.seen.pointer.target):
+                freed = placer.decide(place.seen._replace(in_another_store=False), place.remembered)
+                if freed.claims and not freed.exclusion:
+                    notes = sum(map(is_note, device.disk.scan(folder).paths))
+                    moving.append(Project(place.natural.key, "adopted", place.directory, folder, notes))
 
     first = run_round(machine, options, accept, before=before, dry_run=dry_run, migrated=False)
     if dry_run or not others:
@@ -106,7 +108,7 @@ def _give_up_projects(name: str, machine: Machine, targets: Sequence[Target], *,
 
     def say_what_was_sent(round: Round) -> None:
         survey = round.projects.survey
-        moved = [p for p in survey.places if p.seen.exclusion and p.seen.exclusion.why is Why.ELSEWHERE]
+        moved = [p for p in survey.places if p.exclusion and p.exclusion.why is Why.ELSEWHERE]
         notices[:] = sent_before(survey, moved, targets if name == DEFAULT else (), f"it left the {name} store")
 
     try:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 
-from memsync.commands.paths import known_key
+from memsync.commands.paths import project_key
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
@@ -13,10 +13,10 @@ from memsync.history.rewriting import Pruning
 from memsync.keys.meta import Meta
 from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
-from memsync.keys.rules import IGNORE, ORIGIN, PROJECT
+from memsync.keys.rules import IGNORE, PROJECT
 from memsync.layout import Layout
 from memsync.notes.blob import is_note
-from memsync.projects.rulebook import Rulebook, give, rule_for
+from memsync.projects.rules import Rulebook, give, rule_for
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, Report
 from memsync.round.steps import Options, Round, run_round
@@ -55,7 +55,11 @@ def purge(machine: Machine, key: str | os.PathLike[str], *, dry_run: bool = Fals
         folders = {folder_of(member) for key in plan.keys for member in store.meta.group(key)}
         if folders:
             rule = Rulebook.of(device, store.meta.records).new_rule(IGNORE, PROJECT, folders)
-            give(device, [rule.implying(ORIGIN, plan.origins)], purging=[rule.id])
+            give(
+                device,
+                [rule.implying_copies(store.meta.repository(*plan.keys)._replace(origins=plan.origins))],
+                purging=[rule.id],
+            )
             asked.append(rule.id)
 
     def ask_again(round: Round) -> None:
@@ -73,11 +77,11 @@ def purge(machine: Machine, key: str | os.PathLike[str], *, dry_run: bool = Fals
 def _plan(device: Device, store: Store, text: str) -> PurgeReport:
     survey, meta, remote = Survey(device, store), store.meta, redact(device.config.remote) or None
     try:
-        key = known_key(device, store, text)
+        key = project_key(device, store, text)
     except MemsyncError:
         key = _as_key(device.layout, text)
         if not survey.scope.is_purged(folder_of(key)):
-            if any(place.id == key and place.excluded and place.tainted for place in survey.places):
+            if any(place.id == key and place.excluded and place.unread_native for place in survey.places):
                 cause = "it is kept out of this store, which has nothing of it"
                 raise MemsyncError("usage", key, cause, "Its notes are in Claude Code's own folder.") from None
             raise

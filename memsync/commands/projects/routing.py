@@ -6,12 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from memsync.checkouts.roots import project_of
-from memsync.claude.settings import local_settings
-from memsync.commands.paths import known_key, store_path
+from memsync.commands.paths import project_key, store_path
 from memsync.commands.projects.purge import purge
 from memsync.commands.projects.rules import Target, covered_places
 from memsync.config import Machine
-from memsync.device.device import Device
 from memsync.device.names import DEFAULT, has_a_choice
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
@@ -19,8 +17,8 @@ from memsync.device.stores import stores
 from memsync.errors import MemsyncError
 from memsync.keys.rules import ORIGIN
 from memsync.layout import Layout, is_within
-from memsync.projects.places import attached, read_pointer
-from memsync.projects.scope import Scope, Why
+from memsync.projects.placement import Why
+from memsync.projects.places import Placer, attached
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.round.steps import Options, run_round
@@ -83,7 +81,7 @@ def store_of(machine: Machine, path: StrPath) -> Machine:
     # A name may be in several stores, and then the current directory's is meant.
     here = store_at(machine, os.getcwd())
     for each in (*filter(None, [here]), *found.values()):
-        for resolve in (store_path, known_key):
+        for resolve in (store_path, project_key):
             with suppress(MemsyncError), opened(each, dry_run=True) as (device, store):
                 resolve(device, store, given)
                 return each
@@ -93,19 +91,15 @@ def store_of(machine: Machine, path: StrPath) -> Machine:
 def store_at(machine: Machine, directory: StrPath) -> Machine | None:
     """The store that a directory's pointer names, or else the named one whose rule covers it."""
     project, found = project_of(os.path.realpath(directory)), running_stores(machine)
-    for each in found.values():
-        with suppress(MemsyncError):
-            target = read_pointer(Device(each, dry_run=True), local_settings(project)).target
-            if target and is_within(os.path.realpath(target), Layout(each).store):
-                return each
+    claiming = []
     for name, each in found.items():
-        with suppress(MemsyncError):
-            scope = Scope(Layout(each), load_config(Layout(each)))
-            matches = scope.matches_at(project)
-            exclusion = scope.exclusion(matches)
-            if name != DEFAULT and scope.claims(matches) and not (exclusion and exclusion.why is Why.ELSEWHERE):
+        with suppress(MemsyncError), opened(each, dry_run=True) as (device, store):
+            place = Placer(device, store, hurried=True).place(project)
+            if place.seen.points_at:
                 return each
-    return None
+            is_anothers = place.exclusion and place.exclusion.why is Why.ELSEWHERE and place.exclusion.match
+            claiming += [each] if name != DEFAULT and place.placement.claims and not is_anothers else []
+    return next(iter(claiming), None)
 
 
 def stores_under(machine: Machine, target: Target) -> list[Machine]:
@@ -127,9 +121,9 @@ def _has_a_project_under(survey: Survey, target: Target) -> bool:
     scope, places = survey.scope, covered_places(survey, target)
     if scope.name == DEFAULT:
         return bool(attached(places))
-    if target.kind == ORIGIN and scope.claims(target.matches(scope)):
+    if target.kind == ORIGIN and any(scope.is_ours(match.rule) for match in target.matches(scope)):
         return True
-    return any((place.key or scope.claims(place.seen.matches)) and not survey.is_anothers(place) for place in places)
+    return any((place.key or place.placement.claims) and not survey.is_anothers(place) for place in places)
 
 
 def store_to_purge(machine: Machine, key: str) -> Machine:

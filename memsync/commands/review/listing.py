@@ -59,7 +59,7 @@ def review(machine: Machine, path: StrPath | None = None) -> ReviewReport:
         top = "" if path is None else store_path(device, store, path)
         round = Round(device, store, Options(fetch=False))
         plan = round.run()  # An edit that is not yet committed may have settled something.
-        overlaps = (each for each in find_open(store) if split(each.path)[0] not in round.projects.consent.closed)
+        overlaps = (each for each in find_open(store) if not round.projects.is_closed(split(each.path)[0]))
         held = (problem for problem in plan.problems if problem.kind in _HELD)
         survey = round.projects.survey
         tops = [device.shown(top), *shown_outside(device, store, survey, top)]

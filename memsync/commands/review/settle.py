@@ -34,7 +34,7 @@ def _settle(choices: Mapping[str, Keep], round: Round) -> None:
     snapshot, kept_both, is_any_open = store.snapshot, list[str](), False
     for id, choice in choices.items():
         overlap = next((each for each in find_open(store, snapshot) if id in each.ids), None)
-        if overlap is None or not is_open(round.projects.consent.closed, split(overlap.path)[0]):
+        if overlap is None or not is_open(round.projects.is_closed, split(overlap.path)[0]):
             continue
         folder, name = split(overlap.path)
         is_any_open, subject = True, device.shown(overlap.path)

@@ -1,7 +1,7 @@
 """`carry`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
@@ -10,7 +10,7 @@ from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import Options, run_round
-from memsync.setup.sources import KINDS, config_dir
+from memsync.setup.sources import KINDS, config_dir, setup_owner
 from memsync.store.repository import Store
 from memsync.store.trees import is_setup
 
@@ -28,16 +28,18 @@ def carry(machine: Machine, kinds: Iterable[str] = (), *, off: bool = False) -> 
     named = {kinds} if isinstance(kinds, str) else set(kinds) or set(KINDS)
     if unknown := sorted(named.difference(KINDS)):
         raise MemsyncError("usage", unknown[0], "it is not a kind of set-up", f"The kinds are: {', '.join(KINDS)}.")
+    notices: list[Problem] = []
     with opened(machine) as (device, _):
         carried = set(device.config.carry) - named if off else set(device.config.carry) | named
         if not off:
-            _choose_directory(device)
+            notices = _choose_directory(device)
         device.configure(carry=tuple(kind for kind in KINDS if kind in carried))
     report = SyncReport() if off else run_round(machine, Options())
+    report = replace(report, notices=(*notices, *report.notices))
     return CarryReport(**vars(report), kinds=device.config.carry, directory=device.layout.shorten(config_dir(device)))
 
 
-def _choose_directory(device: Device) -> None:
+def _choose_directory(device: Device) -> list[Problem]:
     layout, config = device.layout, device.config
     if config.uninstalled:
         raise MemsyncError(
@@ -47,7 +49,10 @@ def _choose_directory(device: Device) -> None:
     if config.carry and before != now:  # Two set-ups on one device are apart on purpose.
         remedy = "Run `memsync carry --off` first, or carry this one in a named store."
         raise MemsyncError("usage", now, f"this store already carries the set-up in {before}", remedy)
-    device.configure(carry_from=now)
+    owner = setup_owner(device, layout.expand(now))
+    device.configure(carry_from=now, carry_only_projects=owner is not None)
+    cause = f"its set-up belongs to the {owner} store, so this one carries only the files in its own projects"
+    return [Problem("not-carried", now, cause)] if owner else []
 
 
 def offer_to_carry(device: Device, store: Store) -> None:

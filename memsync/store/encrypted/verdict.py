@@ -9,7 +9,7 @@ from memsync.store.commits import Commits
 from memsync.store.encrypted.key import GIVE_KEY, Key
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.outer import chain, checked, claimed_key
-from memsync.store.layout import ENCRYPTED_FORMAT, format_of, is_new_repository, read_marker
+from memsync.store.layout import RULES_FORMAT, format_of, is_new_repository, read_marker
 
 REPAIR = "Nothing was merged or sent. Find out who can push there, then run `memsync encrypt --repair`."
 
@@ -46,7 +46,7 @@ def judge(outer: Commits, head: str | None, keys: Sequence[Key], keyring: Keyrin
             return Verdict(Holds.OURS if commit.id == head else Holds.FORGED, commit.id, by_id[claim])
         first_claim = claim or first_claim
     marker = read_marker(outer.trees, outer.snapshot(head))
-    if format_of(marker) > ENCRYPTED_FORMAT:
+    if format_of(marker) > RULES_FORMAT:
         return Verdict(Holds.NEWER_FORMAT)
     if first_claim and first_claim not in by_id:
         return Verdict(Holds.OLD_KEY if keyring.has_retired(first_claim) else Holds.OTHER_KEY)

@@ -12,7 +12,7 @@ from memsync.disk import atomic
 from memsync.errors import BusyError, DamagedError, MemsyncError, RemoteError, RemoteMovedError, describe
 from memsync.layout import is_within
 from memsync.store import refs
-from memsync.store.remote.gitconfig import read_settings
+from memsync.store.remote.gitconfig import read_git_settings
 from memsync.store.remote.interface import Tip, default_branch
 from memsync.store.sharing import PRIVATE, Sharing
 
@@ -51,6 +51,10 @@ class DriveRemote:
         if not os.path.exists(self._path) and is_bare(f"{self._path}.git"):
             self._path += ".git"
 
+    def is_public(self, *, ask_forge: bool) -> bool | None:
+        """See `PlainRemote.is_public`."""
+        return None
+
     def warm_up(self) -> None:
         """There is nothing to connect."""
 
@@ -75,7 +79,7 @@ class DriveRemote:
 
     def _read_config(self) -> None:
         try:
-            settings = read_settings(os.path.join(self._path, "config"), about=b"sharedrepository|extensions")
+            settings = read_git_settings(os.path.join(self._path, "config"), about=b"sharedrepository|extensions")
         except ValueError:
             raise DamagedError(self._path, "its config file is malformed") from None
         for section, _, key, value in settings:

@@ -31,7 +31,7 @@ def _listed(output: bytes) -> list[Setting]:
     return [_setting(name, value if has_value else "true") for name, has_value, value in rows]
 
 
-def read_settings(path: str, about: bytes = b"") -> list[Setting]:
+def read_git_settings(path: str, about: bytes = b"") -> list[Setting]:
     """One file's own settings, if it has the pattern `about`. Raises ValueError if it is malformed."""
     text = atomic.read(path)
     if not (text and re.search(about, text, re.IGNORECASE)):
@@ -49,17 +49,17 @@ def is_true(value: str) -> bool:
 
 
 class GitConfig:
-    """The settings that apply to one remote."""
+    """The settings that apply to one remote of a repository. Without `ask_git`, only their files are read."""
 
-    def __init__(self, machine: Surroundings, git_dir: str, url: str) -> None:
+    def __init__(self, machine: Surroundings, git_dir: str, url: str = "", *, ask_git: bool = True) -> None:
         self._machine, self._git_dir, self._url = machine, git_dir, url
-        self._git, self._failure = find_program(machine, "git"), ""
+        self._git, self._failure = find_program(machine, "git") if ask_git else None, ""
         self._matched: dict[str, dict[str, str]] = {}
         # On macOS, `git` may be a stub that only offers to install it.
         answer = self.git("config", "--list", "-z") if self._git else None
         self._gits = _listed(answer.output) if answer and answer.code == 0 else None
 
-    def _named(self, section: str, key: str) -> list[tuple[str, str]]:
+    def named(self, section: str, key: str) -> list[tuple[str, str]]:
         """Each subsection and value of a key. ssh need not wait for dulwich to load, if no file has that key."""
         settings = self._gits or self._without_git(f"{key}|include".encode())
         return [(scope, value) for part, scope, name, value in settings if (part, name) == (section, key)]
@@ -91,7 +91,8 @@ class GitConfig:
         count = self._machine.environ.get("GIT_CONFIG_COUNT", "")
         return min(int(count), len(self._machine.environ)) if count.isdecimal() else 0
 
-    def _files(self) -> Iterator[str]:
+    def files(self) -> Iterator[str]:
+        """The files that git starts from, in order."""
         environ, home = self._machine.environ, self._machine.home
         if not is_true(environ.get("GIT_CONFIG_NOSYSTEM", "")):
             yield environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig"
@@ -105,14 +106,14 @@ class GitConfig:
     def _without_git(self, about: bytes = b"") -> Iterator[Setting]:
         """dulwich would look for the files, and for what they include, in this process's home and not the machine's."""
         environ = self._machine.environ
-        for path in self._files():
+        for path in self.files():
             yield from self._included(path, about, 0)
         for number in range(self._count()):
             yield _setting(environ.get(f"GIT_CONFIG_KEY_{number}", ""), environ.get(f"GIT_CONFIG_VALUE_{number}", ""))
 
     def _included(self, path: str, about: bytes, depth: int) -> Iterator[Setting]:
         try:
-            settings = read_settings(path, about)
+            settings = read_git_settings(path, about)
         except (OSError, ValueError):
             self._failure = f"{path} is malformed or closed to you"
             return
@@ -143,11 +144,11 @@ class GitConfig:
 
     def get(self, section: str, key: str, subsection: str = "") -> str:
         """A setting's last value, or nothing."""
-        return dict(self._named(section, key)).get(subsection, "")
+        return dict(self.named(section, key)).get(subsection, "")
 
     def http(self, key: str, address: Address) -> str | None:
         """The value of `http.KEY`, or of the `http.URL.KEY` that covers an address most closely."""
-        is_scoped = any(scope for scope, _ in self._named("http", key))
+        is_scoped = any(scope for scope, _ in self.named("http", key))
         if not (self._gits and is_scoped):
             return next(reversed(self.http_values(key, address)), None)
         url = address.with_user
@@ -158,11 +159,11 @@ class GitConfig:
 
     def http_values(self, key: str, address: Address) -> list[str]:
         """Every such value, the closest match last. `git config --get-urlmatch` gives only one."""
-        ranked = [(address.closeness(scope) if scope else 0, value) for scope, value in self._named("http", key)]
+        ranked = [(address.closeness(scope) if scope else 0, value) for scope, value in self.named("http", key)]
         return [value for rank, value in sorted(ranked, key=lambda item: item[0]) if rank >= 0]
 
     def rewrite(self, url: str, key: str) -> str | None:
         """An address after the longest `insteadof` or `pushinsteadof` that it starts with."""
-        rules = [(old, new) for new, old in self._named("url", key)]
+        rules = [(old, new) for new, old in self.named("url", key)]
         rule = max((rule for rule in rules if url.startswith(rule[0])), key=lambda rule: len(rule[0]), default=None)
         return rule[1] + url.removeprefix(rule[0]) if rule else None

@@ -110,12 +110,31 @@ class HttpClient(AbstractHttpGitClient):
         self._login = login
         self.secrets |= {login.password or login.user, login.header.split()[-1]}
 
-    def _headers(self) -> dict[str, str]:
+    def lets_anyone(self, service: str) -> bool:
+        """Whether a service answers a stranger. Raises `Fault` if the server says neither yes nor no."""
+        path = f"info/refs?service={service}"
+        for _ in range(_MAX_REDIRECTS):
+            response = self._once(path, {"cache-control": "no-cache"}, None, anonymous=True)
+            with _network(self.limit):
+                response.drain_conn()
+            if location := response.get_redirect_location():
+                if "/info/refs" not in location:  # To a page for logging in.
+                    return False
+                self._follow(location, path)
+            elif response.status in (200, 401, 403, 404):
+                return response.status == 200 and "x-git-" in response.headers.get("content-type", "")
+            else:
+                break
+        raise dropped()
+
+    def _headers(self, *, anonymous: bool) -> dict[str, str]:
         headers = {
             "user-agent": self._machine.environ.get("GIT_HTTP_USER_AGENT")
             or self._config.http("useragent", self._address)
             or _AGENT
         }
+        if anonymous:
+            return headers
         extra: dict[str, str] = {}
         for line in (
             self._config.http_values("extraheader", self._address) if self._address.origin == self._origin else ()
@@ -127,7 +146,9 @@ class HttpClient(AbstractHttpGitClient):
             extra["authorization"] = self._login.header
         return headers | extra
 
-    def _once(self, path: str, headers: dict[str, str], body: IO[bytes] | None) -> urllib3.BaseHTTPResponse:
+    def _once(
+        self, path: str, headers: dict[str, str], body: IO[bytes] | None, *, anonymous: bool = False
+    ) -> urllib3.BaseHTTPResponse:
         address, environ, size = self._address, self._machine.environ, 0
         if body:
             size = body.seek(0, 2)
@@ -142,7 +163,7 @@ class HttpClient(AbstractHttpGitClient):
                 proxy = proxy_for(address, environ, self._config)
                 self.secrets.add((proxy and proxy.password) or "")
                 self._pool = open_pool(address, proxy, environ, self._config)
-            headers = self._headers() | headers
+            headers = self._headers(anonymous=anonymous) | headers
             try:
                 return self._pool.urlopen(
                     method, url, redirect=False, headers=headers, body=body, timeout=timeout, preload_content=False

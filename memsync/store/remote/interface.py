@@ -58,6 +58,12 @@ class PlainRemote(Remote, Protocol):
     def refs(self) -> dict[str, str]:
         """Every ref, with its object."""
 
+    def is_public(self, *, ask_forge: bool) -> bool | None:
+        """Whether anyone can read it over https, though writing needs a login. None if that cannot be told.
+
+        Over ssh only a known forge can tell, and only with `ask_forge` is it asked.
+        """
+
 
 def is_path(url: str) -> bool:
     """Whether a remote is a repository on a drive."""

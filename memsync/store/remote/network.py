@@ -4,14 +4,15 @@ import io
 import re
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
 
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.errors import RemoteMovedError
-from memsync.keys.origins import redact
+from memsync.keys.origins import redact, spellings
 from memsync.layout import Layout
 from memsync.retrying import retrying
 from memsync.store.remote.address import Address, parse_address
@@ -20,7 +21,7 @@ from memsync.store.remote.gitconfig import GitConfig
 from memsync.store.remote.interface import Tip, default_branch
 from memsync.store.remote.limits import time_limit
 from memsync.store.remote.policy import check_settings
-from memsync.store.remote.ssh import FETCH, PUSH, Ssh
+from memsync.store.remote.ssh import FETCH, PUSH, Ssh, real_host
 from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ _RETRY_WITHIN = 5.0
 # Commits to offer beyond those known, in case the remote was rewound.
 _RECENT = 16
 _IN_MEMORY = 4 << 20
+# These serve each repository over https at the path that it has over ssh.
+_FORGES, _FORGE_SECONDS = ("github.com", "gitlab.com", "codeberg.org", "bitbucket.org"), 4.0
 
 
 class NetworkRemote:
@@ -113,6 +116,25 @@ class NetworkRemote:
     def refs(self) -> dict[str, str]:
         """See `PlainRemote.refs`."""
         return self._retrying(lambda: self._server(FETCH).look()[1])
+
+    def is_public(self, *, ask_forge: bool) -> bool | None:
+        """See `PlainRemote.is_public`."""
+        address = self._address
+        if address is None or not (address.scheme in ("http", "https") or (self._ssh and ask_forge)):
+            return None
+        if self._ssh and (host := spellings(real_host(self._machine, address.host).lower())[0]) not in _FORGES:
+            return None
+        from memsync.store.remote.http import HttpClient
+
+        with suppress(Fault):
+            if not self._ssh:
+                self._http = self._http or HttpClient(self._checked_address(), self._machine, self._config)
+                return self._http.lets_anyone(FETCH) and not self._http.lets_anyone(PUSH)
+            same = Address("https", host, None, f"/{quote(address.path.lstrip('/'))}")
+            with closing(HttpClient(same, self._machine, self._config)) as client:
+                client.limit = min(client.limit, _FORGE_SECONDS)
+                return client.lets_anyone(FETCH)
+        return None
 
     def is_at(self, tip: Tip) -> bool:
         """See `PlainRemote.is_at`."""

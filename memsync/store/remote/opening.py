@@ -56,6 +56,9 @@ class _Split:
     def refs(self) -> dict[str, str]:
         return self._target.refs()
 
+    def is_public(self, *, ask_forge: bool) -> bool | None:
+        return self._target.is_public(ask_forge=ask_forge)
+
     def warm_up(self) -> None:
         self._target.warm_up()
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shlex
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -115,3 +116,17 @@ class Ssh:
             return fault
 
         return SshChannel(self._machine, process, explain)
+
+
+def ssh_settings(machine: Surroundings) -> str:
+    """The file in which a person gives hosts other names."""
+    return os.path.join(machine.home, ".ssh", "config")
+
+
+def real_host(machine: Surroundings, host: str) -> str:
+    """The host that an alias in the person's ssh settings stands for. ssh is asked, and connects to nothing."""
+    if host.startswith("-") or not os.path.exists(settings := ssh_settings(machine)):
+        return host
+    answer = programs.run(["ssh", "-G", "-F", settings, host], for_git(machine), timeout=5)
+    found = re.search(r"(?m)^hostname (\S+)", answer.output.decode(errors="replace"))
+    return found[1] if found else host
