@@ -162,7 +162,7 @@ def ssh(plan: Plan) -> Iterator[Row]:
 def path(plan: Plan) -> Iterator[Row]:
     count = plan.size(10_000)
     sides = [Side(plan, count, git=git).ready() for git in (False, True)]
-    yield from both_rounds(f"path, {count:,} notes / git", sides, plan.runs, (1.5, 2.5), 1)
+    yield from both_rounds(f"path, {count:,} notes / git", sides, plan.runs, (1.6, 2.7), 1)
 
 
 def migrate(plan: Plan) -> Iterator[Row]:

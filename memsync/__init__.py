@@ -41,9 +41,20 @@ if TYPE_CHECKING:
     from memsync.commands.projects.link import unlink as unlink
     from memsync.commands.projects.purge import PurgeReport as PurgeReport
     from memsync.commands.projects.purge import purge as purge
+    from memsync.commands.projects.routing import ignore_all as ignore_all
     from memsync.commands.projects.routing import store_of as store_of
+    from memsync.commands.projects.routing import store_to_purge as store_to_purge
+    from memsync.commands.projects.routing import unignore_all as unignore_all
     from memsync.commands.remote import get_remote as get_remote
     from memsync.commands.remote import set_remote as set_remote
+    from memsync.commands.reports import Check as Check
+    from memsync.commands.reports import DoctorReport as DoctorReport
+    from memsync.commands.reports import FileDiff as FileDiff
+    from memsync.commands.reports import InstallReport as InstallReport
+    from memsync.commands.reports import KeptOut as KeptOut
+    from memsync.commands.reports import LogEntry as LogEntry
+    from memsync.commands.reports import StatusReport as StatusReport
+    from memsync.commands.reports import UninstallReport as UninstallReport
     from memsync.commands.review.listing import Overlap as Overlap
     from memsync.commands.review.listing import OverlapSide as OverlapSide
     from memsync.commands.review.listing import ReviewReport as ReviewReport
@@ -52,12 +63,19 @@ if TYPE_CHECKING:
     from memsync.commands.search import Hit as Hit
     from memsync.commands.search import SearchReport as SearchReport
     from memsync.commands.search import search as search
+    from memsync.commands.search import search_all as search_all
     from memsync.commands.setup.carry import CarryReport as CarryReport
     from memsync.commands.setup.carry import carry as carry
     from memsync.commands.setup.waiting import SecondVersion as SecondVersion
     from memsync.commands.setup.waiting import WaitingUnit as WaitingUnit
     from memsync.commands.setup.waiting import approve as approve
     from memsync.commands.setup.waiting import choose_version as choose_version
+    from memsync.commands.stores import doctor_all as doctor_all
+    from memsync.commands.stores import install_all as install_all
+    from memsync.commands.stores import pull_all as pull_all
+    from memsync.commands.stores import status_all as status_all
+    from memsync.commands.stores import sync_all as sync_all
+    from memsync.commands.stores import uninstall_all as uninstall_all
     from memsync.commands.sync import pull as pull
     from memsync.commands.sync import push as push
     from memsync.commands.sync import sync as sync
@@ -67,18 +85,10 @@ if TYPE_CHECKING:
     from memsync.errors import BusyError as BusyError
     from memsync.errors import MemsyncError as MemsyncError
     from memsync.reports import Change as Change
-    from memsync.reports import Check as Check
-    from memsync.reports import DoctorReport as DoctorReport
-    from memsync.reports import FileDiff as FileDiff
-    from memsync.reports import InstallReport as InstallReport
-    from memsync.reports import KeptOut as KeptOut
-    from memsync.reports import LogEntry as LogEntry
     from memsync.reports import Problem as Problem
     from memsync.reports import Project as Project
     from memsync.reports import Report as Report
-    from memsync.reports import StatusReport as StatusReport
     from memsync.reports import SyncReport as SyncReport
-    from memsync.reports import UninstallReport as UninstallReport
 
 __version__ = "0.2.0"
 
@@ -86,10 +96,8 @@ _MODULES = {
     "config": "Machine",
     "device.stores": "named_store stores",
     "errors": "BusyError MemsyncError",
-    "reports": (
-        "Change Check DoctorReport FileDiff InstallReport KeptOut LogEntry Problem Project Report StatusReport "
-        "SyncReport UninstallReport"
-    ),
+    "reports": "Change Problem Project Report SyncReport",
+    "commands.reports": "Check DoctorReport FileDiff InstallReport KeptOut LogEntry StatusReport UninstallReport",
     "commands.brain.name": "name_project",
     "commands.brain.promote": "PromoteReport promote",
     "commands.brain.refresh": "BrainReport refresh_brain",
@@ -109,13 +117,14 @@ _MODULES = {
     "commands.projects.ignore": "ignore unignore",
     "commands.projects.link": "link unlink",
     "commands.projects.purge": "PurgeReport purge",
-    "commands.projects.routing": "store_of",
+    "commands.projects.routing": "ignore_all store_of store_to_purge unignore_all",
     "commands.remote": "get_remote set_remote",
     "commands.review.listing": "Overlap OverlapSide ReviewReport review",
     "commands.review.settle": "settle",
-    "commands.search": "Hit SearchReport search",
+    "commands.search": "Hit SearchReport search search_all",
     "commands.setup.carry": "CarryReport carry",
     "commands.setup.waiting": "SecondVersion WaitingUnit approve choose_version",
+    "commands.stores": "doctor_all install_all pull_all status_all sync_all uninstall_all",
     "commands.sync": "pull push sync",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

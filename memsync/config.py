@@ -1,16 +1,21 @@
 """What a device is given (`Machine`) and what it was told (`Config`)."""
 
+import os
+import sys
 import time
+import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from memsync.errors import MemsyncError
-from memsync.surroundings import StrPath, Surroundings
+
+StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Machine(Surroundings):
+class Machine:
     """Everything the library knows about its surroundings; it reads none of this for itself."""
 
     home: StrPath
@@ -26,6 +31,27 @@ class Machine(Surroundings):
     clock: Callable[[], float] = time.time
     # The name by which `memsync_home` was chosen, as `named_store` sets it.
     store: str | None = None
+
+    @classmethod
+    def from_environ(cls, environ: Mapping[str, str], *, interactive: bool = False) -> "Machine":
+        """The machine that an environment describes, as the command line reads it."""
+        home = environ.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
+        host = environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
+
+        def folder(name: str) -> str | None:
+            path = environ.get(name) or None
+            return home + path[1:] if path and path[:2] in ("~", "~/", f"~{os.sep}") else path
+
+        unattended = bool(environ.get("MEMSYNC_UNATTENDED"))
+        return cls(
+            home=home,
+            name=host.partition(".")[0] or "device",
+            memsync_home=folder("MEMSYNC_HOME"),
+            claude_dir=folder("CLAUDE_CONFIG_DIR"),
+            environ=dict(environ),
+            interactive=interactive and not unattended,
+            unattended=unattended,
+        )
 
 
 class Config(NamedTuple):
@@ -82,7 +108,6 @@ class Config(NamedTuple):
 
 def parse_config(text: bytes, path: str) -> Config:
     """Read `config.toml`. A doubtful file is refused: a lost `ignore` would send what must stay here."""
-    import tomllib
 
     def refuse(cause: str) -> MemsyncError:
         return MemsyncError("config", path, cause, "Correct the file, then run `memsync sync`.")
@@ -93,8 +118,6 @@ def parse_config(text: bytes, path: str) -> Config:
         raise refuse(f"not valid TOML in UTF-8 ({error})") from error
     known = Config._fields
     for name in table.keys() - known:  # Others may be a later release's.
-        from difflib import get_close_matches
-
         for meant in get_close_matches(name.lower(), known, 1, 0.85):
             raise refuse(f"`{name}` is not a setting; `{meant}` is")
         for misplaced in {"ignore", "only"}.intersection(table[name]) if isinstance(table[name], dict) else ():

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from memsync.reports import Problem
+
 
 class MemsyncError(Exception):
     """Nothing could be done; `problem` says why, and what to do next."""
@@ -9,8 +11,6 @@ class MemsyncError(Exception):
     _stops: Literal["", "remote", "brain"] = ""
 
     def __init__(self, kind: str, subject: str, cause: str, remedy: str = "") -> None:
-        from memsync.reports import Problem  # Not sooner: see `surroundings`.
-
         self.problem = Problem(kind, subject, cause, remedy, self._stops)
         super().__init__(str(self.problem))
 

@@ -2,7 +2,7 @@
 
 import os
 
-from memsync.surroundings import Surroundings
+from memsync.config import Machine
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -14,13 +14,14 @@ def is_within(path: str, folder: str) -> bool:
 class Layout:
     """The real paths of one device's files."""
 
-    def __init__(self, machine: Surroundings) -> None:
+    def __init__(self, machine: Machine) -> None:
         self.home = os.path.realpath(machine.home)
         self.root = os.path.realpath(machine.memsync_home or os.path.join(self.home, ".memsync"))
         self.config = os.path.join(self.root, "config.toml")
         self.rules = os.path.join(self.root, "rules.json")
         self.store = os.path.realpath(os.path.join(self.root, "store"))
         self.local = os.path.join(self.root, "local")
+        self.bases = os.path.join(self.local, "bases")
         self.cache = os.path.join(self.root, "cache")
         self.backups = os.path.join(self.root, "backups")
         # It is there from a run's start until it, or a later run, has finished what it began.

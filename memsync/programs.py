@@ -52,12 +52,12 @@ def stop(process: "subprocess.Popen[bytes]", *, interactive: bool = False) -> No
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _found(program: str, environ: Mapping[str, str]) -> str | None:
-    if os.path.isabs(program) and os.path.isfile(program):
-        return program
-    import shutil  # It brings three compressors along, and ssh should not wait for those.
-
-    return shutil.which(program, path=environ.get("PATH", ""))
+def find_program(name: str, environ: Mapping[str, str]) -> str | None:
+    """A program on an environment's PATH. Unlike `shutil.which`, it never looks in the current directory."""
+    suffixes = (".exe", ".cmd", ".bat") if os.name == "nt" and not os.path.splitext(name)[1] else ("",)
+    folders = [""] if os.path.isabs(name) else filter(os.path.isabs, environ.get("PATH", os.defpath).split(os.pathsep))
+    paths = (os.path.join(folder, name + suffix) for folder in folders for suffix in suffixes)
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
 def run(
@@ -70,11 +70,11 @@ def run(
     interactive: bool = False,
 ) -> Answer:
     """Run a program to its end. Not finding it, or not being able to wait for it, is an answer too."""
-    program = _found(arguments[0], environ)
+    program = find_program(arguments[0], environ)
     if program is None:
         return Answer(NOT_FOUND, b"", f"there is no `{arguments[0]}` on the PATH")
     try:
-        process = start([os.path.abspath(program), *arguments[1:]], environ, cwd=cwd, interactive=interactive)
+        process = start([program, *arguments[1:]], environ, cwd=cwd, interactive=interactive)
     except OSError as error:
         return Answer(NOT_STARTED, b"", describe(error))
     try:

@@ -1,8 +1,7 @@
 """Small things that messages share."""
 
+import shlex
 from collections.abc import Collection
-
-_NAMED = 5
 
 
 def plural(count: int, noun: str) -> str:
@@ -10,10 +9,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def some(names: Collection[str]) -> str:
+def some(names: Collection[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
-    listed = ", ".join(sorted(names)[:_NAMED])
-    return f"{listed} and {len(names) - _NAMED} more" if len(names) > _NAMED else listed
+    listed = ", ".join(sorted(names)[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def for_store(name: str | None, text: str) -> str:
@@ -26,8 +25,6 @@ def for_store(name: str | None, text: str) -> str:
 
 def quote(argument: str) -> str:
     """A path or key as it can be pasted into a command. A leading `~/` stays bare, for the shell."""
-    import shlex
-
     if argument == "~":
         return argument
     return f"~/{shlex.quote(argument[2:])}" if argument.startswith("~/") else shlex.quote(argument)

@@ -5,7 +5,6 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from memsync.disk import looks
 from tests.support.forge import forge  # noqa: F401
 from tests.support.lab import SYSTEM_ENV, Lab, let_files_age
 
@@ -13,7 +12,6 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-looks.may_watch = True  # As in the command, so that rounds go through the gate.
 
 
 @pytest.fixture(autouse=True)

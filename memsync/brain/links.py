@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from urllib.parse import unquote
 
 from memsync.brain.markdown import address, change_prose, encode
 from memsync.keys.names import fold
@@ -140,8 +141,6 @@ class Linker:
         if not target.lower().endswith(".md") or ":" in target:
             return None
         if "%" in target:
-            from urllib.parse import unquote
-
             target = unquote(target)
         if (found := self._find(target)) is None:
             return None

@@ -7,17 +7,18 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from memsync.brain.names import project_names
 from memsync.brain.place import Brain
 from memsync.brain.views import ADAPTATION, ObsidianView
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.disk.scan import Scan
-from memsync.history.messages import open_overlaps
+from memsync.history.overlaps import open_overlaps
 from memsync.notes.blob import Blob, differing
 from memsync.pairs.apply import Outcome
 from memsync.pairs.base import BaseFile
-from memsync.pairs.keeping import give_out
 from memsync.pairs.pair import Kind, Pair, Side
+from memsync.pairs.sync import give_out
 from memsync.reports import Problem
 from memsync.store.lineage import replaced_commits
 from memsync.store.repository import Store
@@ -44,8 +45,6 @@ def names_in(device: Device, store: Store, snapshot: Snapshot) -> dict[str, str]
     folders = sorted(folder for folder in snapshot.folders if is_memory(folder) and folder != GLOBAL)
 
     def compute() -> dict[str, str]:
-        from memsync.brain.names import project_names
-
         return project_names(store.meta_of(snapshot), folders)
 
     return device.cache.memo("brain", "names", (snapshot.folders.get(META), folders), compute)
@@ -83,6 +82,7 @@ class Mirror:
     def refresh(self) -> list[Problem]:
         """Write what changed, and nothing else. Returns what could not be written."""
         self._remove_old_folders()
+        self._device.disk.files.add(self._brain.locate(PROJECTS))
         present = set(atomic.names_in(self._brain.locate(PROJECTS)))
         checked, unchanged = 0, {}
         for folder, name in self._names.items():
@@ -130,6 +130,7 @@ class Mirror:
         last = cache.get("brain-turn", "last") or ""
         for name in sorted(folders, key=lambda name: (name <= last, name)):
             if files <= 0:
+                self._device.has_more_to_do = True
                 break
             files -= self._project(folders[name], name)
             last = name
@@ -178,7 +179,7 @@ class Mirror:
                 remedy = "Only global/ syncs back. `memsync brain --two-way` lets projects/ do so too."
                 remedy = "" if folder == ROOT else remedy
                 notice = Problem("replaced", self._brain.shown(join(folder, path)), cause, remedy)
-            self._device.findings.notice(notice)
+            self._device.findings.notice(notice, backup=backup)
 
     def _not_refreshed(self, folder: str, reasons: Mapping[str, str]) -> list[Problem]:
         """One problem for each cause, since a cloud drive evicts whole folders."""
@@ -197,7 +198,7 @@ class Mirror:
         overlaps = open_overlaps(store)
         found = dict.fromkeys((*device.findings.problems, *self._problems))
         problems = [(problem.subject, f"{problem.cause}. {problem.remedy}") for problem in found]
-        there = {name: Blob.of(atomic.read(self._brain.locate(name)) or b"") for name in TOP_FILES}
+        there = {name: Blob.of(device.disk.read(self._brain.locate(name)) or b"") for name in TOP_FILES}
         version = (self._version, store.head, problems, overlaps)
         if device.cache.get("brain", "front") == (version, [blob.id for blob in there.values()]):
             return

@@ -8,9 +8,13 @@ import zlib
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from memsync.brain.edits import take_back
+from memsync.brain.links import Linker, Targets
+from memsync.brain.pages import Page, plan_pages
 from memsync.device.device import Device
 from memsync.notes.blob import Blob, Files, differing, overlay
 from memsync.notes.header import field, split_note
+from memsync.notes.renames import find_renames
 from memsync.pairs.pair import View
 from memsync.store.trees import join
 
@@ -87,8 +91,6 @@ class ObsidianView(VaultView):
         return self._device.now()
 
     def _adapt(self, inside: Files) -> "tuple[dict[str, Page], dict[str, Blob]]":
-        from memsync.brain.pages import Page, plan_pages
-
         packed = self._device.cache.get(self._shelf, self._folder)
         known = {path: Page._make(page) for path, page in marshal.loads(packed).items()} if packed else {}
         pages, files = plan_pages(inside, known, self._age)
@@ -107,10 +109,6 @@ class TwoWayView(ObsidianView):
         """Only the pages that changed are translated, so no other note can change, whatever `show` did to it."""
         if not (paths := differing(before, after)):
             return {}, {}
-        from memsync.brain.edits import take_back
-        from memsync.brain.links import Linker, Targets
-        from memsync.notes.renames import find_renames
-
         pages, shown = self._adapt(inside)
         targets = Targets({path: page.name for path, page in pages.items()})
         # A page may have been renamed here, or its note in the store.

@@ -1,17 +1,20 @@
-"""What a project's own git says about it, and the one thing memsync tells it."""
+"""What a project's own git and npm say about it, and the one thing that memsync tells git."""
 
 import hashlib
 import io
 import os
 import re
 import struct
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count, islice
 
+from memsync import programs
 from memsync.checkouts.roots import common_dir, git_dir
 from memsync.disk import atomic
 from memsync.disk.state import NOTHING
+from memsync.keys.meta import parse_record
 
 _FIRST_PARENT = re.compile(rb"tree [0-9a-f]+\nparent ([0-9a-f]+)\n")
 _EXCLUDE_NOTE = b"# memsync: this file holds the pointer to Claude Code's memory\n"
@@ -54,8 +57,6 @@ def is_tracked(directory: str, path: str, environ: Mapping[str, str] = NOTHING) 
     likely = [index for index in indexes if index[4:8] == b"\0\0\0\4" or name + b"\0" in index]
     if not likely:
         return False
-    from memsync import programs
-
     command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", path]
     elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
     answer = programs.run(
@@ -96,3 +97,34 @@ def set_excluded(directory: str, path: str, excluded: bool, note: bytes = _EXCLU
         return old and old.replace(ours, b"")
 
     atomic.edit(os.path.join(common, "info", "exclude"), add if excluded else take_away)
+
+
+def hand_over(directory: str, settings: str) -> None:
+    """Give a checkout's owner the settings file and the excludes that root has just written, with their folders."""
+    if sys.platform == "win32" or os.geteuid() != 0 or (owner := os.stat(directory)).st_uid == 0:
+        return
+    common = common_dir(directory)
+    for file in (settings, *([os.path.join(common, "info", "exclude")] if common else [])):
+        for path in (file, os.path.dirname(file)):
+            # A link could lead to files that are rightly root's. Some shared folders have no owners to set.
+            with suppress(OSError):
+                if os.path.realpath(path) == path and os.lstat(path).st_uid == 0:
+                    os.lchown(path, owner.st_uid, owner.st_gid)
+
+
+def npm_ships(directory: str, path: str) -> bool:
+    """Whether `npm pack` in a directory takes the file at a relative path."""
+    package = parse_record(atomic.read_limited(os.path.join(directory, "package.json")) or b"")
+    if not package or package.get("private") is True or "name" not in package:
+        return False
+    if isinstance(listed := package.get("files"), list):
+        return _matches("\n".join(str(entry).removeprefix("./") for entry in listed).encode(errors="replace"), path)
+    rules = (atomic.read_limited(os.path.join(directory, name)) for name in (".npmignore", ".gitignore"))
+    return not _matches(next((text for text in rules if text is not None), b""), path)
+
+
+def _matches(patterns: bytes, path: str) -> bool:
+    from dulwich.ignore import IgnoreFilter, read_ignore_patterns
+
+    rules = IgnoreFilter(read_ignore_patterns(io.BytesIO(patterns)))
+    return bool(rules.is_ignored(f"{path.partition('/')[0]}/") or rules.is_ignored(path))

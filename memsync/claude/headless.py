@@ -4,7 +4,6 @@ import json
 import math
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -12,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from memsync import programs
 from memsync.claude.settings import read_settings
 from memsync.notes.secrets import blank_secrets
+from memsync.programs import find_program
 
 TIMEOUT_SECONDS = 300
 # Providers come and go, so every switch counts but those known to choose something else.
@@ -79,11 +79,11 @@ def billed_credentials(environ: Mapping[str, str], claude_dir: str) -> list[str]
 
 def ask(question: Question, environ: Mapping[str, str], directory: str) -> Reply:
     """Run the `claude` on an environment's PATH, in a directory."""
-    program = shutil.which("claude", path=environ.get("PATH", ""))
+    program = find_program("claude", environ)
     if program is None:
         remedy = "Install Claude Code, or put its folder on the PATH, then run `memsync garden`."
         return Reply(Failure("setup", "there is no `claude` on the PATH", remedy))
-    command = [os.path.abspath(program), "-p", *_ISOLATION, "--no-session-persistence", "--model", question.model]
+    command = [program, "-p", *_ISOLATION, "--no-session-persistence", "--model", question.model]
     command += ["--system-prompt", question.role, "--output-format", "json"]
     command += ["--json-schema", json.dumps(question.schema, separators=(",", ":"))]
     command += ["--max-budget-usd", f"{question.budget_usd:.6f}".rstrip("0").rstrip(".")]

@@ -1,34 +1,90 @@
-"""The command group."""
+"""The command group. A command's module is imported only when it is used, since rounds run all day."""
 
 from importlib import import_module
-from pkgutil import iter_modules
-from typing import TYPE_CHECKING
 
 import click
 
-from memsync import __version__
-from memsync.cli import commands
-from memsync.cli.environment import acting_on, this_machine
-from memsync.cli.help import ByJob
-from memsync.cli.output import DONE, FAILED
-from memsync.cli.stores import route
-from memsync.device.stores import named_store
+from memsync import __version__, named_store
+from memsync.cli.environment import this_machine, use_store
+from memsync.cli.output import DONE, FAILED, guarded
 from memsync.errors import MemsyncError
-from memsync.keys.names import fold
 
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
+# `memsync --help` lists the commands by job, commonest first.
+JOBS = {
+    "Every day": ("status", "sync", "search", "review"),
+    "Set up a machine": ("migrate", "install", "carry", "remote", "devices", "completion", "uninstall"),
+    "Look back, and take back": ("log", "diff", "undo", "restore"),
+    "Keep things private": ("ignore", "unignore", "encrypt", "key", "purge", "forget"),
+    "Read and grow memory": ("brain", "name", "promote", "garden"),
+    "Put things right": ("doctor", "allow", "link", "unlink"),
+    "For git's habits": ("pull", "push"),
+}
+# The commands of each module in `cli/commands`.
+_MODULES = {
+    "brain": "brain name promote",
+    "carry": "carry",
+    "encryption": "encrypt key",
+    "garden": "garden",
+    "history": "log diff undo devices restore allow forget",
+    "install": "install uninstall hook completion",
+    "migrate": "migrate remote",
+    "projects": "link unlink ignore unignore purge",
+    "review": "review",
+    "search": "search",
+    "status": "status doctor",
+    "sync": "sync pull push",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+
+def summary(command: click.Command) -> str:
+    """The first paragraph of a command's help, whole. click would cut it at a full stop, or to fit."""
+    return " ".join((command.help or "").partition("\n\n")[0].split())
+
+
+def _choose_store(context: click.Context, option: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        try:
+            use_store(named_store(this_machine(), name))
+        except MemsyncError as error:
+            raise click.UsageError(str(error)) from None
+
+
+def _store_option(*, hidden: bool) -> click.Option:
+    text = "Act on the store in ~/.memsync-NAME, or on the `default` one alone. It may also follow the command."
+    return click.Option(
+        ["--store"], metavar="NAME", help=text, hidden=hidden, expose_value=False, callback=_choose_store
+    )
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_HOMES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _HOMES and cmd_name not in self.commands:
+            command = getattr(import_module(f"memsync.cli.commands.{_HOMES[cmd_name]}"), cmd_name)
+            command.params.append(_store_option(hidden=True))
+            self.add_command(command)
+        return self.commands.get(cmd_name)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _HOMES))
+        for job, names in JOBS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(job):
+                formatter.write_dl([(f"{command.name:{width}}", summary(command)) for command in commands])
+        click.Command.format_options(self, ctx, formatter)
 
 
 @click.group(
-    cls=ByJob,
+    cls=_Commands,
+    params=[_store_option(hidden=False)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="`memsync COMMAND --help` has examples. Exit codes: 0 all done, 3 done in part, 1 nothing done, 2 usage.",
 )
 @click.version_option(__version__, prog_name="memsync", message="%(prog)s %(version)s")
-@click.option("--store", metavar="NAME", help="Act on the store in ~/.memsync-NAME, or on the `default` one alone.")
-@click.pass_context
-def app(context: click.Context, store: str | None) -> None:
+def app() -> None:
     """One Claude Code memory on all your machines, through any git remote.
 
     \b
@@ -36,48 +92,21 @@ def app(context: click.Context, store: str | None) -> None:
       memsync migrate --remote git@example.com:me/memory.git
       memsync install
     """
-    if store is not None:
-        try:
-            context.with_resource(acting_on(named_store(this_machine(), store)))
-        except MemsyncError as error:
-            raise click.UsageError(str(error)) from None
-
-
-class _Key(click.types.StringParamType):
-    """A project's key, which the shell can complete."""
-
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
-        from click.shell_completion import CompletionItem
-
-        from memsync.commands.health.status import known_keys
-
-        try:
-            keys = known_keys(this_machine())
-        except MemsyncError:
-            return []
-        return [CompletionItem(key) for key in keys if key.isprintable() and fold(key).startswith(fold(incomplete))]
-
-
-def with_commands() -> click.Group:
-    """The group, with the `COMMANDS` of every module in `cli/commands`."""
-    for module in iter_modules(commands.__path__, f"{commands.__name__}."):
-        for command in import_module(module.name).COMMANDS:
-            if command.name in app.commands:  # The scheduled garden, and tests, run more than one command line.
-                continue
-            app.add_command(command)
-            route(command)
-            for parameter in command.params:
-                if parameter.name == "key" and parameter.type is click.STRING:
-                    parameter.type = _Key()
-    return app
 
 
 def run(arguments: list[str]) -> int:
-    """Run one command line. A command returns its exit code."""
+    """Run one command line, and give its exit code."""
+
+    def parse_and_run() -> int:
+        try:
+            return int(app.main(arguments, "memsync", standalone_mode=False, windows_expand_args=False) or DONE)
+        except click.ClickException as error:
+            error.show()
+            return error.exit_code
+        except click.Abort:
+            return FAILED
+
     try:
-        return int(with_commands().main(arguments, "memsync", standalone_mode=False, windows_expand_args=False) or DONE)
-    except click.ClickException as error:
-        error.show()
-        return error.exit_code
-    except click.Abort:
-        return FAILED
+        return guarded(parse_and_run)
+    finally:
+        use_store(None)

@@ -1,64 +1,30 @@
-"""The `Machine` that this process runs on."""
+"""The `Machine` that this process runs on, and the store that it is acting on."""
 
 import os
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from memsync.surroundings import Surroundings
+import memsync
+from memsync.config import Machine
 
-if TYPE_CHECKING:
-    from memsync.config import Machine
-
-# The store that is being acted on, if the environment does not decide that.
-_chosen: list["Machine"] = []
+_chosen: Machine | None = None
 
 
-class _Found(SimpleNamespace, Surroundings):
-    """The surroundings as the environment gives them."""
+def use_store(machine: Machine | None) -> None:
+    """Make `this_machine` give one of the machine's stores or, with None, what the environment says."""
+    global _chosen
+    _chosen = machine
 
 
-@contextmanager
-def acting_on(machine: "Machine") -> Iterator[None]:
-    """Make `this_machine` give one of the machine's stores."""
-    _chosen.append(machine)
-    try:
-        yield
-    finally:
-        _chosen.pop()
-
-
-def on_terminal() -> bool:
-    """Whether a person is there to be asked."""
-    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
-
-
-def this_machine(*, may_ask: bool = True) -> "Machine":
+def this_machine(*, may_ask: bool = True) -> Machine:
     """The machine to give the library. Unless it `may_ask`, nothing that it starts will prompt."""
-    from dataclasses import replace
-
-    from memsync.config import Machine
-
-    machine = _chosen[-1] if _chosen else Machine(**vars(surroundings()))
+    on_terminal = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    machine = _chosen or Machine.from_environ(os.environ, interactive=on_terminal)
     return replace(machine, interactive=may_ask and machine.interactive)
 
 
-def surroundings() -> Surroundings:
-    """Read the environment."""
-    host = os.environ.get("COMPUTERNAME", "windows") if sys.platform == "win32" else os.uname().nodename
-    memsync_home, claude_dir = (os.environ.get(name) for name in ("MEMSYNC_HOME", "CLAUDE_CONFIG_DIR"))
-    unattended = bool(os.environ.get("MEMSYNC_UNATTENDED"))
-    return _Found(
-        home=os.path.expanduser("~"),
-        name=host.partition(".")[0] or "device",
-        memsync_home=os.path.expanduser(memsync_home) if memsync_home else None,
-        claude_dir=os.path.expanduser(claude_dir) if claude_dir else None,
-        environ=dict(os.environ),
-        interactive=on_terminal() and not unattended,
-        unattended=unattended,
-        clock=time.time,
-        store=None,
-    )
+def machine_for(path: str | None) -> Machine:
+    """Act on the store that has a file, a project or a key, if one is named."""
+    if path:
+        use_store(memsync.store_of(this_machine(), path))
+    return this_machine()

@@ -77,7 +77,7 @@ def _risk(machine: Machine, directory: str) -> Problem | None:
     with suppress(MemsyncError):  # The round reports settings that cannot be read.
         if (config := load_config(layout)).ephemeral and not config.uninstalled:
             from memsync.device.opening import opened
-            from memsync.projects.at_risk import risk
+            from memsync.projects.briefing import risk
 
             with opened(machine, dry_run=True, migrated=False) as (device, store):
                 return risk(device, store, directory)

@@ -1,24 +1,29 @@
 """Reports as text and exit codes."""
 
 import io
+import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import Any, TypeVar
 
-from memsync.cli.environment import this_machine
+from memsync.cli.environment import this_machine, use_store
+from memsync.device.names import DEFAULT
+from memsync.device.stores import named_store
 from memsync.errors import BusyError, MemsyncError
+from memsync.keys.origins import redact
 from memsync.layout import Layout
+from memsync.reports import Change, Problem, Project, Report, SyncReport
 from memsync.wording import for_store, plural
 
-if TYPE_CHECKING:
-    from memsync.reports import Change, Problem, Project, Report, SyncReport
-
+R = TypeVar("R", bound=Report)
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
 _INTERRUPTED = 130
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _COLOURS = {"good": 32, "warning": 33, "bad": 31, "bold": 1, "dim": 2}
+_PATCH_STYLES = {"+": "good", "-": "bad", "@": "dim"}
 _MARKS = {"added": "+", "changed": "~", "deleted": "-"}
 STATES = {
     "adopted": "moved into the store",
@@ -50,16 +55,13 @@ def say(text: str = "", style: str | None = None, *, error: bool = False) -> Non
 
 def say_json(report: Any) -> None:
     """Print a report, or a list of them, as JSON."""
-    import json
-    from dataclasses import asdict
-
     say(json.dumps(report, indent=2, default=asdict))
 
 
 def in_this_store(text: str) -> str:
     """A message whose commands reach the store that it came from."""
     name = this_machine().store
-    return for_store(None if name == "default" else name, text)
+    return for_store(None if name == DEFAULT else name, text)
 
 
 def show_error(error: MemsyncError) -> int:
@@ -86,14 +88,12 @@ def guarded(command: Callable[[], int]) -> int:
     except Exception as error:
         if os.environ.get("MEMSYNC_DEBUG"):
             raise
-        from memsync.keys.origins import redact
-
         say(f"memsync: unexpected {type(error).__name__}: {redact(str(error))}.", "bad", error=True)
         say("Nothing was lost. Run it again with MEMSYNC_DEBUG=1 for details to report.", error=True)
         return FAILED
 
 
-def show_problems(problems: Iterable["Problem"], label: str = "!", style: str | None = "warning") -> None:
+def show_problems(problems: Iterable[Problem], label: str = "!", style: str | None = "warning") -> None:
     """Print each thing and its cause, with the remedy on a line of its own."""
     for problem in problems:
         say(f"{label} {problem.subject}: {problem.cause}.", style)
@@ -101,11 +101,39 @@ def show_problems(problems: Iterable["Problem"], label: str = "!", style: str | 
             say(f"  {in_this_store(problem.remedy)}")
 
 
-def finish(report: "Report") -> int:
+def finish(report: Report) -> int:
     """Print a report's notices and problems, and give its exit code."""
     show_problems(report.notices, "*", None)
     show_problems(report.problems)
     return DONE if report.complete else PARTIAL
+
+
+def show_each(reports: Mapping[str, R], show: Callable[[R], int]) -> int:
+    """Print each store's report, under its name unless it is the only store that could be meant."""
+    machine, codes = this_machine(), set()
+    if machine.memsync_home or list(reports) == [DEFAULT]:
+        return show(next(iter(reports.values())))
+    for position, (name, report) in enumerate(reports.items()):
+        say("\n" * bool(position) + f"Store {name}:", "bold")
+        use_store(named_store(machine, name))
+        codes.add(finish(report) if has_failed(report) else show(report))
+    use_store(machine)
+    return DONE if codes == {DONE} else PARTIAL
+
+
+def has_failed(report: Report) -> bool:
+    """Whether a report is that of a store which could do nothing."""
+    return any(problem.stops == "store" for problem in report.problems)
+
+
+def say_json_of_each(reports: Mapping[str, Report], **overall: object) -> int:
+    """Print a report as JSON. For several stores it is the first one's, with the problems of all and each one's own."""
+    problems = [problem for report in reports.values() for problem in report.problems]
+    answered = {name: report for name, report in reports.items() if not has_failed(report)}
+    first = next(iter(answered.values()))
+    is_alone = this_machine().memsync_home or list(reports) == [DEFAULT]
+    say_json(first if is_alone else {**vars(first), **overall, "problems": problems, "stores": answered})
+    return PARTIAL if problems else DONE
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, error: bool = False) -> None:
@@ -119,7 +147,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, error:
         say("  ".join(cells).rstrip(), None if number else "bold", error=error)
 
 
-def _name(project: "Project") -> str:
+def _name(project: Project) -> str:
     """A project by its path here, and by its key too where that says something else."""
     if project.directory is None:
         return project.key
@@ -127,27 +155,20 @@ def _name(project: "Project") -> str:
     return path if path == project.key else f"{path} ({project.key})"
 
 
-def show_projects(projects: Sequence["Project"], states: Mapping[str, str] = STATES) -> None:
+def show_projects(projects: Sequence[Project], states: Mapping[str, str] = STATES) -> None:
     """Print a table of projects."""
     if projects:
         show_table(("Project", "Notes", "State"), ((_name(p), str(p.notes), states[p.state]) for p in projects))
         say()
 
 
-def show_changes(changes: Iterable["Change"]) -> None:
+def show_changes(changes: Iterable[Change]) -> None:
     """Print one line for each changed file."""
     for change in changes:
         say(f"  {_MARKS[change.action]} {change.path}")
 
 
-def show_nothing_new(remote: str | None) -> int:
-    """Print that a round had nothing to do, and give its exit code."""
-    no_remote = "There is no remote: set one with `memsync remote URL`."
-    say("Nothing new." if remote else f"Nothing new. {in_this_store(no_remote)}")
-    return DONE
-
-
-def show_round(report: "SyncReport", *, list_changes: bool = True) -> int:
+def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
     """Print what a round did, and give its exit code."""
     show_projects(report.projects, PLANNED if report.dry_run else STATES)
     committed, received = plural(len(report.committed), "file"), plural(len(report.received), "file")
@@ -170,7 +191,14 @@ def show_round(report: "SyncReport", *, list_changes: bool = True) -> int:
     if done:
         say(f"{', '.join(done)[0].upper()}{', '.join(done)[1:]}.")
     elif report.complete and not report.notices:
-        show_nothing_new(report.remote)
+        no_remote = " There is no remote: set one with `memsync remote URL`." * (not report.remote)
+        say(in_this_store(f"Nothing new.{no_remote}"))
     for path in report.overlaps:
         say(f"* {path}: both sides rewrote the same text, and both versions were kept. `memsync review` settles it.")
     return finish(report)
+
+
+def show_patch(patch: str, indent: str = "") -> None:
+    """Print a patch, in colour on a terminal."""
+    for line in patch.removesuffix("\n").split("\n"):
+        say(f"{indent}{line}", _PATCH_STYLES.get(line[:1]))

@@ -18,6 +18,10 @@ from memsync.reports import Problem
 
 def unattended(task: str, arguments: list[str]) -> int:
     """Run one task."""
+    return guarded(lambda: _run(task, arguments))
+
+
+def _run(task: str, arguments: list[str]) -> int:
     options = take_options(arguments)
     os.environ["MEMSYNC_UNATTENDED"] = "1"
     machine = this_machine()
@@ -50,7 +54,7 @@ def _garden(machine: Machine) -> int:
     from memsync.cli.app import run
 
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
-        code = guarded(lambda: run(["garden"]))
+        code = run(["garden"])
     lines = list(filter(None, printed.getvalue().splitlines()))
     log(Layout(machine), machine.clock(), (f"garden: {line}" for line in lines))
     failed = code not in (DONE, PARTIAL)

@@ -11,8 +11,9 @@ from memsync.history.tips import remote_digest
 from memsync.keys.origins import redact
 from memsync.reports import Problem, Report, SyncReport
 from memsync.round.encryption import encrypted, keyring_of, mark_encrypted, mirror_of
-from memsync.round.record import drop_remote_problems
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.report import drop_remote_problems
+from memsync.round.steps import Round, run_round
 from memsync.store.encrypted.key import GIVE_KEY, Key, require_pyrage
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.remote import KEEP_A_COPY

@@ -16,6 +16,7 @@ from memsync.claude.transcripts import working_directory
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
+from memsync.device.lock import take_lock
 from memsync.device.opening import opened
 from memsync.disk import atomic
 from memsync.disk.disk import Disk
@@ -30,7 +31,8 @@ from memsync.garden.watermarks import batches, blamed
 from memsync.layout import is_within
 from memsync.projects.places import Placer
 from memsync.reports import Change, Problem, Report, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.wording import plural
 
 _FAILURES_IN_A_PROJECT = 2
@@ -77,14 +79,8 @@ def run_garden(
 @contextmanager
 def _only_run(device: Device) -> Iterator[None]:
     """Two runs would read the same watermarks, and both pay."""
-    from filelock import FileLock, Timeout
-
-    atomic.make_folder(device.layout.local)
-    lock = FileLock(os.path.join(device.layout.local, "garden.lock"))
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise BusyError("busy", "garden", "another run is at work", "Try again when it has finished.") from None
+    if (lock := take_lock(device.layout, "garden.lock")) is None:
+        raise BusyError("busy", "garden", "another run is at work", "Try again when it has finished.")
     try:
         yield
     finally:
@@ -137,7 +133,7 @@ class _Run:
     def _round(self, act: Callable[[Round], None]) -> SyncReport:
         # A directory that has no memory yet is adopted only once there is a note for it.
         wanted = [self._layout.expand(answer.place) for answer in self._state.answers()]
-        return run_round(self._machine, Options(fetch=not self._dry_run, wanted=wanted), act, dry_run=self._dry_run)
+        return run_round(self._machine, Options(fetch=not self._dry_run, dry_run=self._dry_run, wanted=wanted), act)
 
     def _finish_and_scan(self, round: Round) -> None:
         self._commit_answers(round)

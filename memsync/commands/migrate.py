@@ -1,31 +1,32 @@
-"""`migrate`."""
+"""`migrate`, on a machine that lasts or on one that may vanish without warning."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+from memsync.checkouts.roots import is_checkout, project_of
 from memsync.commands.encryption import keep_encrypted, set_up_encryption
-from memsync.commands.ephemeral import (
-    checkout_around,
-    needing_a_remote,
-    refuse_the_hosts_folder,
-    remote_from_environment,
-)
 from memsync.commands.paths import existing_directory
 from memsync.commands.projects.named import migrate_named
 from memsync.commands.projects.rules import target_of
 from memsync.commands.remote import checked_address, configure_remote
 from memsync.commands.setup.carry import offer_to_carry
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device, Progress
 from memsync.device.names import is_named
 from memsync.device.opening import opened
+from memsync.device.settings import load_config
+from memsync.device.state import DeviceId
+from memsync.disk import state
 from memsync.errors import MemsyncError, OtherStoreError
 from memsync.layout import Layout
+from memsync.projects.briefing import NO_REMOTE
 from memsync.projects.rules import given_file
 from memsync.reports import SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.store.repository import Store
-from memsync.surroundings import StrPath
 
 
 def migrate(
@@ -79,7 +80,13 @@ def migrate(
 
     wanted = checkout_around(directory) if ephemeral else []
     options = Options(
-        fetch=not offline, take_over=take_over, wanted=wanted, every_project=True, migrating=True, checks_remote=True
+        fetch=not offline,
+        dry_run=dry_run,
+        take_over=take_over,
+        wanted=wanted,
+        every_project=True,
+        migrating=True,
+        checks_remote=True,
     )
 
     def act(round: Round) -> None:
@@ -89,9 +96,9 @@ def migrate(
 
     with _undone_for_another_store(machine, dry_run=dry_run):
         if is_named_store:
-            report = migrate_named(machine, targets, options, set_up, act, dry_run=dry_run)
+            report = migrate_named(machine, targets, options, set_up, act)
         else:
-            report = run_round(machine, options, act, before=set_up, dry_run=dry_run, migrated=False)
+            report = run_round(machine, options, act, before=set_up, migrated=False)
     return needing_a_remote(report) if ephemeral else report
 
 
@@ -109,3 +116,31 @@ def _undone_for_another_store(machine: Machine, *, dry_run: bool) -> Iterator[No
                 device.state.update(old_remote="")
                 given_file(device).update(**given._asdict())
         raise
+
+
+def remote_from_environment(machine: Machine, *, ephemeral: bool = False) -> str | None:
+    """`MEMSYNC_REMOTE`. Left in a shell, it must not move a store that lasts away from the remote that it has."""
+    address = machine.environ.get("MEMSYNC_REMOTE", "").strip()
+    return address if address and (ephemeral or not load_config(Layout(machine)).remote) else None
+
+
+def refuse_the_hosts_folder(machine: Machine) -> None:
+    """A container may have the host's own `~/.memsync` mounted, whose settings are not the container's to change."""
+    layout = Layout(machine)
+    config, made_in = load_config(layout), state.load(os.path.join(layout.local, "device.json"), DeviceId).place[0]
+    if config.migrated and not config.ephemeral and made_in not in ("", layout.local):
+        cause = f"it belongs to another machine, where it is {os.path.dirname(made_in)}"
+        remedy = "Nothing was changed. Stop mounting it: a container keeps a store of its own."
+        raise MemsyncError("usage", layout.shorten(layout.root), cause, remedy)
+
+
+def checkout_around(directory: StrPath | None) -> list[str]:
+    """The checkout that a directory is in, if any. Claude Code has not yet run in a new container to name it."""
+    project = project_of(os.path.realpath(directory)) if directory is not None else None
+    return [project] if project and is_checkout(project) else []
+
+
+def needing_a_remote(report: SyncReport) -> SyncReport:
+    """Local history is no safety here, so having no remote is a problem."""
+    is_busy = any(problem.kind == "busy" for problem in report.problems)
+    return report if report.remote or is_busy else replace(report, problems=(*report.problems, NO_REMOTE))

@@ -2,9 +2,11 @@
 
 import os
 import unicodedata
+from difflib import get_close_matches
 
 from memsync.checkouts.roots import project_of
 from memsync.commands.names import called, ever_committed, from_brain, only_one, projects_called
+from memsync.config import StrPath
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
 from memsync.keys.matching import own_key
@@ -15,7 +17,6 @@ from memsync.projects.survey import Survey
 from memsync.setup.sources import path_in_store
 from memsync.store.repository import Store
 from memsync.store.trees import join, split
-from memsync.surroundings import StrPath
 
 
 def store_path(device: Device, store: Store, path: StrPath) -> str:
@@ -101,8 +102,6 @@ def known_key(device: Device, store: Store, text: str) -> str:
     folders = [shown] if shown else projects_called(device, store, typed[0])
     if named := [key for key in map(store.meta.key_of, folders) if key]:
         return only_one(text, named)
-    from difflib import get_close_matches
-
     wanted = fold(typed[-1])
     near = [key for key in sorted(keys) if wanted in key][:3] or get_close_matches(wanted, keys, 3, 0.5)
     remedy = f"The nearest are: {', '.join(keys[key] for key in near)}. " if near else ""

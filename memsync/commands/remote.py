@@ -2,7 +2,7 @@
 
 import os
 
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
@@ -10,9 +10,8 @@ from memsync.errors import MemsyncError
 from memsync.history.tips import last_tip
 from memsync.keys.origins import redact
 from memsync.layout import Layout
-from memsync.round.record import drop_remote_problems
+from memsync.round.report import drop_remote_problems
 from memsync.store.remote.interface import absolute_url
-from memsync.surroundings import StrPath
 
 
 def get_remote(machine: Machine) -> str | None:

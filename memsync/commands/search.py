@@ -1,22 +1,25 @@
 """`search`: it reads the store's folders as they are now, takes no lock and writes only its cache."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 
-from memsync.brain.search.index import Found, Index, Results, with_index
-from memsync.brain.search.text import Query, excerpt
-from memsync.config import Machine
+from memsync.commands.stores import on_each
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
+from memsync.device.names import DEFAULT, has_a_choice
 from memsync.device.opening import opened
+from memsync.device.stores import every_store
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted
 from memsync.errors import MemsyncError
+from memsync.fulltext.index import Found, Index, Results, with_index
+from memsync.fulltext.text import Query, excerpt
 from memsync.reports import Problem, Report
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, join
-from memsync.surroundings import StrPath
 
 MAX_WORDS, NEAR = 32, 10
 
@@ -92,3 +95,28 @@ def _folder_of(device: Device, store: Store, project: StrPath) -> str:
 
     given = os.fspath(project)
     return GLOBAL if given.rstrip("/") == GLOBAL else store.meta.folder(known_key(device, store, given))
+
+
+def search_all(
+    machine: Machine, words: Sequence[str], *, directory: StrPath | None = None, limit: int | None = None
+) -> SearchReport:
+    """One report from a directory's store and the default one or, with no directory, from every store."""
+    machines = every_store(machine)
+    if directory is not None and has_a_choice(machine):
+        from memsync.commands.projects.routing import store_at
+
+        here = store_at(machine, directory)
+        machines = {name: machines[name] for name in (here and here.store, DEFAULT) if name and name in machines}
+        if not machines:
+            cause, remedy = "it belongs to no store, and there is no default one", "Add --all, or --store NAME."
+            raise MemsyncError("usage", "this directory", cause, remedy)
+    failed = SearchReport(hits=())
+    reports = list(on_each(machines, lambda each: search(each, words, limit=limit), failed).values())
+    return SearchReport(
+        hits=tuple(hit for report in reports for hit in report.hits),
+        # Scores of two indexes cannot be compared, so the stores take turns.
+        near=tuple(hit for hits in zip_longest(*(report.near for report in reports)) for hit in hits if hit),
+        more=sum(report.more for report in reports),
+        problems=tuple(problem for report in reports for problem in report.problems),
+        notices=tuple(notice for report in reports for notice in report.notices),
+    )

@@ -3,8 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from memsync.checkouts.roots import project_of
 from memsync.config import Machine
@@ -15,18 +14,14 @@ from memsync.device.settings import load_config
 from memsync.device.state import Places, Remembered
 from memsync.device.stores import covers
 from memsync.device.trouble import JobResult
-from memsync.disk import atomic, state
+from memsync.disk import state
 from memsync.disk.cache import Cache
 from memsync.errors import MemsyncError
 from memsync.keys.origins import redact
 from memsync.layout import Layout
 from memsync.reports import Problem, SyncReport
-from memsync.round.connection import Connection
-from memsync.round.gate import Gate
-
-if TYPE_CHECKING:  # The round is imported only if the gate does not skip it.
-    from memsync.device.device import Device
-    from memsync.store.repository import Store
+from memsync.round.options import Options
+from memsync.round.ordinary import ordinary_round
 
 TURN_GAP = 60.0
 _LOCK_WAIT = 10 * 60.0
@@ -70,26 +65,14 @@ def note_hook(machine: Machine, conversation: str) -> None:
             leave_mark(hook_mark(layout, current_claude_dir(machine)), conversation)
 
 
-def _ordinary_round(machine: Machine, before: "Callable[[Device, Store], None] | None" = None) -> SyncReport:
-    """After `uninstall`, it only takes an open conversation's notes to the native folder."""
-    with closing(Connection(machine)) as connection:
-        gate = Gate(machine, connection, send=True)
-        if before is None and (skipped := gate.skip()):
-            return skipped.report()
-        from memsync.round.steps import Options, run_round
-        from memsync.round.watched import watched
-
-        options = Options(fetch=not load_config(Layout(machine)).uninstalled)
-        return watched(
-            machine,
-            gate,
-            lambda machine: run_round(machine, options, before=before, wait=_LOCK_WAIT, connection=connection),
-        )
+def _options(machine: Machine) -> Options:
+    """After `uninstall`, a round only takes an open conversation's notes to the native folder."""
+    return Options(fetch=not load_config(Layout(machine)).uninstalled, wait=_LOCK_WAIT)
 
 
 def scheduled_round(machine: Machine) -> SyncReport:
     """The scheduler's round."""
-    result = _attempt(machine, lambda: _ordinary_round(machine))
+    result = _attempt(machine, lambda: ordinary_round(machine, _options(machine)))
     record_job(machine, "sync", result)
     return SyncReport(problems=result.problems)
 
@@ -98,13 +81,13 @@ def _has_news(machine: Machine) -> bool:
     """Whether a round would have anything to commit or send."""
     from memsync.device.opening import opened
     from memsync.history.tips import unsent_commits
-    from memsync.round.steps import Options, Round
+    from memsync.round.steps import preview
 
     try:
         with opened(machine, dry_run=True) as (device, store):
             if device.config.remote and unsent_commits(device, store):
                 return True
-            return bool(Round(device, store, Options(fetch=False)).run().committed)
+            return bool(preview(device, store).report.committed)
     except MemsyncError as error:  # It may have looked while another round was writing.
         return error.problem.kind != "not-migrated"
 
@@ -115,26 +98,22 @@ def _queued_round(machine: Machine, queue: str, gap: float) -> SyncReport | None
     The one that waits gives up its place only once it has the store's lock and before it scans,
     so it takes whatever the others came for.
     """
-    from filelock import FileLock, Timeout
+    from memsync.device.lock import take_lock
+    from memsync.round.steps import run_round
 
-    local = Layout(machine).local
-    if not load_config(Layout(machine)).migrated:
+    layout = Layout(machine)
+    if not load_config(layout).migrated or (place := take_lock(layout, f"{queue}.lock")) is None:
         return None
-    atomic.make_folder(local)
-    place, stamp = FileLock(os.path.join(local, f"{queue}.lock")), os.path.join(local, f"{queue}.json")
-    try:
-        place.acquire(timeout=0)
-    except Timeout:
-        return None
+    stamp = os.path.join(layout.local, f"{queue}.json")
 
-    def begin(device: "Device", store: "Store") -> None:
+    def begin(device: object, store: object) -> None:
         if gap:
             state.save(stamp, JobResult(time=machine.clock()))
         place.release()
 
     try:
         time.sleep(min(gap, max(0, (state.load(stamp, JobResult).time or 0) + gap - machine.clock())))
-        return _ordinary_round(machine, begin)
+        return run_round(machine, _options(machine), before=begin)
     finally:
         place.release()
 
@@ -211,22 +190,15 @@ def before_conversation(machine: Machine, directory: str, offer: Callable[[str],
             leave_mark(conversation_mark(layout, project))
         briefing = _Briefing(machine, project, offer)
         briefing.look_for_overlaps()
-        with closing(Connection(machine)) as connection:
-            gate, is_ordinary = Gate(machine, connection, send=send), not project or _is_adopted(layout, project)
-            if is_ordinary and (skipped := gate.skip()):
-                return skipped.report()
+        options = Options(send=send, wait=_LOCK_WAIT, hurried=True)
+
+        def for_project() -> Options:
             from memsync.commands.starting import prepare
-            from memsync.round.steps import Options, run_round
-            from memsync.round.watched import watched
 
-            options = Options(send=send, hurried=True)
-            if project:
-                options = prepare(machine, project, briefing.set_index, send=send, wait=_LOCK_WAIT)
+            return prepare(machine, project, briefing.set_index, options) if project else options
 
-            def full(machine: Machine) -> SyncReport:
-                return run_round(machine, options, wait=_LOCK_WAIT, connection=connection)
-
-            report = watched(machine, gate, full) if is_ordinary and not options.starting else full(machine)
+        may_skip = not project or _is_adopted(layout, project)
+        report = ordinary_round(machine, options, prepare=for_project, may_skip=may_skip)
         briefing.look_for_overlaps()
         return report
 

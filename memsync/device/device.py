@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from memsync.checkouts.ownership import owner_of
 from memsync.config import Machine
 from memsync.device.findings import Findings
 from memsync.device.settings import load_config, save_config
@@ -32,6 +31,7 @@ class Device:
     def __init__(self, machine: Machine, *, dry_run: bool, crashed: bool = False) -> None:
         self.machine, self.crashed = machine, crashed
         self.has_resumed = False  # Not every command looks for what a killed run left.
+        self.has_more_to_do = False  # Whether the next round has work even if nothing changes.
         self.layout = Layout(machine)
         self.config = load_config(self.layout)
         self.cache = Cache(self.layout.cache)
@@ -63,7 +63,7 @@ class Device:
     @cached_property
     def home_owner(self) -> int:
         """The user whose home this is."""
-        return owner_of(self.layout.home)
+        return os.stat(self.layout.home).st_uid
 
     @property
     def recorded_id(self) -> str | None:

@@ -1,6 +1,6 @@
 """What a run has to say, gathered as it goes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from memsync.notes.blob import Blob
 from memsync.reports import Change, Problem
@@ -16,7 +16,7 @@ class Findings:
 
     def __init__(self) -> None:
         self._problems: dict[object, list[Problem]] = {}
-        self._notices: dict[Problem, None] = {}
+        self._notices: dict[Problem, str | None] = {}
         self.committed: dict[str, Change] = {}
         self.received: dict[str, Change] = {}
         self.overlaps: set[str] = set()
@@ -29,13 +29,17 @@ class Findings:
         """All that is now left undone about one topic."""
         self._problems[topic] = list(problems)
 
-    def notice(self, notice: Problem) -> None:
-        """Something was done that is worth knowing."""
-        self._notices[notice] = None
+    def notice(self, notice: Problem, *, backup: str | None = None) -> None:
+        """Something was done that is worth knowing. `backup` is where it says that some text was saved."""
+        self._notices[notice] = backup
 
-    def take_back(self, is_untrue: Callable[[Problem], bool]) -> None:
-        """Drop the notices that a later step has made untrue."""
-        self._notices = {notice: None for notice in self._notices if not is_untrue(notice)}
+    def take_back_erased(self, labels: Collection[str]) -> None:
+        """Drop the notices of the backups with some labels, and of saved commits, whose `backup` is empty."""
+        erased = [
+            told for told, at in self._notices.items() if at == "" or any(label in (at or "") for label in labels)
+        ]
+        for notice in erased:
+            del self._notices[notice]
 
     def take_back_problems(self, is_over: Callable[[Problem], bool]) -> None:
         """Drop the problems that no longer matter."""

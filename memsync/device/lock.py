@@ -1,51 +1,35 @@
-"""The lock that lets one run at a time change a device. A kill sets it free."""
+"""The locks that let one run at a time do something. A kill sets them free."""
 
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
 
 from memsync.device.settings import make_root
-from memsync.disk import atomic, looks
+from memsync.disk import atomic
 from memsync.errors import BusyError
 from memsync.layout import Layout
 
 
+def take_lock(layout: Layout, name: str, wait: float = 0) -> FileLock | None:
+    """A lock in `local/`, held, or None if another run still has it after some seconds."""
+    atomic.make_folder(layout.local)
+    lock = FileLock(os.path.join(layout.local, name))
+    try:
+        lock.acquire(timeout=wait, poll_interval=0.02)
+    except Timeout:
+        return None
+    return lock
+
+
 @contextmanager
 def locked(layout: Layout, wait: float) -> Iterator[None]:
-    """Hold the lock, or raise `BusyError` after some seconds."""
+    """Hold the lock on a device's store, or raise `BusyError` after some seconds."""
     make_root(layout)
-    atomic.make_folder(layout.local)
-    path = os.path.join(layout.local, "lock")
-    with ExitStack() as held:
-        with looks.aside():  # filelock looks in /proc and at every folder above.
-            if not (_take_if_free(path, held) or _wait_for(path, held, wait)):
-                raise BusyError("busy", layout.root, "another memsync is running", "Try again in a moment.")
-        yield
-
-
-def _take_if_free(path: str, held: ExitStack) -> bool:
-    """The `flock` that filelock would take. Importing that is 20 ms of the 300 of a round, and it is seldom needed."""
-    if sys.platform != "win32":
-        import fcntl
-
-        with suppress(OSError), ExitStack() as attempt:
-            # It is never made here. On a disk without `flock`, filelock would take it for another run's.
-            file = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
-            attempt.callback(os.close, file)
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            attempt.callback(fcntl.flock, file, fcntl.LOCK_UN)  # A fork may have the file open too.
-            if os.fstat(file).st_nlink:  # Some versions of filelock remove it as they let go.
-                held.push(attempt.pop_all())
-                return True
-    return False
-
-
-def _wait_for(path: str, held: ExitStack, seconds: float) -> bool:
-    from filelock import FileLock, Timeout
-
+    if (lock := take_lock(layout, "lock", wait)) is None:
+        raise BusyError("busy", layout.root, "another memsync is running", "Try again in a moment.")
     try:
-        held.enter_context(FileLock(path).acquire(timeout=seconds, poll_interval=0.02))
-    except Timeout:
-        return False
-    return True
+        yield
+    finally:
+        lock.release()

@@ -4,9 +4,8 @@ import os
 import re
 from contextlib import suppress
 
-from memsync.disk import looks
+from memsync.config import Machine, StrPath
 from memsync.layout import Layout
-from memsync.surroundings import StrPath, Surroundings
 
 DEFAULT = "default"
 _FOLDER = ".memsync"
@@ -22,23 +21,19 @@ def root_of(home: StrPath, name: str) -> str:
     return os.path.join(home, _FOLDER if name == DEFAULT else f"{_FOLDER}-{name}")
 
 
-def _named_in(home: str) -> list[str]:
-    names = (entry[len(_FOLDER) + 1 :] for entry in os.listdir(home) if entry.startswith(f"{_FOLDER}-"))
-    return sorted(name for name in names if is_plain_word(name) and name != DEFAULT)
-
-
 def names_in_home(home: StrPath) -> list[str]:
     """The stores that have settings, with the default one first."""
-    named: list[str] = []
+    entries: list[str] = []
     with suppress(OSError):
-        named = looks.summarised(os.fspath(home), _named_in)
+        entries = [entry[len(_FOLDER) + 1 :] for entry in os.listdir(home) if entry.startswith(f"{_FOLDER}-")]
+    named = sorted(name for name in entries if is_plain_word(name) and name != DEFAULT)
     found = [name for name in (DEFAULT, *named) if os.path.exists(os.path.join(root_of(home, name), "config.toml"))]
     # One that is a link to another is that other.
     first = {os.path.realpath(root_of(home, name)): name for name in reversed(found)}
     return [name for name in found if name in first.values()]
 
 
-def has_a_choice(machine: Surroundings) -> bool:
+def has_a_choice(machine: Machine) -> bool:
     """Whether the machine has a named store, and no store was chosen."""
     return not machine.memsync_home and bool(set(names_in_home(machine.home)) - {DEFAULT})
 

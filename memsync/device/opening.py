@@ -7,7 +7,9 @@ from contextlib import contextmanager, nullcontext, suppress
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.lock import locked
+from memsync.device.names import has_a_choice
 from memsync.device.settings import load_config
+from memsync.device.stores import running_stores
 from memsync.disk import atomic
 from memsync.errors import MemsyncError, describe
 from memsync.layout import Layout
@@ -24,8 +26,10 @@ def opened(
     layout = Layout(machine)
     try:
         if migrated and not (os.path.exists(layout.config) and load_config(layout).migrated):
-            cause = "memsync is not set up here"
-            raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, "Run `memsync migrate`.")
+            cause, remedy = "memsync is not set up here", "Run `memsync migrate`."
+            if has_a_choice(machine) and (named := running_stores(machine)):
+                cause, remedy = "there is no default store here", f"Choose one with --store: {' or '.join(named)}."
+            raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, remedy)
         with nullcontext() if dry_run else locked(layout, wait):
             device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(layout.running))
             store = Store(layout.store, device.cache, device.disk)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from memsync.config import Config, Machine
-from memsync.device.names import is_plain_word, names_in_home, root_of
+from memsync.device.names import DEFAULT, has_a_choice, is_plain_word, name_of, names_in_home, root_of
 from memsync.device.settings import load_config
 from memsync.errors import MemsyncError
 from memsync.layout import Layout
@@ -40,6 +40,26 @@ def other_stores(layout: Layout) -> dict[str, Layout]:
 def stores(machine: Machine) -> dict[str, Machine]:
     """Every store on a machine by name, each as `named_store` gives it, with the default one first."""
     return {name: named_store(machine, name) for name in names_in_home(machine.home)}
+
+
+def running_stores(machine: Machine, *, uninstalled: bool = True) -> dict[str, Machine]:
+    """The stores on which `migrate` has run. One whose settings cannot be read counts, so that it says so."""
+    found = {}
+    for name, each in stores(machine).items():
+        with suppress(MemsyncError):
+            config = load_config(Layout(each))
+            if not config.migrated or (config.uninstalled and not uninstalled):
+                continue
+        found[name] = each
+    return found
+
+
+def every_store(machine: Machine, *, uninstalled: bool = True) -> dict[str, Machine]:
+    """The stores that a command covers: the one that was chosen, or else all. Only the default one gets the secrets."""
+    found = running_stores(machine, uninstalled=uninstalled) or running_stores(machine) if has_a_choice(machine) else {}
+    if list(found) in ([], [DEFAULT]):
+        return {name_of(machine.home, Layout(machine).root) or DEFAULT: machine}
+    return {name: each if name == DEFAULT or len(found) == 1 else without_secrets(each) for name, each in found.items()}
 
 
 def other_configs(layout: Layout) -> dict[str, Config]:

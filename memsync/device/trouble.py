@@ -11,13 +11,10 @@ from memsync.config import Machine
 from memsync.disk import state
 from memsync.disk.state import NOTHING
 from memsync.layout import Layout
+from memsync.problems import Trait, has
 from memsync.reports import Problem
 
 DAY = 24 * 60 * 60
-# These go away by themselves, and are worth telling only once they have lasted a day.
-PASSING = ("offline", "stalled", "remote-moved", "busy")
-# The remote answered without our history, so what it had before counts for nothing.
-REMOTE_LOST = ("no-repository", "not-a-store", "remote-damaged", "forged")
 _WEEK = 7 * DAY
 
 
@@ -102,7 +99,7 @@ def untold(machine: Machine) -> list[Problem]:
     last, path = last_result(layout), os.path.join(layout.cache, "told.json")
     found = [*failures(layout), *last.problems, *last.remote_problems]
     # A store that plain git has left half-way is busy until someone acts.
-    lasting = [problem for problem in found if problem.kind not in PASSING or problem.subject == layout.store]
+    lasting = [problem for problem in found if not has(problem, Trait.PASSES) or problem.subject == layout.store]
     current = {f"{problem.subject} {problem.kind}": problem for problem in lasting}
     current |= {f"{notice.subject} {when}": notice for notice, when in recent_notices(last, now).items()}
     if late := overdue(layout, now):

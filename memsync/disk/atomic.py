@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import stat
 import sys
 import zlib
@@ -222,8 +223,6 @@ def move_folder(source: str, target: str) -> None:
 
 
 def _move_between_disks(source: str, target: str) -> None:
-    import shutil
-
     # Renamed first, so that nobody goes on writing to it while it is copied.
     leaving = unused_name(f"{source}.memsync-retired")
     replace(source, leaving)

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from memsync.disk.looks import active, summarised
-
 T = TypeVar("T")
 Signature = tuple[int, int, int, int]
 # A file can change twice within one tick of a coarse clock and keep its signature.
@@ -34,6 +32,7 @@ class Cache:
         self._folder = folder
         self._sections: dict[str, dict[str, Any]] = {}
         self._changed: set[str] = set()
+        self.files: set[str] = set()  # Those that `of_file` was asked about, for the gate.
 
     def _section(self, name: str) -> dict[str, Any]:
         if name not in self._sections:
@@ -67,9 +66,7 @@ class Cache:
 
     def of_file(self, section: str, path: str, compute: Callable[[str], T]) -> T | None:
         """What `compute` makes of a file, computed again only when it changes. None if it is not there."""
-        return cast("T | None", summarised(path, compute, lambda: self._of_file(section, path, compute)))
-
-    def _of_file(self, section: str, path: str, compute: Callable[[str], T]) -> T | None:
+        self.files.add(path)
         try:
             stamp = signature(os.stat(path))
         except (FileNotFoundError, NotADirectoryError):
@@ -80,8 +77,6 @@ class Cache:
 
     def save(self) -> None:
         """Write what changed. No fsync: the checksum catches a torn file."""
-        if self._changed and (watch := active()):
-            watch.spoil("it filled the cache, so the next run needs fewer looks")
         with suppress(OSError):
             for name in sorted(self._changed):
                 os.makedirs(self._folder, exist_ok=True)

@@ -21,6 +21,9 @@ class Disk:
 
     def __init__(self, cache: Cache, clock: Callable[[], float]) -> None:
         self._cache, self._clock = cache, clock
+        # For the gate: the files that this run depends on, and the folders whose every entry it does.
+        self.files: set[str] = set()
+        self.folders: set[str] = set()
 
     def do(self, action: Callable[P, object], *arguments: P.args, **options: P.kwargs) -> None:
         """Make a change that the run does not read back."""
@@ -28,6 +31,7 @@ class Disk:
 
     def read(self, path: str) -> bytes | None:
         """A file's bytes, or None if there is no such file."""
+        self.files.add(path)
         return atomic.read(path)
 
     def write(self, path: str, data: bytes, mode: int | None = None) -> None:
@@ -40,16 +44,20 @@ class Disk:
 
     def remove(self, path: str) -> None:
         """Remove a file, if it is there."""
-        if os.path.lexists(path):  # The gate takes even a failed removal for a change.
-            atomic.remove(path)
+        atomic.remove(path)
 
     def replace(self, source: str, target: str) -> None:
         """Rename a file over another."""
         atomic.replace(source, target)
 
-    def scan(self, folder: str, *, deep: bool = True, kind: FolderKind = NOTES) -> Scan:
-        """A folder as it is now."""
-        return Scan(folder, self._cache, deep=deep, kind=kind)
+    def scan(self, folder: str, *, deep: bool = True, kind: FolderKind = NOTES, only: str = "") -> Scan:
+        """A folder as it is now, or `only` the file of that name in it."""
+        scan = Scan(folder, self._cache, deep=deep, kind=kind, only=only)
+        if only:
+            self.files.add(os.path.join(folder, only))
+        else:
+            self.folders.update(scan.listed)
+        return scan
 
     def reconcile(
         self,
@@ -63,7 +71,7 @@ class Disk:
         kind: FolderKind = NOTES,
     ) -> Reconciled:
         """Make a change in a folder of notes, merging with whatever else has changed there."""
-        if before == after:  # The gate skips no round that has asked the time.
+        if before == after:
             return Reconciled([], {})
         return reconcile(
             folder,
@@ -110,9 +118,9 @@ class DryDisk(Disk):
     def replace(self, source: str, target: str) -> None:
         self._files[target], self._files[source] = self.read(source), None
 
-    def scan(self, folder: str, *, deep: bool = True, kind: FolderKind = NOTES) -> Scan:
-        scan = super().scan(folder, deep=deep, kind=kind)
-        if folder in self._folders:
+    def scan(self, folder: str, *, deep: bool = True, kind: FolderKind = NOTES, only: str = "") -> Scan:
+        scan = super().scan(folder, deep=deep, kind=kind, only=only)
+        if folder in self._folders and not only:
             scan.imagine(self._folders[folder])
         return scan
 

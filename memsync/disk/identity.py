@@ -1,6 +1,7 @@
 """Telling a folder from another that was made later in its place."""
 
 import os
+import struct
 import sys
 from typing import NamedTuple
 
@@ -33,7 +34,6 @@ def identity_of(folder: str) -> Identity:
 def _born_on_linux(folder: str) -> int | None:
     """Python has no `statx`, the one call that gives this."""
     import ctypes
-    import struct
 
     statx, buffer = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(_STATX_BYTES)
     if statx is None or statx(_CURRENT_FOLDER, os.fsencode(folder), 0, _WANT_BIRTH, buffer):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import stat
 import sys
 import unicodedata
@@ -88,8 +89,6 @@ def plant(folders: Mapping[str, Files], now: float, dated: Dated = undated) -> s
 
     Returns the folders that were made. Any other, for whatever reason, is left to `reconcile`.
     """
-    import shutil
-
     built = {}
     with atomic.batch(sum(map(len, folders.values()))):
         for folder, files in folders.items():

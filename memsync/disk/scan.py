@@ -14,7 +14,7 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 
 from memsync.disk.atomic import TEMPORARY_SUFFIX
 from memsync.disk.cache import RACY_NS, Cache, Signature, is_racy
-from memsync.disk.looks import Row, watched_rows
+from memsync.disk.listing import Row, rows_of
 from memsync.disk.names import MARKS_OF_INSTALLED, MAX_DEPTH, TOO_LARGE, holds_credentials, is_safe, is_skipped
 from memsync.errors import describe
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, object_id
@@ -74,7 +74,7 @@ class Scan:
     def _list(self, below: str, deep: bool) -> None:
         directory = f"{self.folder}/{below}"
         try:
-            self._listings[below] = rows = _row_of(directory, self._only) if self._only else watched_rows(directory)
+            self._listings[below] = rows = _row_of(directory, self._only) if self._only else rows_of(directory)
         except FileNotFoundError:
             self.missing |= not below
             return
@@ -87,6 +87,11 @@ class Scan:
             for name, mode, *_ in rows:
                 if S_ISDIR(mode) and not is_skipped(name, self._programs):
                     self._list(f"{below}{name}/", deep)
+
+    @property
+    def listed(self) -> list[str]:
+        """The folders that it listed, or tried to."""
+        return [f"{self.folder}/{below}" for below in self._listings or [""]]
 
     @property
     def stamp(self) -> bytes | None:

@@ -12,7 +12,7 @@ from memsync.device.device import Device
 from memsync.garden import changes
 from memsync.garden.state import GardenState
 from memsync.garden.watermarks import DAY, REST_DAYS, Watermark
-from memsync.history.messages import open_overlaps
+from memsync.history.overlaps import open_overlaps
 from memsync.layout import is_within
 from memsync.notes.blob import Blob, is_note
 from memsync.projects.places import Place

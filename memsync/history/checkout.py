@@ -65,9 +65,8 @@ def finish_checkout(device: Device, store: Store) -> None:
         # What they held that was not committed is gone, and no base may say otherwise.
         device.state.update(rewinds=device.state.value.rewinds + 1)
         device.sync.update(owed={**device.sync.value.owed, **missing})
-    stale = _stale_setup(device, store)
-    if store.head and (stale or device.sync.value.owed):
-        advance(device, store, store.head, stale)
+    if store.head and device.sync.value.owed:
+        advance(device, store, store.head)
 
 
 def _missing_setup(device: Device, store: Store) -> Owed:
@@ -75,19 +74,6 @@ def _missing_setup(device: Device, store: Store) -> Owed:
     folders = (folder for folder in filter(is_setup, store.snapshot.folders) if folder not in device.sync.value.owed)
     missing = (folder for folder in folders if not os.path.isdir(device.layout.in_store(folder)))
     return {folder: dict.fromkeys(files) for folder in missing if (files := store.files(folder))}
-
-
-def _stale_setup(device: Device, store: Store) -> dict[str, dict[str, Blob | None]]:
-    """The set-up's files that are still as our last round left them, though the first release has moved `HEAD`."""
-    last, stale = device.state.value.head, {}
-    if last in (None, store.head) or not (store.head and store.objects.find(last or "")):
-        return {}
-    then = store.commits.snapshot(last)
-    for folder in set(filter(is_setup, then.changed_folders(store.snapshot))).difference(device.sync.value.owed):
-        old, disk = store.trees.files(then, folder), device.scan(folder).files
-        if paths := [path for path in differing(old, store.files(folder)) if disk.get(path) == old.get(path)]:
-            stale[folder] = {path: old.get(path) for path in paths}
-    return stale
 
 
 def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: bool = False) -> None:

@@ -16,8 +16,10 @@ from memsync.keys.meta import Records
 from memsync.notes.blob import INDEX, Blob, Files, differing, is_note, overlay
 from memsync.notes.guard import MANY_NOTES, Staging, stage, vanished_files
 from memsync.notes.header import is_misencoded
+from memsync.notes.index import has_authored_text
 from memsync.reports import Problem
 from memsync.store.layout import with_marker, with_records
+from memsync.store.merge import relocate
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, SETUP, Snapshot, holds_notes, is_shelf, join, kind_of, project_folder
 from memsync.wording import plural, quote
@@ -97,8 +99,6 @@ def publish(
     trees = store.trees
     vacated = store.meta_of(snapshot).vacated()
     if not vacated.keys().isdisjoint(snapshot.folders):
-        from memsync.store.merge import relocate
-
         snapshot, more = relocate(trees, snapshot, vacated)
         overlaps = [*overlaps, *more]
     if snapshot == store.snapshot:
@@ -163,8 +163,6 @@ def deletion_notice(device: Device, folder: str, cause: str, commit: str) -> Pro
 
 def _say_what_vanished(device: Device, folder: str, before: Files, after: Files, head: str) -> None:
     """Another program may have done it, and nobody would know."""
-    from memsync.notes.index import has_authored_text
-
     vanished = vanished_files(before, after)
     if (notes := sum(map(is_note, vanished))) >= MANY_NOTES:
         cause = f"{notes} of its {sum(map(is_note, before))} notes were deleted here"

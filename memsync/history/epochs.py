@@ -5,9 +5,10 @@ from collections.abc import Collection
 from memsync.device.device import Device
 from memsync.history.devices import own_name
 from memsync.history.messages import create_commit, message
+from memsync.history.overlaps import carried_trailers
 from memsync.history.rewriting import Pruning, rewritten
 from memsync.keys.rules import Rule, rules_in
-from memsync.notes.forgotten import keeping_forgotten
+from memsync.notes.renames import keeping_forgotten
 from memsync.pairs.base import seal_bases
 from memsync.reports import Problem
 from memsync.store import lineage
@@ -21,8 +22,6 @@ from memsync.store.trees import META, Snapshot, Trees, holds_notes
 
 def new_root(device: Device, store: Store, head: str, snapshot: Snapshot, *, shared: bool) -> str:
     """A commit of a snapshot with no past. A history that no other device has needs no new epoch."""
-    from memsync.history.overlaps import carried_trailers
-
     marker = store.marker(snapshot) or {}
     snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + shared})
     trailers = lineage.ending_trailers(store.commits, head, snapshot)

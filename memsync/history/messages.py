@@ -6,6 +6,7 @@ from memsync.device.device import Device
 from memsync.history.devices import own_name
 from memsync.store.repository import Store
 from memsync.store.trees import Snapshot, holds_notes, split
+from memsync.wording import some
 
 OVERLAP, KEPT_BOTH = "Overlap", "Kept-both"
 _NAMED = 3
@@ -30,7 +31,7 @@ def message(
     meta, trees = store.meta_of(snapshot), store.trees
     folders = filter(holds_notes, (since or store.snapshot).changed_folders(snapshot))
     names = [meta.key_of(folder) or store.meta.key_of(folder) or folder for folder in folders]
-    summary = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if names[_NAMED:] else "")
+    summary = some(names, _NAMED)
     author = own_name(device, store.meta)
     parts = [f"{author}: {verb} {summary}" if names else f"{author}: {verb}"]
     if names[_NAMED:]:
@@ -41,26 +42,3 @@ def message(
         if blob := trees.files(snapshot, folder).get(name):
             trailers.append(f"{OVERLAP}: {blob.id} {path}")
     return "\n\n".join([*parts, "\n".join([*trailers, *more])])
-
-
-def open_overlaps(store: Store) -> list[str]:
-    """The paths in the store of the notes that still hold an overlap."""
-    if store.head is None:
-        return []
-    commits, folders = store.commits, store.snapshot.folders
-    # The last head, the tree there of each folder that ever had an overlap, and the answer.
-    last, watched, paths = store.cache.get("overlaps", "paths") or (None, {}, [])
-    if last == store.head:
-        return list(paths)
-    if last and not (store.objects.find(last) and commits.contains(store.head, last)):
-        last, watched, paths = None, {}, []
-    new = commits.since(store.head, [last])
-    named = {split(line.partition(" ")[2])[0] for commit in new for line in commit.trailers(OVERLAP)}
-    is_changed = any(folders.get(folder) != tree for folder, tree in watched.items())
-    if named or is_changed or any(commit.trailers(KEPT_BOTH) for commit in new):
-        from memsync.history.overlaps import find_open
-
-        paths = sorted({overlap.path for overlap in find_open(store)})
-        named.update(store.meta.vacated().get(folder, folder) for folder in {*watched, *named})
-    store.cache.put("overlaps", "paths", (store.head, {f: folders.get(f) for f in {*watched, *named}}, paths))
-    return list(paths)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from memsync.device.device import Device
 from memsync.history.devices import own_name
 from memsync.history.messages import create_commit
+from memsync.history.overlaps import carried_trailers
 from memsync.notes.blob import Blob, overlay
 from memsync.notes.guard import gained_secrets
 from memsync.reports import Problem
@@ -32,8 +33,6 @@ def make_sendable(device: Device, store: Store) -> None:
         why = "the last push was refused"
     else:
         return
-    from memsync.history.overlaps import carried_trailers
-
     head = store.head
     snapshot = _without(store, head, synced, secrets) if secrets else store.snapshot
     lines = carried_trailers(store, snapshot, unsent)
@@ -48,7 +47,7 @@ def make_sendable(device: Device, store: Store) -> None:
     store.move_head(create_commit(device, store, snapshot, [synced], text))
     device.sync.update(withdrawn=False)
     cause = f"the unsent commits became one, because {why}; the originals stay here, under {kept}"
-    device.findings.notice(Problem("squashed", device.shown(""), cause))
+    device.findings.notice(Problem("squashed", device.shown(""), cause), backup="")
 
 
 def _secrets_added(store: Store, commit: Commit) -> Iterator[bytes]:

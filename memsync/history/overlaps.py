@@ -100,3 +100,24 @@ def carried_trailers(store: Store, snapshot: Snapshot, replaced: Iterable[Commit
         blob = store.trees.files(snapshot, folder)[name]
         trailers += [f"{OVERLAP}: {blob.id} {overlap.path}", *carrying(overlap.path, blob, overlap.sides)]
     return list(dict.fromkeys(trailers))
+
+
+def open_overlaps(store: Store) -> list[str]:
+    """The paths in the store of the notes that still hold an overlap."""
+    if store.head is None:
+        return []
+    commits, folders = store.commits, store.snapshot.folders
+    # The last head, the tree there of each folder that ever had an overlap, and the answer.
+    last, watched, paths = store.cache.get("overlaps", "paths") or (None, {}, [])
+    if last == store.head:
+        return list(paths)
+    if last and not (store.objects.find(last) and commits.contains(store.head, last)):
+        last, watched, paths = None, {}, []
+    new = commits.since(store.head, [last])
+    named = {split(line.partition(" ")[2])[0] for commit in new for line in commit.trailers(OVERLAP)}
+    is_changed = any(folders.get(folder) != tree for folder, tree in watched.items())
+    if named or is_changed or any(commit.trailers(KEPT_BOTH) for commit in new):
+        paths = sorted({overlap.path for overlap in find_open(store)})
+        named.update(store.meta.vacated().get(folder, folder) for folder in {*watched, *named})
+    store.cache.put("overlaps", "paths", (store.head, {f: folders.get(f) for f in {*watched, *named}}, paths))
+    return list(paths)

@@ -53,14 +53,6 @@ class Pruning:
         """The same for a snapshot."""
         return self._trees.snapshot(self.tree(self._trees.write(snapshot)))
 
-    def named_in(self, commit: Commit) -> bool:
-        """Whether a commit's subject has one of the keys, which is then noted.
-
-        The first release names a project in the commit with which it merges that project's purge.
-        """
-        subject = commit.message.partition("\n")[0]
-        return bool(list(filter(self._is_purged_key, _KEY.findall(subject))))
-
     def _entry(self, path: str, entry: Entry) -> Entry | None:
         if (path, entry) not in self._done:
             self._done[path, entry] = self._pruned(path, entry)
@@ -116,7 +108,6 @@ def rewritten(store: Store, head: str, pruning: Pruning) -> str:
     history, trees = store.commits.since(head, []), {}
     for count, commit in enumerate(history, 1):
         trees[commit.id] = pruning.tree(commit.tree)
-        pruning.named_in(commit)
         if count % _HELD_IN_MEMORY == 0:
             store.flush()
     names = _pattern(pruning)

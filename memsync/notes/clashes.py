@@ -8,8 +8,8 @@ from typing import NamedTuple
 from memsync.notes.diff import Hunk, diff
 from memsync.notes.header import indent_of, parse_items
 from memsync.notes.header_merge import header_length
+from memsync.notes.index_merge import AND
 from memsync.notes.lines import filled, is_wordy
-from memsync.notes.wordings import AND
 
 Lines = Sequence[str]
 # How a header's value that had to give way is shown in the body.

@@ -1,14 +1,19 @@
-"""The three-way merge of a memory folder. Most merges only choose between files, so the rest is imported late."""
+"""The three-way merge of a memory folder. Most merges only choose between files, so the union is imported late."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
 from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, is_note, overlay
 from memsync.notes.lines import MAX_INDEX_LINES, MAX_LINES, is_text, is_workable
+from memsync.notes.renames import find_renames
 
 _MAX_STEM_BYTES = 160
+# Of two versions that cannot be united, the one that does not stay is kept in the store under such a name.
+OTHER_SUFFIX = ".memsync-other"
+_OTHER = r"(.*)\.[0-9a-f]{8}\.memsync-other"
 
 
 class MergedFolder(NamedTuple):
@@ -79,8 +84,6 @@ def renamed(base: Files, now: Files) -> dict[str, Blob]:
     new = {path: blob for path, blob in now.items() if path not in base}
     if not (gone and new):
         return {}
-    from memsync.notes.renames import find_renames
-
     return {path: base[path] for path in find_renames(gone, new)}
 
 
@@ -102,8 +105,6 @@ def follow_renames(base: Files, ours: Files, theirs: Files) -> tuple[Files, File
         ]
         own = {path: blob for path, blob in new.items() if path not in other}
         if edited and own:
-            from memsync.notes.renames import find_renames
-
             # A file that the mover renamed as it was is spoken for, however like an edited one it is.
             quiet = {base[path] for path in gone} - {blob for _, blob in edited}
             renames = find_renames(edited, {path: blob for path, blob in own.items() if blob not in quiet})
@@ -119,8 +120,6 @@ def _renamed_bases(base: Files, ours: Files, theirs: Files) -> dict[str, Blob]:
     sources = {*differing(base, ours), *differing(base, theirs)}.intersection(base) - set(INDEX_FILES) if shared else ()
     if not sources:
         return {}
-    from memsync.notes.renames import find_renames
-
     versions = [(path, base[path]) for path in sources]
     left, right = (
         set(find_renames(versions, {path: side[path] for path in shared}).items()) for side in (ours, theirs)
@@ -192,3 +191,19 @@ def _aside_names(path: str, blob: Blob) -> Iterator[str]:
     stem = stem.encode(errors="replace")[:_MAX_STEM_BYTES].decode(errors="ignore")
     for number in count(1):
         yield posixpath.join(folder, f"{stem}-{blob.id[:8]}{f'-{number}' if number > 1 else ''}{extension}")
+
+
+def other_name(path: str, blob: Blob) -> str:
+    """Where the store keeps the version of a file that did not stay."""
+    return f"{path}.{blob.id[:8]}{OTHER_SUFFIX}"
+
+
+def original_of(path: str) -> str | None:
+    """The reverse of `other_name`. None for any other path."""
+    match = re.fullmatch(_OTHER, path) if path.endswith(OTHER_SUFFIX) else None
+    return match[1] if match else None
+
+
+def without_others(files: Files) -> dict[str, Blob]:
+    """A folder with only the versions that stayed."""
+    return overlay(files, {path: None for path in files if original_of(path)})

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, is_note
+from memsync.notes.header import split_note
 
 if TYPE_CHECKING:
     from memsync.notes.secrets import Secret
@@ -51,8 +52,6 @@ def gained_secrets(path: str, blob: Blob, committed: Iterable[tuple[str, Blob]])
 
 
 def _lives_on(old: Blob, new_lines: set[bytes]) -> bool:
-    from memsync.notes.header import split_note
-
     lines = [line for line in split_note(old.data)[1].splitlines() if line.strip()]
     return sum(line in new_lines for line in lines) * 2 > len(lines)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 METADATA = "metadata"
@@ -72,8 +73,6 @@ def modified_time(note: bytes) -> float | None:
 
 def parse_time(stamp: str) -> float | None:
     """An ISO time in seconds since the epoch. Without a zone it is UTC, so that all devices agree."""
-    from datetime import UTC, datetime
-
     try:
         time = datetime.fromisoformat(stamp)
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

@@ -1,31 +1,11 @@
 """The kinds of folder: whether one has an index, whether it may hold programs, and how its files merge."""
 
-import re
 from typing import NamedTuple
 
-from memsync.notes.blob import Blob, Files, overlay
-from memsync.notes.folder import MergedFolder, merge_folder
+from memsync.notes.blob import Files
+from memsync.notes.folder import MergedFolder, merge_folder, without_others
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
-
-# Of two versions that cannot be united, the one that does not stay is kept in the store under such a name.
-OTHER_SUFFIX = ".memsync-other"
-_OTHER = r"(.*)\.[0-9a-f]{8}\.memsync-other"
-
-
-def other_name(path: str, blob: Blob) -> str:
-    """Where the store keeps the version of a file that did not stay."""
-    return f"{path}.{blob.id[:8]}{OTHER_SUFFIX}"
-
-
-def original_of(path: str) -> str | None:
-    """The reverse of `other_name`. None for any other path."""
-    match = re.fullmatch(_OTHER, path) if path.endswith(OTHER_SUFFIX) else None
-    return match[1] if match else None
-
-
-def without_others(files: Files) -> dict[str, Blob]:
-    """A folder with only the versions that stayed."""
-    return overlay(files, {path: None for path in files if original_of(path)})
+from memsync.notes.index import reconcile_index
 
 
 class FolderKind(NamedTuple):
@@ -47,7 +27,7 @@ class FolderKind(NamedTuple):
         """Unite two versions of a folder. For `again`, see `union.merge`."""
         if self.has_index:
             return merge_folder(base, ours, theirs, again=again)
-        from memsync.notes.setup_merge import merge_setup
+        from memsync.notes.setup_merge import merge_setup  # Only a device that carries a set-up needs it.
 
         return merge_setup(base, ours, theirs, values=self.has_values, again=again)
 
@@ -55,8 +35,6 @@ class FolderKind(NamedTuple):
         """A folder with its index in step, given its earlier versions."""
         if not self.has_index:
             return files
-        from memsync.notes.index import reconcile_index
-
         return reconcile_index(files, earlier)
 
     def is_mass_deletion(self, before: Files, after: Files) -> bool:

@@ -5,8 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from memsync.notes.blob import Blob, Files, ancestors
-from memsync.notes.folder import MergedFolder, follow_renames, merge_text
-from memsync.notes.kinds import other_name
+from memsync.notes.folder import MergedFolder, follow_renames, merge_text, other_name
 
 _ABSENT: Any = object()
 

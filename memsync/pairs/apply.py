@@ -9,8 +9,9 @@ from memsync.disk import atomic
 from memsync.disk.reconcile import Reconciled
 from memsync.disk.state import NOTHING
 from memsync.notes.blob import Files, overlay
-from memsync.notes.folder import MergedFolder
-from memsync.notes.kinds import NOTES, original_of
+from memsync.notes.folder import MergedFolder, original_of
+from memsync.notes.kinds import NOTES
+from memsync.notes.renames import keeping_forgotten
 from memsync.pairs.base import BaseFile
 from memsync.pairs.outside import repack
 from memsync.pairs.pair import Outward
@@ -66,8 +67,6 @@ def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done:
     def unite(before: Files, found: Files, after: Files) -> MergedFolder:
         """Only the store keeps second versions. Outside, the file stays as it is, and is taken in next time."""
         if plan.direction is Direction.IN and kind.folder is NOTES and base.is_sealed():
-            from memsync.notes.forgotten import keeping_forgotten
-
             before, after, found = keeping_forgotten(before, after, found)
         files, overlaps = kind.folder.merge(before, found, after, again=again)
         for other in files.keys() - found.keys() if plan.direction is Direction.OUT else ():

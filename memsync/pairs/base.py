@@ -41,7 +41,7 @@ class BaseFile:
     def __init__(self, device: Device, pair: Pair) -> None:
         self._device, self._disk, self._pair = device, device.disk, pair
         name = f"{device.layout.shorten(pair.outside)}\0{pair.id}".encode(errors="surrogatepass")
-        stem = os.path.join(_folder(device), hashlib.sha256(name).hexdigest()[:24])
+        stem = os.path.join(device.layout.bases, hashlib.sha256(name).hexdigest()[:24])
         self.path, self._proposal = f"{stem}.json", f"{stem}.next.json"
         # Whether `load` had to depart from what is recorded, which is then worth saving.
         self.is_stale = False
@@ -122,18 +122,14 @@ class BaseFile:
         self._disk.remove(self.path)
 
 
-def _folder(device: Device) -> str:
-    return os.path.join(device.layout.local, "bases")
-
-
 def _digest(line: bytes) -> str:
     return hashlib.blake2b(line.rstrip(b"\r\n"), digest_size=6).hexdigest()
 
 
 def seal_bases(device: Device) -> None:
     """Take the text out of every base, for a `forget`. Without a base, what a folder outside still has would return."""
-    for name in atomic.names_in(_folder(device)):
-        path = os.path.join(_folder(device), name)
+    for name in atomic.names_in(device.layout.bases):
+        path = os.path.join(device.layout.bases, name)
         record = state.parse(device.disk.read(path), Record)
         if name.endswith(atomic.TEMPORARY_SUFFIX) or record == Record():
             device.disk.remove(path)

@@ -13,7 +13,7 @@ from memsync.pairs.pair import Packing, Pair, Side
 def scan_outside(device: Device, pair: Pair) -> Scan:
     """The outside as it is now."""
     if pair.packing:
-        return Scan(pair.outside, only=pair.packing.name)
+        return device.disk.scan(pair.outside, only=pair.packing.name)
     return device.disk.scan(pair.outside, deep=pair.kind.deep, kind=pair.kind.folder)
 
 

@@ -97,6 +97,19 @@ class Pair(NamedTuple):
     packing: Packing | None = None
 
 
+class Pairing:
+    """A feature that keeps something outside the store in step. Whatever goes wrong with it holds back only it."""
+
+    def take_in(self) -> None:
+        """Bring what changed outside into the store's folders."""
+
+    def take_in_late(self) -> None:
+        """The same, for what had to wait until the remote was heard and the projects had their keys."""
+
+    def give_out(self) -> None:
+        """Bring what is outside up to the store."""
+
+
 class Side(NamedTuple):
     """One folder's files. `unread` gives the reason for each path that cannot be told, and so counts as unchanged."""
 

@@ -13,28 +13,25 @@ from memsync.keys.matching import automatic_links
 from memsync.keys.names import fold
 from memsync.keys.origins import redact
 from memsync.layout import is_within
-from memsync.pairs.pair import Outward
-from memsync.projects import pointing
+from memsync.pairs.pair import Outward, Pairing
+from memsync.projects import reading
 from memsync.projects.detach import detach_excluded, send_strays_home
 from memsync.projects.folders import fill_native, native_folders, native_pair
-from memsync.projects.keying import give_keys, is_new, unrecorded_keys
+from memsync.projects.keys import give_keys, is_new, unrecorded_keys
 from memsync.projects.new_rules import record_new_rules
 from memsync.projects.places import Place, attached, kept_home
 from memsync.projects.pointers import holding_back_only
-from memsync.projects.retiring import clear_away, retire_replaced
-from memsync.projects.rules import erasure_file
 from memsync.projects.survey import Survey
-from memsync.projects.sweeping import Sweeper
-from memsync.projects.volume import Volume
+from memsync.projects.sweep import Sweeper, clear_away, retire_replaced
 from memsync.projects.withdraw import withdraw
 from memsync.reports import Problem
 from memsync.store.layout import with_records
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, META
+from memsync.store.trees import META
 from memsync.wording import quote
 
 
-class Projects:
+class Projects(Pairing):
     """Brings the places of a survey into the store, and keeps them there."""
 
     def __init__(
@@ -42,19 +39,11 @@ class Projects:
     ) -> None:
         self.device, self.store, self.survey = device, store, survey
         self.consent = consent._replace(is_closed=self.is_closed)
-        self._volume = Volume(device, store, self._may_take_spare) if survey.placer.policy.is_guest else None
-        self._sweeper = Sweeper(device, store, self._volume, take_over=take_over)
+        self._sweeper = Sweeper(device, store, take_over=take_over)
 
     def is_closed(self, folder: str) -> bool:
         """Whether this device may not commit changes to a folder of the store."""
         return self.survey.is_closed(folder)
-
-    def _may_take_spare(self, folder: str) -> bool:
-        """A spare copy does not say whose it is. Under any rule, it needs a record or a project here that does."""
-        if self.is_closed(folder):
-            return False
-        is_known = folder == GLOBAL or self.store.meta.key_of(folder) or self.survey.uses(folder)
-        return bool(is_known) or not self.survey.scope
 
     def take_in(self) -> None:
         """Detach what is kept off the store, and sweep the folders of the rest."""
@@ -93,8 +82,6 @@ class Projects:
         survey = self.survey
         give_keys(device, store, survey, take_over=self._sweeper.take_over)
         self._sweeper.sweep(survey)
-        if self._volume:
-            self._volume.take_in()
         if device.touched or unrecorded_keys(device, store, survey):
             self.commit(device.touched)
         if links := device.cache.memo(
@@ -106,7 +93,7 @@ class Projects:
             self.point(survey.places)
         self._announce()
         self._say_what_is_unknown()
-        if not self._volume or self._volume.is_all_sent:  # A native folder may outlast a container's `backups/`.
+        if self.is_all_sent or not survey.placer.policy.is_guest:  # A native folder may outlast a guest's `backups/`.
             with atomic.batch(len(survey.owners) if any(place.adopted for place in survey.places) else 0):
                 retire_replaced(device, store, survey, self._sweeper)
         clear_away(device, store, survey)
@@ -115,7 +102,7 @@ class Projects:
 
     def point(self, places: Iterable[Place]) -> None:
         """Give each of some places the pointer that it should have, or report why not."""
-        pointing.point(self.device, self.store, self.survey, self._sweeper, places)
+        reading.point(self.device, self.store, self.survey, self._sweeper, places)
 
     def give_out(self) -> None:
         """Put the notes in the native folder of each project whose conversations may load that."""
@@ -125,7 +112,7 @@ class Projects:
             if place is self.survey.starting and place.points_at:
                 natives.append(native_folder(current_claude_dir(device.machine), place.directory))
             folder = self.store.meta.folder(key)
-            if vacated := pointing.kept_pointer(self.survey, self.store.meta, place):
+            if vacated := reading.kept_pointer(self.survey, self.store.meta, place):
                 pair = vacated_pair(device, vacated, folder)._replace(outward=Outward.MERGE)
                 with holding_back_only(device, place):
                     fill_native(device, self.store, pair, folder)
@@ -133,8 +120,6 @@ class Projects:
                 if not (place.unread_native or is_within(os.path.realpath(native), device.layout.store)):
                     with holding_back_only(device, place):
                         fill_native(device, self.store, native_pair(device, place, native, folder), folder)
-        if self._volume:
-            self._volume.give_out()
 
     def _announce(self) -> None:
         """Nobody sees an unattended round adopt a project, so the next conversation's start tells of it."""
@@ -156,13 +141,10 @@ class Projects:
                 findings.notice(notice)
                 place.remember(was_told=True)
 
-    def is_purging(self) -> bool:
-        """Whether a purge that was asked for on this device has still to rewrite history."""
-        return bool(self.survey.placer.book.given.purging)
-
-    def is_erasing(self) -> bool:
-        """Whether a purge has left something to remove from this device."""
-        return bool(erasure_file(self.device).value.folders)
+    @property
+    def is_all_sent(self) -> bool:
+        """Whether the remote has every note that the store has."""
+        return self.store.head == self.device.sync.value.synced and not self.device.findings.problems
 
     def has_newcomers(self) -> bool:
         """Whether a key is about to be chosen, for which the remote should be heard first."""

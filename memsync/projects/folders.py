@@ -13,9 +13,9 @@ from memsync.keys.names import fold
 from memsync.notes.blob import Files
 from memsync.notes.folder import common_parts, merge_folder, sweep_base
 from memsync.pairs.base import BaseFile
-from memsync.pairs.keeping import give_out, take_in
 from memsync.pairs.pair import Inward, Kind, Outward, Pair, Side
 from memsync.pairs.plan import Base
+from memsync.pairs.sync import give_out, take_in
 from memsync.projects.places import Place
 from memsync.reports import Problem
 from memsync.store.repository import Store
@@ -32,7 +32,7 @@ def native_pair(device: Device, place: Place, native: str, folder: str) -> Pair:
 
 def other_natives(place: Place) -> list[str]:
     """A submodule's git directory, if it has worktrees: Claude Code names their memory after that, pointer or not."""
-    own = git_dir(place.directory) if place.seen.is_checkout else None
+    own = git_dir(place.directory) if place.seen.is_checkout and os.path.isfile(f"{place.directory}/.git") else None
     return [own] if own and submodule_of(own) and worktrees(place.directory) else []
 
 

@@ -127,7 +127,8 @@ class Natives:
 
     def transcripts_of(self, directory: str, since: float = 0) -> Iterable[Transcript]:
         """A project's transcripts, newest first. A folder's name alone cannot tell `app/old` from `app-old`."""
-        found = {item for folder in self.folders_of(directory) for item in transcripts_in(folder) if item.mtime > since}
+        self._device.disk.folders.update(folders := self.folders_of(directory))
+        found = {item for folder in folders for item in transcripts_in(folder) if item.mtime > since}
         for transcript in sorted(found, reverse=True):
             started = working_directory(transcript.path)
             own = paths.names_path(os.path.basename(os.path.dirname(transcript.path)), directory)
@@ -139,7 +140,9 @@ class Natives:
         since = self._device.now() - QUIET_SECONDS
         marker = conversation_mark(self._device.layout, directory)
         started = os.path.exists(marker) and os.stat(marker).st_mtime > since
-        return not started and next(iter(self.transcripts_of(directory, since)), None) is None
+        is_quiet = not started and next(iter(self.transcripts_of(directory, since)), None) is None
+        self._device.has_more_to_do |= not is_quiet
+        return is_quiet
 
 
 def _started_in(folder: str) -> list[str]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
-from memsync.checkouts.ownership import hand_over, owner_of
-from memsync.checkouts.repository import is_tracked, set_excluded
+from memsync.checkouts.repository import hand_over, is_tracked, set_excluded
 from memsync.checkouts.roots import is_bare, project_of
 from memsync.claude.hooks import allow_rules, with_rules, without_rule
 from memsync.claude.paths import short_name
@@ -72,7 +71,7 @@ def needs_native(device: Device, place: Place) -> bool:
     return (
         bool(other_natives(place))
         or place.directory == device.layout.home
-        or owner_of(place.directory) != device.home_owner
+        or os.stat(place.directory).st_uid != device.home_owner
     )
 
 

@@ -8,11 +8,12 @@ from memsync.keys.meta import Records
 from memsync.keys.names import fold, folder_of
 from memsync.keys.origins import Repository
 from memsync.notes.folder import merge_folder
+from memsync.notes.index import reconcile_index
 from memsync.pairs.base import BaseFile
 from memsync.projects.adopt import Projects
 from memsync.projects.folders import drain, native_pair
 from memsync.projects.places import Place
-from memsync.projects.pointing import bring_uncommitted
+from memsync.projects.reading import bring_uncommitted
 from memsync.projects.withdraw import reverted
 from memsync.store.layout import with_records
 from memsync.store.trees import EMPTY, Snapshot
@@ -20,8 +21,6 @@ from memsync.store.trees import EMPTY, Snapshot
 
 def split_off(projects: Projects, places: list[Place], old: str, new: str, links: Records) -> None:
     """Move some places from one key to another. Every key of the old group keeps a copy of its notes."""
-    from memsync.notes.index import reconcile_index
-
     device, store, trees = projects.device, projects.store, projects.store.trees
     source, meta = store.meta.folder(old), store.meta.updated(links)
     notes, target = store.files(source), meta.folder(new)

@@ -31,18 +31,6 @@ class Given(NamedTuple):
     purging: tuple[str, ...] = ()
 
 
-class Erasure(NamedTuple):
-    """`local/erasure.json`: what a purge has still to remove from this device, outside history."""
-
-    folders: tuple[str, ...] = ()
-    backups: tuple[str, ...] = ()  # Paths below each folder of `backups/`.
-
-
-def erasure_file(device: Device) -> StateFile[Erasure]:
-    """The erasure under way."""
-    return device.state_file("erasure", Erasure)
-
-
 def _checked(data: bytes | None, layout: Layout) -> Given:
     """What `rules.json` holds. A damaged file is refused: to read it as empty would send what must stay here."""
     given = Given() if data is None else state.parse_whole(data, Given)

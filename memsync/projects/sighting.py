@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import lru_cache, partial
 from time import time_ns
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from memsync.store.trees import PROJECTS
 
 # As many commits as a conversation's start can wait for.
 _HURRIED_COMMITS = 1000
+Stamps = list[Signature | None] | None
 
 
 class Pointer(NamedTuple):
@@ -56,22 +58,26 @@ class Sighting(NamedTuple):
 
 def look_at(device: Device, directory: str, *, hurried: bool = False) -> Sighting:
     """See what is at a directory. A `hurried` look leaves a long history's first commit for a later round."""
-    path, has_git = device.layout.shorten(directory), is_checkout(directory)
-    if not (has_git or os.path.isdir(directory)):
+    path, git_dir = device.layout.shorten(directory), common_dir(directory)
+    has_git = git_dir != directory if git_dir else is_checkout(directory)
+    if not (git_dir or os.path.isdir(directory)):
         return Sighting(path)
-    pointer = read_pointer(device, local_settings(directory))
-    seen = Sighting(path, True, has_git, pointer=pointer)
+    pointer, points_at, in_another_store = read_pointer(device, local_settings(directory)), None, False
     if pointer.target:
         projects, (parent, name) = device.layout.in_store(PROJECTS), os.path.split(pointer.target)
         if parent == projects or os.path.realpath(parent) == projects:
-            seen = seen._replace(points_at=f"{PROJECTS}/{name}")
-        elif os.path.basename(parent) == PROJECTS and os.path.exists(os.path.join(parent, os.pardir, MARKER)):
-            seen = seen._replace(in_another_store=True)
+            points_at = f"{PROJECTS}/{name}"
+        else:
+            is_a_store = os.path.exists(os.path.join(parent, os.pardir, MARKER))
+            in_another_store = is_a_store and os.path.basename(parent) == PROJECTS
+    seen = Sighting(path, True, has_git, pointer=pointer, points_at=points_at, in_another_store=in_another_store)
+    if git_dir is None:  # A `.git` that leads nowhere, or a directory that may not be entered, says nothing.
+        return seen._replace(repository=Repository()) if not has_git and os.access(directory, os.X_OK) else seen
     try:
-        return _with_repository(device, directory, seen, _HURRIED_COMMITS if hurried else None)
+        return _with_repository(device, directory, git_dir, seen, _HURRIED_COMMITS if hurried else None)
     except OSError:
         return seen._replace(is_refused=True)
-    except ValueError:  # The settings are malformed.
+    except ValueError:  # Its settings are malformed, or ssh's.
         return seen
 
 
@@ -93,19 +99,12 @@ def read_pointer(device: Device, file: str) -> Pointer:
     return Pointer(file, pointed_folder({POINTER: value}, device.layout.home), broken, doubt, allows)
 
 
-def _with_repository(device: Device, directory: str, seen: Sighting, limit: int | None) -> Sighting:
-    git_dir = common_dir(directory)
-    if git_dir is None:  # A `.git` that leads nowhere, or a directory that may not be entered, says nothing.
-        is_plain = not seen.is_checkout and os.access(directory, os.X_OK)
-        return seen._replace(repository=Repository() if is_plain else None)
-    config = GitConfig(device.machine, git_dir, ask_git=False)
-    stamps = _stamps(*config.files(), ssh_settings(device.machine))
-
-    def read() -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
-        return _addresses(device, config, git_dir)
-
-    origins, remotes, source = device.cache.memo("remotes", git_dir, stamps, read) if stamps else read()
-    root = _root(device, git_dir, limit)
+def _with_repository(device: Device, directory: str, git_dir: str, seen: Sighting, limit: int | None) -> Sighting:
+    own, shared = _stamps(device, f"{git_dir}{os.sep}config"), _shared_stamps(device)
+    read = partial(_addresses, device, git_dir)
+    origins, remotes, source = device.cache.memo("remotes", git_dir, (own, shared), read) if own and shared else read()
+    root = _root(device, git_dir, own, limit)
+    device.has_more_to_do |= root is None
     return seen._replace(
         repository=Repository(origins, remotes, (root,) if root else ()),
         root_is_pending=root is None,
@@ -113,8 +112,16 @@ def _with_repository(device: Device, directory: str, seen: Sighting, limit: int 
     )
 
 
-def _stamps(*paths: str) -> list[Signature | None] | None:
+@lru_cache(maxsize=1)
+def _shared_stamps(device: Device) -> Stamps:
+    """Those of the settings that bear on every repository's addresses, once for each run."""
+    *shared, _ = GitConfig(device.machine, "", ask_git=False).files()
+    return _stamps(device, *shared, ssh_settings(device.machine))
+
+
+def _stamps(device: Device, *paths: str) -> Stamps:
     """What changes when any of some files does. None while one is too new for that to hold."""
+    device.disk.files.update(paths)
     stamps: list[Signature | None] = [None] * len(paths)
     for position, path in enumerate(paths):
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -122,20 +129,21 @@ def _stamps(*paths: str) -> list[Signature | None] | None:
     return None if any(is_racy(stamp, time_ns()) for stamp in stamps if stamp) else stamps
 
 
-def _addresses(device: Device, config: GitConfig, git_dir: str) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
+def _addresses(device: Device, git_dir: str) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
     """Each spelling of a repository's origin and of its other remotes, and the origin's path if it is local."""
     read_git_settings(os.path.join(git_dir, "config"), b"remote")  # Unlike `config`, it raises for a bad file.
+    config = GitConfig(device.machine, git_dir, ask_git=False)
     urls = config.named("remote", "url")
     origin = next((url for name, url in urls if name == "origin"), "")
-    origins = spellings_of(device, config, origin)
+    origins = _spellings(device, config, origin)
     others = (url for _, url in (*urls, *config.named("remote", "pushurl")) if url != origin)
-    remotes = dict.fromkeys(found for url in others for found in spellings_of(device, config, url))
+    remotes = dict.fromkeys(found for url in others for found in _spellings(device, config, url))
     path = origin.removeprefix("file://")
     is_local = (os.path.isabs(path) or path.startswith(".")) and not path.startswith(("//", "\\\\"))  # Not a share.
     return origins, tuple(remotes), path if is_local else None
 
 
-def spellings_of(device: Device, config: GitConfig, url: str) -> tuple[str, ...]:
+def _spellings(device: Device, config: GitConfig, url: str) -> tuple[str, ...]:
     """An address, normalized: behind any ssh alias, after `insteadOf`, and as it is written."""
     rewritten = config.rewrite(url, "insteadof") or url
     found = list(filter(None, map(normalize_origin, (rewritten, url))))
@@ -144,15 +152,17 @@ def spellings_of(device: Device, config: GitConfig, url: str) -> tuple[str, ...]
     return tuple(dict.fromkeys(found))
 
 
-def _root(device: Device, git_dir: str, limit: int | None) -> str | None:
-    """`root_commit`, once for each repository. Where it finds none, it is asked again when the branches change."""
+def _root(device: Device, git_dir: str, config: Stamps, limit: int | None) -> str | None:
+    """`root_commit`, once for each repository. Where it finds none, it is asked again when git has been at work."""
     old_stamps, identity, root = device.cache.get("roots", git_dir) or (None, (), "")
-    watched = ("config",) if root else ("config", "HEAD", "refs/heads", "packed-refs", "shallow")
-    stamps = _stamps(*(os.path.join(git_dir, name) for name in watched))
+    if not root and os.path.exists(f"{git_dir}{os.sep}shallow"):
+        return ""
+    # A new clone at the same path has new settings, and only then is the folder's identity worth a look.
+    stamps = config if root else _stamps(device, git_dir, f"{git_dir}/refs/heads")
     if stamps and stamps == old_stamps:
         return str(root)
     present = identity_of(git_dir)
     found = root if root and present.matches(Identity(*identity)) else root_commit(git_dir, limit)
     if found is not None:
-        device.cache.put("roots", git_dir, (stamps and stamps[: 1 if found else None], tuple(present), found))
+        device.cache.put("roots", git_dir, (config if found else stamps, tuple(present), found))
     return found

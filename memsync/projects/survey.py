@@ -44,6 +44,7 @@ class Survey:
         self._device, self._store, self._manner = device, store, {"migrating": migrating, "hurried": hurried}
         self.placer = Placer(device, store, **self._manner)
         self._places: dict[str, Place] = {}
+        self._sought: set[str] = set()
         # For each native folder, the places that it belongs to.
         self.owners: dict[str, list[Place]] = {}
         known = [device.layout.expand(id) for id in self.placer.records if id and id[0] != "?"]
@@ -79,6 +80,11 @@ class Survey:
     def places(self) -> list[Place]:
         """The places, in order."""
         return sorted(self._places.values(), key=attrgetter("id"))
+
+    @property
+    def directories(self) -> set[str]:
+        """Every directory that it has looked for, whether or not a project is there."""
+        return {*self._sought, *self.natives.listed, *filter(None, (p.directory for p in self._places.values()))}
 
     def place(self, directory: str) -> Place:
         """The place of a project's directory."""
@@ -207,7 +213,10 @@ class Survey:
                 continue
             for spelling in {key, folded, key.rpartition("#")[0] or key}:
                 directory = layout.expand(spelling)
-                if directory in self._places or not os.path.isabs(directory) or not is_checkout(directory):
+                if directory in self._places or not os.path.isabs(directory):
+                    continue
+                self._sought.add(directory)
+                if not is_checkout(directory):
                     continue
                 if seen is None:  # A disk that ignores case has each directory under many spellings.
                     seen = {_identity(place.directory) for place in self._places.values() if place.exists}

@@ -6,22 +6,19 @@ as for a native folder that an earlier machine filled, it uses the closest versi
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.errors import describe
 from memsync.history.commit import store_folders
 from memsync.history.recovery import closest_versions
 from memsync.history.tips import remote_digest
 from memsync.notes.blob import Blob, Files
-from memsync.pairs.base import BaseFile
-from memsync.pairs.pair import Pair
-from memsync.pairs.plan import Base
+from memsync.pairs.pair import Pairing
+from memsync.projects.adopt import Projects
 from memsync.reports import Problem
-from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS
 
 
@@ -45,35 +42,29 @@ def _copies_in(top: str) -> list[SpareCopy]:
     return [SpareCopy(os.path.join(top, name[0]), *name.groups()) for name in names if name]
 
 
-class Volume:
+class Volume(Pairing):
     """One round's dealings with the spare copies, in `memsync/unsent/STORE/` of each config directory."""
 
-    def __init__(self, device: Device, store: Store, may_send: Callable[[str], bool]) -> None:
-        """`may_send` says whether notes for a folder of the store may go to its remote."""
-        self._device, self._store, self._may_send = device, store, may_send
+    def __init__(self, projects: Projects) -> None:
+        self._projects, self._store, self._device = projects, projects.store, projects.device
+        device = projects.device
         name = os.path.basename(device.layout.root).lstrip(".")
         self._tops = [os.path.join(claude_dir, "memsync", "unsent", name) for claude_dir in device.claude_dirs]
         self._remote = remote_digest(device.config.remote)
         # What other machines left that is now in the store, by its folder on the volume.
         self._taken: dict[str, Files] = {}
 
-    @property
-    def is_all_sent(self) -> bool:
-        """Whether the remote has every note that the store has."""
-        return self._store.head == self._device.sync.value.synced and not self._device.findings.problems
-
-    def find_base(self, pair: Pair) -> None:
-        """Give a native folder the base that went with an earlier machine, or its old notes would read as new."""
-        base = BaseFile(self._device, pair)
-        folder = os.path.relpath(pair.inside, self._device.layout.store).replace(os.sep, "/")
-        if not base.exists() and (known := self._closest(folder, self._device.disk.scan(pair.outside).files)):
-            base.save(Base(known))
+    def _may_send(self, folder: str) -> bool:
+        """A spare copy does not say whose it is. Under any rule, it needs a record or a project here that does."""
+        survey = self._projects.survey
+        is_known = folder == GLOBAL or self._store.meta.key_of(folder) or survey.uses(folder)
+        return not survey.is_closed(folder) and bool(is_known or not survey.scope)
 
     def _closest(self, folder: str, files: Files) -> Files:
         head = self._store.head
         return closest_versions(self._store, head, {folder: files})[folder] if head and files else {}
 
-    def take_in(self) -> None:
+    def take_in_late(self) -> None:
         """Merge in what other machines could not send, once there is a history to compare it with."""
         device = self._device
         if not device.state.value.has_met_remote:
@@ -123,7 +114,7 @@ class Volume:
                 device.disk.do(_remove_empty, top)
 
     def _unsent(self) -> dict[str, dict[str, Blob]]:
-        if self.is_all_sent:
+        if self._projects.is_all_sent:
             return {}
         store, synced, unsent = self._store, self._device.sync.value.synced, {}
         sent = store.commits.snapshot(synced)

@@ -4,22 +4,21 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from memsync.disk import looks
+from memsync.config import Machine
 from memsync.errors import MemsyncError, RemoteError
 from memsync.layout import Layout
 from memsync.store.remote.interface import PlainRemote, Remote, Tip
 from memsync.store.remote.opening import DryRemote, open_remote
-from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.device.device import Device
-    from memsync.round.guarded import GuardedRemote
+    from memsync.round.remote import GuardedRemote
     from memsync.store.commits import Commits
     from memsync.store.repository import Store
 
 
 class _Followed:
-    """A remote, and where it was last seen. That stands for all the looks which reaching it takes."""
+    """A remote, and where it was last seen."""
 
     def __init__(self, remote: PlainRemote) -> None:
         self.plain = remote
@@ -33,30 +32,26 @@ class _Followed:
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         self._begin()
-        with looks.aside():
-            self.tip = self.plain.fetch(commits, known, keep=keep)
+        self.tip = self.plain.fetch(commits, known, keep=keep)
         return self.tip
 
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         self._begin()
-        with looks.aside():
-            self.plain.push(commits, expected, head)
+        self.plain.push(commits, expected, head)
         self.tip = Tip(expected.branch, head)
 
     def warm_up(self) -> None:
         if not self.failure:
-            with looks.aside():
-                self.plain.warm_up()
+            self.plain.warm_up()
 
     def close(self) -> None:
-        with looks.aside():
-            self.plain.close()
+        self.plain.close()
 
 
 class Connection:
     """Close it when the round ends."""
 
-    def __init__(self, machine: Surroundings) -> None:
+    def __init__(self, machine: Machine) -> None:
         self._machine, self._crashed, self._may_create = machine, False, False
         self.url = ""
         self._remote: _Followed | None = None
@@ -66,10 +61,7 @@ class Connection:
     def _open(self, url: str) -> _Followed:
         if self._remote is None or url != self.url:
             self.close()
-            with looks.aside():
-                plain = open_remote(
-                    url, self._machine, crashed=lambda: self._crashed, may_create=lambda: self._may_create
-                )
+            plain = open_remote(url, self._machine, crashed=lambda: self._crashed, may_create=lambda: self._may_create)
             self.url = url
             self._last = self._remote = _Followed(plain)
         return self._remote
@@ -84,9 +76,9 @@ class Connection:
 
         return load_config(Layout(self._machine)).remote
 
-    def is_at(self, tip: Tip, url: str | None) -> bool:
+    def is_at(self, tip: Tip) -> bool:
         """The check for news. Whatever is wrong is reported when the round meets it."""
-        remote = self._open(url or self._configured_url())
+        remote = self._open(self._configured_url())
         try:
             return remote.plain.is_at(tip)
         except RemoteError as error:
@@ -115,7 +107,7 @@ class Connection:
     def remote(self, device: "Device", store: "Store") -> Remote:
         """The remote at the address that the settings give under the lock, encrypted if it has to be."""
         from memsync.history.tips import last_tip
-        from memsync.round.guarded import GuardedRemote
+        from memsync.round.remote import GuardedRemote
 
         # A repository that has gone was perhaps meant to, so only one that this device has never met is made.
         self._crashed, self._may_create = device.crashed, not (device.disk.is_dry or last_tip(device))

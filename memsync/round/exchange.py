@@ -1,37 +1,34 @@
 """A round's dealings with the remote. Once one has failed, the round goes on without it."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 
-from memsync.device.device import Device
+from memsync.device.stores import without_token
 from memsync.errors import RemoteError, RemoteMovedError
+from memsync.history.merging import Merging
+from memsync.history.outgoing import make_sendable
 from memsync.history.tips import last_tip, remote_digest
-from memsync.keys.origins import redact
+from memsync.keys.origins import host_of, redact
 from memsync.projects.adopt import Projects
 from memsync.projects.rekey import step_aside
 from memsync.projects.withdraw import withdraw
 from memsync.reports import Problem
 from memsync.retrying import retrying
 from memsync.round import backoff
+from memsync.round.connection import Connection
+from memsync.round.erasure import prepare_erasure
 from memsync.store.remote.interface import Remote, Tip
-from memsync.store.repository import Store
+from memsync.wording import some
 
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 2.0, 2.0)
-_NAMED = 10
 
 
 class Exchange:
     """With no remote, every step does nothing. `other_refs` lists what the remote has beside the synced branch."""
 
-    def __init__(
-        self,
-        device: Device,
-        store: Store,
-        remote: Remote | None,
-        projects: Projects,
-        other_refs: Callable[[], list[str]],
-    ) -> None:
+    def __init__(self, projects: Projects, remote: Remote | None, other_refs: Callable[[], list[str]] = list) -> None:
+        device, store = projects.device, projects.store
         self._device, self._store, self._remote, self._projects = device, store, remote, projects
         self._other_refs, self.sent = other_refs, False
         self.failure: RemoteError | None = None
@@ -138,7 +135,10 @@ class Exchange:
         return f"remote {redact(self._device.config.remote)}"
 
     def _last_sent(self, synced: str | None, tip: Tip) -> str | None:
-        """A run that died just after its push never recorded it."""
+        """The newest commit that the remote is known to have.
+
+        That may be later than `synced`, if a run died between its push and its record.
+        """
         common = self._base(tip.head) if tip.head and tip.head != synced else None
         return synced if not common or (synced and self._store.commits.contains(synced, common)) else common
 
@@ -155,22 +155,14 @@ class Exchange:
 
     def merge_in(self, theirs: str) -> bool:
         """Merge another head and check the result out. Returns whether `HEAD` now has it."""
-        from memsync.history.merging import Merging
-
-        def before_purge(folders: Collection[str], keys: Collection[str]) -> Collection[str]:
-            from memsync.round.purging import prepare_erasure
-
-            return prepare_erasure(self._projects, folders, keys)
-
-        return Merging(self._device, self._store, theirs, partial(step_aside, self._projects), before_purge).run()
+        hooks = partial(step_aside, self._projects), partial(prepare_erasure, self._projects)
+        return Merging(self._device, self._store, theirs, *hooks).run()
 
     def push(self) -> None:
         """Send `HEAD`. Raises `RemoteMovedError` if there is news to merge first."""
         if self._remote is None or self.in_step:
             return
         if self._head != self._device.sync.value.synced:
-            from memsync.history.outgoing import make_sendable
-
             make_sendable(self._device, self._store)
             self._projects.commit_touched()
         self._send(self._head, synced=self._head)
@@ -188,8 +180,7 @@ class Exchange:
         elif self._device.sync.value.refused:
             self._remote = remote
         if others:
-            names = [name.removeprefix("refs/heads/") for name in others]
-            listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if names[_NAMED:] else "")
+            listed = some([name.removeprefix("refs/heads/") for name in others], 10)
             cause = f"the old text may also be in its other branches and refs, which memsync leaves alone: {listed}"
             self._device.findings.notice(Problem("other-branches", self._subject, cause, "Delete them there."))
         return was_sent
@@ -206,3 +197,21 @@ class Exchange:
                 raise
             self.sent |= head != tip.head
             self._record(Tip(tip.branch, head), refused=False, **state)
+
+
+def hear_the_old_remote(projects: Projects) -> None:
+    """After `remote URL`, merge what the old one has: a rule or a purge there must not be lost by the move."""
+    device = projects.device
+    if not (old := device.state.value.old_remote):
+        return
+    config, problems = device.config, device.findings.problems
+    is_same_host = host_of(old) == host_of(config.remote)  # A token in the environment is for the new one.
+    with closing(Connection(device.machine if is_same_host else without_token(device.machine))) as connection:
+        device.config = config._replace(remote=old)
+        try:
+            Exchange(projects, connection.remote(device, projects.store)).pull()
+        finally:
+            device.config = config
+    device.findings.take_back_problems(lambda problem: problem.stops == "remote" and problem not in problems)
+    projects.adopt()
+    device.state.update(old_remote="")

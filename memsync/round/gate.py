@@ -1,107 +1,112 @@
 """Skipping a round that would do nothing, before the round is even imported.
 
-A full round that wrote nothing, reported nothing and never asked the time leaves a record of every look that it took.
-While those have the same answers and the remote is where it was, another round would go the same way.
+A round that did nothing leaves a list of the paths that it depends on, each with a stamp. While the stamps hold and
+the remote is where it was, another round would go the same way.
 """
 
+import errno
 import marshal
 import os
+import time
 import zlib
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from stat import S_IFMT
+from typing import Any
 
-from memsync.disk import atomic, looks
+from memsync.claude.paths import paths_in_state
+from memsync.config import Machine
+from memsync.device import trouble
+from memsync.device.log import log
+from memsync.device.names import names_in_home
+from memsync.disk import atomic, cache, state
+from memsync.disk.listing import rows_of
 from memsync.layout import Layout
+from memsync.reports import SyncReport
 from memsync.round.connection import Connection
-from memsync.round.skipped import count_as_round, has_ended_well
 from memsync.store.remote.interface import Tip
-from memsync.surroundings import Surroundings
 
-if TYPE_CHECKING:
-    from memsync.reports import SyncReport
-
-# Whatever a record may have missed is delayed by no more than this.
+# Whatever a list may have missed is delayed by no more than this many seconds.
 LIFETIME = 3600.0
-
-
-class Skipped(NamedTuple):
-    """A round that was not needed."""
-
-    remote: str | None
-
-    def report(self) -> "SyncReport":
-        """What it would have said. The command line does without this, and so without importing the reports."""
-        from memsync.reports import SyncReport
-
-        return SyncReport(remote=self.remote)
-
-
-class _Record(NamedTuple):
-    """`cache/quiet-*.bin`."""
-
-    run: tuple[Any, ...]
-    time: float
-    would_send: bool
-    url: str | None  # It spares reading the settings, unless it holds a password.
-    tip: tuple[str, str | None] | None
-    remote: str | None  # As a report shows it.
-    answers: list[tuple[looks.Look, Any]]
+# How a path is stamped. The last three leave out changes that happen all day, and mean nothing to a round.
+_STAMPS: dict[str, Callable[[str], Any]] = {
+    "file": lambda path: cache.signature(os.stat(path)),
+    "folder": rows_of,
+    "presence": lambda path: (S_IFMT((status := os.stat(path)).st_mode), status.st_ino),
+    "projects": paths_in_state,
+    "stores": names_in_home,
+}
+# For each of those ways, some paths.
+Inputs = Mapping[str, Iterable[str]]
 
 
 class Gate:
     """The way into an ordinary round. It takes no lock, and writes only in `cache/`."""
 
-    def __init__(self, machine: Surroundings, connection: Connection, *, send: bool) -> None:
+    def __init__(self, machine: Machine, connection: Connection, *, send: bool) -> None:
         self._machine, self._connection, self._send = machine, connection, send
         self._layout = layout = Layout(machine)
+        self._began, self._began_ns = machine.clock(), time.time_ns()
         given = os.fspath(machine.claude_dir or "")
-        caller = (layout.home, machine.name, given and os.path.abspath(given), machine.unattended, machine.interactive)
-        self._run = (*caller, layout.root, looks.ask("stat", __file__))  # Installing another release changes the last.
+        caller = (layout.home, machine.name, given and os.path.abspath(given), machine.unattended)
+        key = zlib.crc32(machine.environ.get("MEMSYNC_KEY", "").encode(errors="replace"))
+        self._run = (*caller, key, layout.root, _stamp("file", __file__))  # An upgrade changes the last.
         self._path = os.path.join(layout.cache, f"quiet-{zlib.crc32(ascii(caller).encode()):08x}.bin")
 
-    def skip(self) -> Skipped | None:
-        """Skip the round, if it is certain to do nothing."""
+    def skip(self) -> SyncReport | None:
+        """The report of a round that would do nothing, if that is certain."""
         with suppress(Exception):  # Whatever is wrong, the full round meets it and says so.
-            if record := self._load():
-                # Another round may have begun while the remote was asked.
-                if self._is_quiet_here(record) and self._is_quiet_there(record) and has_ended_well(self._layout):
-                    count_as_round(self._machine, in_step=bool(record.tip))
-                    return Skipped(record.remote)
-                if record.would_send or not self._send:
-                    atomic.remove(self._path)
+            run, began, did_send, remote, tip, stamps = marshal.loads(atomic.read(self._path) or b"")
+            is_current = run == self._run and 0 <= self._machine.clock() - began < LIFETIME
+            if not (is_current and (did_send or not self._send) and self._has_ended_well()):
+                return None
+            is_quiet = all(_stamp(way, path) == stamp for way, path, stamp in stamps)
+            # Another round may have begun while the remote was asked.
+            if is_quiet and (tip is None or self._connection.is_at(Tip(*tip))) and self._has_ended_well():
+                self._count_as_round(in_step=tip is not None)
+                return SyncReport(remote=remote)
+            atomic.remove(self._path)
         return None
 
-    def _load(self) -> _Record | None:
-        data = memoryview(atomic.read(self._path) or b"")
-        if data[:4] != _checksum(data[4:]) or not data[4:]:
-            return None
-        fields = marshal.loads(data[4:])
-        return _Record(*fields) if fields[0] == self._run else None
-
-    def _is_quiet_here(self, record: _Record) -> bool:
-        environ = self._machine.environ
-        return (
-            (record.would_send or not self._send)
-            and 0 <= self._machine.clock() - record.time < LIFETIME
-            and has_ended_well(self._layout)
-            and all(looks.still_holds(look, answer, environ) for look, answer in record.answers)
-        )
-
-    def _is_quiet_there(self, record: _Record) -> bool:
-        return record.tip is None or self._connection.is_at(Tip(*record.tip), record.url)
-
-    def leave_record(self, began: float, remote: str | None, answers: list[tuple[looks.Look, Any]]) -> None:
-        """Let later rounds be skipped while the looks of one that has done nothing have the same answers."""
+    def remember(self, report: SyncReport, inputs: Callable[[], Inputs]) -> None:
+        """Let later rounds be skipped, if this one found nothing to do and nothing changed under it."""
         tip = self._connection.tip
-        if bool(remote) != bool(tip):
+        if report != SyncReport(remote=report.remote) or bool(report.remote) != bool(tip):
             return
-        url = remote if remote == self._connection.url else None
-        record = _Record(self._run, began, self._send, url, tip and (tip.branch, tip.head), remote, answers)
-        with suppress(ValueError, OSError):
-            data = marshal.dumps(tuple(record))
-            with open(self._path, "wb") as file:  # No fsync: the checksum catches a torn file.
-                file.writelines((_checksum(data), data))
+        listed = [(way, path) for way, paths in inputs().items() for path in paths]
+        stamps = [(way, path, _stamp(way, path)) for way, path in listed]
+        # This also rules out a round that wrote something, since what it writes is among its inputs.
+        if all(_last_change(way, path) < self._began_ns - cache.RACY_NS for way, path in listed):
+            record = (self._run, self._began, self._send, report.remote, tip and tuple(tip), stamps)
+            with suppress(OSError):
+                atomic.write(self._path, marshal.dumps(record))
+
+    def _has_ended_well(self) -> bool:
+        """Whether the last round is over, and left the remote with everything and the person with nothing to do."""
+        if os.path.exists(self._layout.running) or os.path.exists(self._layout.failure):
+            return False
+        last = trouble.last_result(self._layout)
+        return last.time is not None and not (last.behind or last.problems or last.remote_problems)
+
+    def _count_as_round(self, *, in_step: bool) -> None:
+        layout, now = self._layout, self._machine.clock()
+        last = trouble.last_result(layout)
+        state.save(layout.last_round, last._replace(time=now, good=now if in_step else last.good))
+        log(layout, now, [f"{'unattended round' if self._machine.unattended else 'round'}: nothing has changed"])
 
 
-def _checksum(data: bytes | memoryview) -> bytes:
-    return zlib.crc32(data, marshal.version).to_bytes(4, "big")
+def _stamp(way: str, path: str) -> bytes:
+    try:
+        return marshal.dumps(_STAMPS[way](path), 2)  # In this version, equal values give equal bytes.
+    except OSError as error:
+        return bytes([(error.errno or errno.EIO) % 256])
+
+
+def _last_change(way: str, path: str) -> int:
+    """When a path last changed, in nanoseconds. Only Windows has nothing better than an mtime, which can be set."""
+    try:
+        rows = rows_of(path) if way == "folder" else []
+        times = [*((mtime, ctime) for *_, mtime, ctime, _ in rows), cache.signature(os.stat(path))[1:3]]
+    except OSError:
+        return 0
+    return max(max(pair) if os.name == "nt" else pair[1] for pair in times)

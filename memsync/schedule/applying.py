@@ -9,9 +9,10 @@ from functools import partial
 
 from memsync import programs
 from memsync.device.findings import Findings
-from memsync.device.trouble import PASSING, job_result, job_result_path
+from memsync.device.trouble import job_result, job_result_path
 from memsync.disk import atomic
 from memsync.errors import describe
+from memsync.problems import Trait, has
 from memsync.reports import Problem
 from memsync.retrying import retrying
 from memsync.schedule import cron
@@ -139,7 +140,7 @@ def job_problems(footprint: Footprint, scheduler: str) -> list[Problem]:
                 "A job has neither your shell's ssh agent nor its tokens. Give it a key with no passphrase, an "
                 "`IdentityAgent` in ~/.ssh/config or a git credential helper, then run `memsync install`."
             )
-        if problem.stops == "remote" or (result.failed and problem.kind not in PASSING):
+        if problem.stops == "remote" or (result.failed and not has(problem, Trait.PASSES)):
             cause = f"in {scheduler}'s environment, {problem.cause}"
             problems.append(Problem(problem.kind, problem.subject, cause, remedy))
     return problems

@@ -24,8 +24,7 @@ from memsync.projects.survey import Survey
 from memsync.setup.imports import File, Imports, as_location
 from memsync.setup.rule import Unit, why_it_waits
 from memsync.setup.settings import EXECUTING
-from memsync.setup.sources import INSTRUCTIONS, SETTINGS, Source, config_dir, sources
-from memsync.setup.state import setup_state
+from memsync.setup.sources import INSTRUCTIONS, SETTINGS, Source, config_dir, setup_state, sources
 from memsync.setup.views import MARKER, pair_of
 from memsync.store.repository import Store
 from memsync.store.trees import join

@@ -9,17 +9,16 @@ from memsync.device.activity import leave_mark, skills_mark
 from memsync.device.device import Device
 from memsync.disk.scan import INSTALLED
 from memsync.errors import describe
-from memsync.notes.kinds import original_of
+from memsync.notes.folder import original_of
 from memsync.pairs.base import BaseFile
-from memsync.pairs.keeping import give_out, take_in
 from memsync.pairs.outside import read_outside, scan_outside
 from memsync.pairs.pair import Side
 from memsync.pairs.plan import with_held_put_back
+from memsync.pairs.sync import give_out, take_in
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.setup.arrivals import Arrival, Arrivals, by_unit
-from memsync.setup.sources import LOCAL_AGENT_MEMORY, Source, sources
-from memsync.setup.state import setup_state
+from memsync.setup.sources import LOCAL_AGENT_MEMORY, Source, setup_state, sources
 from memsync.setup.views import ANOTHER_TOOLS, pair_of
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, join, kind_of

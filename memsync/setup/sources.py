@@ -1,7 +1,7 @@
-"""Where each part of a set-up is on this device, and which folder of the store it is kept in."""
+"""Where each part of a set-up is on this device and in the store, and what the device remembers of it."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from memsync.device.device import Device
@@ -10,6 +10,7 @@ from memsync.device.stores import covering_stores, covers, other_configs, other_
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted
 from memsync.disk.scan import Scan
+from memsync.disk.state import NOTHING, StateFile
 from memsync.history.commit import store_folders
 from memsync.keys.names import fold
 from memsync.layout import is_within
@@ -41,9 +42,9 @@ class Source(NamedTuple):
         inside, kind = device.layout.in_store(self.folder), Kind(folder=kind_of(self.folder))
         return Pair(self.folder, self.outside, inside, Inward.ALL, Outward.MERGE, kind=kind)
 
-    def scan(self) -> Scan:
+    def scan(self, device: Device) -> Scan:
         """Its outside, for a stamp."""
-        return Scan(self.outside, kind=kind_of(self.folder), only=self.file)
+        return device.disk.scan(self.outside, kind=kind_of(self.folder), only=self.file)
 
     def locate(self, path: str = "") -> str:
         """Where one of its files is outside. A setting is `settings.json#key`."""
@@ -84,7 +85,7 @@ def sources(device: Device, store: Store, survey: Survey) -> list[Source]:
     stored = set(filter(is_setup, store_folders(device, store)))
     found = [Source(kind, join(SETUP, kind), top, name) for kind, name in _FILES.items()]
     found += [Source(kind, join(SETUP, kind), os.path.join(top, name)) for kind, name in _FOLDERS.items()]
-    found += _agents(join(SETUP, AGENT_MEMORY), os.path.join(top, AGENT_MEMORY), stored)
+    found += _agents(device, join(SETUP, AGENT_MEMORY), os.path.join(top, AGENT_MEMORY), stored)
     if device.config.carry_only_projects or setup_owner(device, top):
         found = []
     for directory, folder in _projects(device, store, survey):
@@ -93,7 +94,7 @@ def sources(device: Device, store: Store, survey: Survey) -> list[Source]:
             found.append(Source(INSTRUCTIONS, own, directory, LOCAL_INSTRUCTIONS, directory))
         shelf, outside = join(setup_of(folder), AGENT_MEMORY), f"{directory}/{LOCAL_AGENT_MEMORY}"
         if os.access(outside, os.F_OK) or any(name.startswith(shelf) for name in stored):
-            found += _agents(shelf, os.path.normpath(outside), stored, directory)
+            found += _agents(device, shelf, os.path.normpath(outside), stored, directory)
     return [source for source in found if source.kind in kinds]
 
 
@@ -108,10 +109,13 @@ def _projects(device: Device, store: Store, survey: Survey) -> Iterator[tuple[st
 def has_own_files(device: Device, directory: str) -> bool:
     """Whether a project has files of the kinds that this device carries."""
     own = {INSTRUCTIONS: LOCAL_INSTRUCTIONS, AGENT_MEMORY: LOCAL_AGENT_MEMORY}
-    return any(os.access(f"{directory}/{own[kind]}", os.F_OK) for kind in own.keys() & device.config.carry)
+    paths = [f"{directory}/{own[kind]}" for kind in own.keys() & device.config.carry]
+    device.disk.files.update(paths)
+    return any(os.access(path, os.F_OK) for path in paths)
 
 
-def _agents(shelf: str, outside: str, stored: Collection[str], project: str = "") -> list[Source]:
+def _agents(device: Device, shelf: str, outside: str, stored: Collection[str], project: str = "") -> list[Source]:
+    device.disk.folders.add(outside)
     names = {folder.removeprefix(f"{shelf}/") for folder in stored if folder.startswith(f"{shelf}/")}
     try:
         names.update(name for name in atomic.names_in(outside) if is_accepted(name))
@@ -143,3 +147,19 @@ def path_in_store(device: Device, store: Store, survey: Survey, path: str) -> st
         if source.kind == AGENT_MEMORY:
             shelves[os.path.dirname(whole)] = source.folder.rpartition("/")[0]
     return shelves.get(os.path.realpath(path))
+
+
+class SetupState(NamedTuple):
+    """What a device remembers of the set-up that it carries."""
+
+    # By a unit's path outside, the digest of the content that may replace it, once.
+    approved: Mapping[str, str] = NOTHING
+    # What was last said to belong to another tool, by folder of the store.
+    told: Mapping[str, tuple[str, ...]] = NOTHING
+    # The projects' pairs of the last round: each one's outside, and its folder of the store.
+    of_projects: tuple[tuple[str, str], ...] = ()
+
+
+def setup_state(device: Device) -> StateFile[SetupState]:
+    """The file. Change it through one of these at a time."""
+    return device.state_file("setup", SetupState)

@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from memsync.checkouts.repository import is_tracked
 from memsync.claude.block import with_block, without_block
 from memsync.claude.hooks import allow_rules
 from memsync.device.device import Device
 from memsync.disk.names import TOO_LARGE
 from memsync.disk.scan import CREDENTIALS, INSTALLED, REPOSITORY, SYMLINK, Scan
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, Files
-from memsync.notes.kinds import original_of, without_others
+from memsync.notes.folder import original_of, without_others
 from memsync.pairs.pair import Pair, View
 from memsync.setup.settings import CARRIED, SettingsFile
 from memsync.setup.sources import SETTINGS, Source
@@ -73,8 +74,6 @@ class _Parts(View):
         return {path: blob for path, blob in inside.items() if path in self._names}
 
     def left_alone(self, outside: Scan) -> dict[str, str]:
-        from memsync.checkouts.repository import is_tracked
-
         project, file = self._source.project, self._source.file
         return {file: TRACKED} if project and is_tracked(project, file) else {}
 

@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import clear_frames
 
 from dulwich.objects import ShaFile
 
@@ -27,8 +28,6 @@ def reading() -> Iterator[None]:
     except OSError:
         raise
     except Exception as error:
-        from traceback import clear_frames
-
         clear_frames(error.__traceback__)  # They hold views of the mapped file, which could then not be closed.
         raise TornError from error
 

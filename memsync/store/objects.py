@@ -9,6 +9,7 @@ from memsync.disk import atomic
 from memsync.errors import DamagedError
 from memsync.notes.blob import object_id
 from memsync.store import loose, packs
+from memsync.store.consolidate import consolidate
 from memsync.store.loose import BLOB, COMMIT, KINDS, TAG, TREE
 from memsync.store.sharing import PRIVATE, Sharing
 
@@ -130,8 +131,6 @@ class Objects:
     @contextmanager
     def writing(self, loose_ids: Collection[str] = ()) -> Iterator[None]:
         """Around every write. Each pays for a share of consolidation."""
-        from memsync.store.consolidate import consolidate
-
         with self.blamed():
             yield
         self._close_files()

@@ -1,40 +1,25 @@
 """`core.sharedRepository`: what one user writes to a remote on a drive must stay open to the others."""
 
 import os
-import re
-import stat
 from contextlib import suppress
 from typing import NamedTuple
 
 from memsync.disk import atomic
 
-_NAMED = {"group": 0o660, "true": 0o660, "yes": 0o660, "on": 0o660, "1": 0o660}
-_NAMED |= {"all": 0o664, "world": 0o664, "everybody": 0o664, "2": 0o664}
-
 
 class Sharing(NamedTuple):
-    """Permissions to add to what the umask leaves or, if `exact`, to use instead."""
+    """The setting's value. Few repositories have one, and dulwich is imported only for those."""
 
-    bits: int = 0
-    exact: bool = False
-
-    @classmethod
-    def parse(cls, setting: str) -> "Sharing":
-        """From the setting's value."""
-        if re.fullmatch("0[67][0-7]{2}", setting):
-            return cls(int(setting, 8) & 0o666, exact=True)
-        return cls(_NAMED.get(setting.lower(), 0))
+    setting: str = ""
 
     def apply(self, path: str) -> None:
         """Share a new file or folder."""
-        if not self.bits:
-            return
-        old = os.stat(path).st_mode
-        mode = self.bits if self.exact else self.bits | stat.S_IMODE(old)
-        if stat.S_ISDIR(old):
-            mode |= (mode & 0o444) >> 2 | stat.S_ISGID
-        with suppress(OSError):  # FAT and some network drives have no permissions to set.
-            os.chmod(path, mode)
+        if self.setting:
+            from dulwich.file import adjust_shared_perm
+            from dulwich.repo import parse_shared_repository
+
+            with suppress(OSError, ValueError):  # FAT and some network drives have no permissions to set.
+                adjust_shared_perm(path, parse_shared_repository(self.setting))
 
     def make_folder(self, folder: str) -> None:
         """Create a shared folder and its parents."""

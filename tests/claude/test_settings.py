@@ -33,7 +33,7 @@ def test_an_empty_or_repeated_setting(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (b'{\n"a": 1,\n}', "line 3"),
+        (b'{\n"a": 1,\n}', "line [23]"),  # From Python 3.13 it is the comma's own line.
         (b"// mine\n{}", "line 1"),
         (b"[]", "not a JSON object"),
         (b'{"a": NaN}', "NaN"),

@@ -7,25 +7,26 @@ import re
 import pytest
 
 import memsync
-from memsync.cli.app import with_commands
+from memsync.cli.app import app
 from tests.support.lab import DONE, FAILED, PARTIAL, USAGE, note, posix_only, put
 
 
 def test_version_help_and_usage(lab):
     assert lab.a.run("--version").strip() == f"memsync {memsync.__version__}"
     assert "Examples:" in lab.a.run("migrate", "--help")
-    assert "--help" in lab.a.run("sync", "--nope", code=USAGE)
+    assert "for help" in lab.a.run("sync", "--nope", code=USAGE)
     assert "memsync migrate" in lab.a.run("sync", code=FAILED)
 
 
 def test_help_lists_every_command_once_by_job_but_not_hook(lab):
     listed = re.findall(r"^  ([a-z]+)  ", lab.a.run("--help"), re.M)
     assert listed[:2] == ["status", "sync"]
-    assert sorted([*listed, "hook"]) == sorted(with_commands().commands)
+    assert sorted([*listed, "hook"]) == app.list_commands(None)
 
 
 def test_every_command_has_an_example_and_every_example_names_real_options():
-    for name, command in with_commands().commands.items():
+    for name in app.list_commands(None):
+        command = app.get_command(None, name)
         examples = re.findall(rf"memsync (?:--store \w+ )?{name}\b(.*)", command.help.partition("Example")[2])
         used = {word for example in examples for word in re.split("  | -- ", example)[0].split() if word[0] == "-"}
         assert examples, name

@@ -90,7 +90,9 @@ def test_log_and_diff_of_a_path(lab):
     assert entry["changes"] == [
         {"path": "projects/code+app/cafe.md", "action": "changed", "description": "where: to eat"}
     ]
-    assert memsync.log(lab.a.machine)[0].changes == (memsync.Change("projects/code+app/cafe.md", "changed"),)
+    assert memsync.log(lab.a.machine)[0].changes == (
+        memsync.LoggedChange("projects/code+app/cafe.md", "changed", "where: to eat"),
+    )
     assert "cafe.md  (where: to eat)" in lab.a.run("log", "--since", "yesterday")
     assert "give a date" in lab.a.run("log", "--since", "soon", code=USAGE)
     shown = lab.a.run("diff", "cafe")

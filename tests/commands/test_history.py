@@ -17,8 +17,12 @@ def test_log_says_which_device_changed_what(lab):
     ours.append("m.md", "<ours>\n")
     lab.settle()
     newest, first = memsync.log(lab.a.machine, ours.memory / "n.md")
-    assert (newest.device, newest.summary, newest.changes) == ("linux", "update ~/code/app", (Change(N, "changed"),))
-    assert (first.device, first.changes) == ("mac", (Change(N, "added"),))
+    assert (newest.device, newest.summary, newest.changes) == (
+        "linux",
+        "update ~/code/app",
+        (memsync.LoggedChange(N, "changed", "about n"),),
+    )
+    assert (first.device, first.changes) == ("mac", (memsync.LoggedChange(N, "added", "about n"),))
     assert len(memsync.log(lab.a.machine, ours.path)) == 3 and memsync.log(lab.a.machine, N) == [newest, first]
     assert f"{newest.commit[:10]}" in lab.a.run("log", "code/app")
 

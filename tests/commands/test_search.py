@@ -5,10 +5,10 @@ import json
 import pytest
 
 import memsync
-from memsync.brain.search.index import FILE_NAME, with_index
-from memsync.brain.search.text import Query, excerpt
 from memsync.commands.search import search
 from memsync.disk.scan import Scan
+from memsync.fulltext.index import FILE_NAME, with_index
+from memsync.fulltext.text import Query, excerpt
 from tests.support.lab import TOKEN, files, kinds, note, put
 
 

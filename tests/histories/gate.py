@@ -46,13 +46,11 @@ class Quiet(Feature):
             if not any(skipped):
                 return False
             patch.setattr(Gate, "skip", lambda gate: None)
-            patch.setattr("memsync.disk.looks.may_watch", False)
+            patch.setattr(Gate, "remember", lambda *arguments: None)
             before = everything(self.world)
             report = command(laptop.machine, *arguments)
         changed = before.items() ^ everything(self.world).items()
-        assert not changed and report in (None, skipped[0].report()), (
-            f"{device} skipped a round that does {report}: {changed}"
-        )
+        assert not changed and report in (None, skipped[0]), f"{device} skipped a round that does {report}: {changed}"
         self.world.tried.add("skips only idle rounds")
         return True
 

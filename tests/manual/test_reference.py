@@ -8,9 +8,9 @@ import click
 import pytest
 
 import memsync
-from memsync.cli.app import with_commands
-from memsync.cli.help import JOBS, summary
+from memsync.cli.app import JOBS, app, summary
 from memsync.config import Config
+from memsync.problems import KINDS, TRAITS
 from tests.manual import pages
 from tests.support.lab import REPOSITORY
 
@@ -24,13 +24,12 @@ def table(headings, rows):
 
 
 def commands():
-    app = with_commands()
     root = click.Context(app, info_name="memsync", terminal_width=100, help_option_names=[])
     index = [[job, ", ".join(f"[`{name}`](#{name})" for name in names)] for job, names in JOBS.items()]
     yield "## Every command"
     yield table(["Job", "Commands"], index)
     for name in [*(name for names in JOBS.values() for name in names), "hook"]:
-        command = app.commands[name]
+        command = app.get_command(root, name)
         usage, _, rest = command.get_help(click.Context(command, root, name)).partition("\n\n")
         yield f"### `{name}`"
         yield summary(command)
@@ -71,7 +70,17 @@ def library():
     yield table(["Type", "Its own fields", "Is"], types)
 
 
-@pytest.mark.parametrize("generate", [commands, settings, library])
+def status():
+    yield table(["Meaning", "Kinds"], ([meaning, f"`{kinds}`"] for meaning, _, kinds in KINDS))
+
+
+def test_every_kind_of_problem_is_in_the_table():
+    source = "".join(map(pages.read, (REPOSITORY / "memsync").rglob("*.py")))
+    used = set(re.findall(r'(?:Problem|Fault|problem|[a-z]Error)\(\s*"([a-z-]+)",', source))
+    assert len(used) > 100 and used <= TRAITS.keys()
+
+
+@pytest.mark.parametrize("generate", [commands, settings, library, status])
 def test_a_generated_page_is_current(generate):
     page = REFERENCE / f"{generate.__name__}.md"
     written, mark, _ = pages.read(page).partition(MARK)
@@ -89,7 +98,7 @@ def test_every_variable_is_described():
 
 @pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.relative_to(REPOSITORY).as_posix())
 def test_every_command_and_option_that_a_page_names_exists(page):
-    known = with_commands().commands
+    known = {name: app.get_command(None, name) for name in app.list_commands(None)}
     for name, rest in re.findall(r"`memsync (?:--store \w+ )?([a-z]+)([^`]*)`", pages.read(page)):
         assert name in known
         flags = {flag for option in known[name].params for flag in (*option.opts, *option.secondary_opts)}

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import memsync
-from memsync.round.steps import Options, run_round
+from memsync.round.options import Options
+from memsync.round.steps import run_round
 from tests.support.lab import TOKEN, Lab, files, git, init_repository, kinds, note, put
 
 SHOP = "git@example.com:acme/shop.git"

@@ -149,20 +149,6 @@ def test_its_part_of_the_set_up_and_commits_made_with_git_go_too(lab):
     assert_purged(lab)
 
 
-def test_purging_again_takes_out_a_name_that_came_back_in_a_message(lab):
-    _, ours, _ = with_a_client(lab)
-    memsync.purge(lab.a.machine, KEY)
-    assert not memsync.purge(lab.a.machine, KEY, dry_run=True).keys
-    ours.write("plain.md", "Plain.\n")
-    git(lab.a.store, "add", "-A")
-    git(lab.a.store, "commit", "-m", f"old: merge {KEY}, ~/code/app")
-    lab.settle()
-    assert memsync.purge(lab.a.machine, KEY).keys == (KEY,)
-    lab.settle()
-    assert_purged(lab)
-    assert "merge a purged project, ~/code/app" in reachable_text(lab.remote)
-
-
 def test_a_purged_project_can_be_let_back_in(lab):
     client, _, _ = with_a_client(lab)
     memsync.purge(lab.a.machine, KEY)

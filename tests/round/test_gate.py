@@ -10,13 +10,10 @@ import pytest
 
 import memsync
 from memsync.commands import unattended
-from memsync.disk import looks
 from memsync.disk.cache import RACY_NS
-from memsync.disk.watching import Environment, watched_clock, watching
 from memsync.round.gate import LIFETIME
-from memsync.surroundings import Surroundings
 from tests.support.gate import arm, was_skipped
-from tests.support.lab import files, kinds, let_files_age, note, posix_only, put
+from tests.support.lab import files, init_repository, kinds, let_files_age, note, put
 
 
 @pytest.fixture
@@ -47,23 +44,12 @@ def test_the_command_skips_without_importing_the_round(lab):
     assert not [name for name in ("memsync.round.steps", "dulwich", "filelock") if name in output]
 
 
-def test_the_gates_surroundings_have_every_field_of_a_machine():
-    assert Surroundings.__annotations__ == memsync.Machine.__annotations__
-
-
 def test_files_that_come_and_go_beside_the_projects_keep_the_gate(lab, app):
     put(app.path / "build.log", "Done")
     os.replace(put(lab.a.home / "state.tmp", (lab.a.home / ".claude.json").read_text()), lab.a.home / ".claude.json")
     put(lab.a.home / ".shell_history", "ls")
     lab.a.sync()
     assert was_skipped(lab.a)
-
-
-def test_a_round_that_fills_the_cache_leaves_no_record(lab, app):
-    for path in (lab.a.root / "cache/settings.bin", *lab.a.root.glob("cache/quiet-*")):
-        path.unlink()
-    lab.a.sync()
-    assert not list(lab.a.root.glob("cache/quiet-*"))
 
 
 def edit_keeping_size_and_time(lab, app):
@@ -78,6 +64,10 @@ CHANGES = {
     "a global note": lambda lab, app: put(lab.a.store / "global/deep/new.md", note("new")),
     "a native note": lambda lab, app: put(app.native / "late.md", note("late")),
     "a new checkout": lambda lab, app: lab.a.project("code/new"),
+    "a first native note": lambda lab, app: lab.a.project("code/new", {"n.md": note("n")}, used=False),
+    "a new origin": lambda lab, app: init_repository(app.path / ".git", bare=False, origin="example.com:acme/app"),
+    "another store's rule": lambda lab, app: put(lab.a.home / ".memsync-work/config.toml", 'only = ["~/code"]'),
+    "a new folder in the store": lambda lab, app: put(lab.a.store / "projects/other/n.md", note("n")),
     "a lost pointer": lambda lab, app: app.settings.unlink(),
     "a lost copy of the index": lambda lab, app: put(lab.a.root / "local/global.md", "Wrong"),
     "lost history": lambda lab, app: shutil.rmtree(lab.a.store / ".git"),
@@ -160,62 +150,3 @@ def test_a_brain_that_is_checked_in_turn_gets_every_turn(lab, app, monkeypatch):
         for _ in pages:
             lab.a.sync()
         assert page.exists()
-
-
-def holds(watch, environ=None):
-    return all(looks.still_holds(look, answer, environ or {}) for look, answer in watch.answers.items())
-
-
-@pytest.mark.parametrize(
-    "look",
-    [
-        lambda path: path.exists(),
-        lambda path: os.path.isfile(path),
-        lambda path: path.exists() and path.read_bytes(),
-        lambda path: os.listdir(path.parent),
-        lambda path: list(os.walk(path.parent)),
-        lambda path: list(path.parent.glob("*.md")),
-        lambda path: os.access(path, os.R_OK),
-    ],
-)
-def test_any_way_of_looking_is_heard(tmp_path, monkeypatch, look):
-    monkeypatch.setattr("memsync.disk.cache.RACY_NS", -(10**9))
-    with watching(lambda path: False) as watch:
-        look(tmp_path / "a.md")
-    assert not watch.spoiled and holds(watch)
-    put(tmp_path / "a.md", "New")
-    assert not holds(watch)
-
-
-@posix_only
-def test_a_symlink_that_leads_elsewhere_is_a_change(tmp_path):
-    (link := tmp_path / "link").symlink_to("one")
-    with watching(lambda path: False) as watch:
-        os.path.realpath(link)
-    link.unlink()
-    link.symlink_to("two")
-    assert not watch.spoiled and not holds(watch)
-
-
-def test_a_variable_counts_once_it_is_read():
-    with watching(lambda path: False) as watch:
-        Environment({"A": "secret", "B": "1"}).get("A")
-    assert holds(watch, {"A": "secret"}) and not holds(watch, {"A": "other"}) and "secret" not in repr(watch.answers)
-
-
-@pytest.mark.parametrize(
-    "act",
-    [
-        lambda path: path.write_text("Other"),
-        lambda path: path.unlink(),
-        lambda path: path.read_text(),  # It is too new for its timestamps to vouch for it.
-        lambda path: os.path.exists("relative"),
-        lambda path: watched_clock(lambda: 0)(),
-        lambda path: dict(Environment({})),
-    ],
-)
-def test_what_cannot_be_asked_again_spoils_the_watch(tmp_path, act):
-    path = put(tmp_path / "a.md", "New")
-    with watching(lambda path: False) as watch:
-        act(path)
-    assert watch.spoiled

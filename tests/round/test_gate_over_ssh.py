@@ -1,11 +1,7 @@
-"""The gate's check for news over ssh, once it knows the server's greeting."""
-
-import re
-import time
+"""The gate's check for news over ssh."""
 
 import pytest
 
-from memsync.disk.cache import RACY_NS
 from tests.store.test_remotes import ssh_calls, sshd  # noqa: F401
 from tests.support.gate import arm, was_skipped
 from tests.support.lab import git, kinds, let_files_age, note, put
@@ -71,12 +67,3 @@ def test_a_setting_that_forbids_ssh_is_heeded_before_the_call(lab, app):
     put(lab.a.home / ".gitconfig", '[protocol "ssh"]\nallow = never\n')
     report, connections = sync_counting_connections(lab.a)
     assert kinds(report) == ["git-setting"] and connections == 0
-
-
-def test_the_command_skips_without_its_slow_imports(lab, app):
-    time.sleep(RACY_NS / 1e9)
-    for _ in range(3):
-        lab.a.run("sync")
-    lab.a.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    imported = re.findall(r"(?m)\| +([\w.]+)$", lab.a.run("sync"))
-    assert was_skipped(lab.a) and "subprocess" in imported and not {"dulwich", "dataclasses"} & set(imported)

@@ -9,7 +9,8 @@ from filelock import FileLock, Timeout
 
 from memsync.device.opening import opened
 from memsync.disk import atomic
-from memsync.round.steps import Options, run_round
+from memsync.round.options import Options
+from memsync.round.steps import run_round
 from memsync.store.remote.drive import DriveRemote
 from tests.support.lab import DONE, git, kinds, note, posix_only, put
 
@@ -137,7 +138,7 @@ def test_a_second_round_waits_for_the_first_and_then_gives_up(lab):
     ours.append("n.md", "<more>\n")
     lock = FileLock(lab.a.root / "local/lock", thread_local=False)
     lock.acquire()
-    assert kinds(run_round(lab.a.machine, Options(), wait=0)) == ["busy"] and "<more>" not in lab.published()
+    assert kinds(run_round(lab.a.machine, Options(wait=0))) == ["busy"] and "<more>" not in lab.published()
     threading.Timer(0.2, lock.release).start()
     assert lab.a.sync().sent
 
@@ -159,9 +160,9 @@ def test_a_disk_without_flock_is_locked_another_way(lab, monkeypatch):
 
     monkeypatch.setattr("fcntl.flock", unsupported)
     lab.a.migrate()
-    assert kinds(run_round(lab.a.machine, Options(), wait=0)) == []
+    assert kinds(run_round(lab.a.machine, Options(wait=0))) == []
     with opened(lab.a.machine):
-        assert kinds(run_round(lab.a.machine, Options(), wait=0)) == ["busy"]
+        assert kinds(run_round(lab.a.machine, Options(wait=0))) == ["busy"]
 
 
 def test_commits_made_with_git_sync_like_any_other(lab):

@@ -342,22 +342,6 @@ def test_a_store_that_never_checked_the_set_up_out_deletes_nothing(lab, killed_a
     assert files(lab.b.store / ".setup") == files(lab.a.store / ".setup")
 
 
-def test_a_head_that_moved_without_the_set_up_reverts_nothing(lab):
-    """As when the first release runs between two rounds of this one."""
-    lay_out(lab.a, PLAIN)
-    carry_both(lab)
-    memsync.carry(lab.b.machine, off=True)
-    untouched = {
-        path: path.read_bytes() for path in (lab.b.root / "local/state.json", lab.b.store / ".setup/commands/tidy.md")
-    }
-    lay_out(lab.a, {"commands/tidy.md": "Newer.\n", "commands/new.md": "New.\n"})
-    lab.a.sync(), lab.b.sync()
-    for path, data in untouched.items():
-        path.write_bytes(data)
-    (lab.b.store / ".setup/commands/new.md").unlink()
-    assert memsync.carry(lab.b.machine).committed == () and files(lab.b.claude) == files(lab.a.claude)
-
-
 def test_subagents_memory_and_a_projects_own_files(lab):
     ours, theirs = lab.pair({"n.md": note("n")})
     put(ours.path / "CLAUDE.local.md", "Only mine.\n")

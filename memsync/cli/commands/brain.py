@@ -1,11 +1,11 @@
-"""`brain`, `name`, `promote` and `search`."""
+"""`brain`, `name` and `promote`."""
 
 import click
 
 import memsync
-from memsync.cli.environment import this_machine
+from memsync.cli.environment import machine_for, this_machine
 from memsync.cli.output import finish, say
-from memsync.cli.searching import run_search
+from memsync.cli.parameters import complete_key
 
 
 @click.command()
@@ -31,7 +31,7 @@ def brain(directory: str | None, take_over: bool, two_way: bool | None) -> int:
 
 
 @click.command()
-@click.argument("key")
+@click.argument("key", shell_complete=complete_key)
 @click.argument("name")
 def name(key: str, name: str) -> int:
     """Name a project in the Brain, on every device.
@@ -40,7 +40,7 @@ def name(key: str, name: str) -> int:
     Example:
       memsync name ~/work/api "Billing API"
     """
-    report = memsync.name_project(this_machine(), key, name)
+    report = memsync.name_project(machine_for(key), key, name)
     say(f"Its folder in the Brain is projects/{name.strip()}.")
     return finish(report)
 
@@ -54,29 +54,6 @@ def promote(path: str) -> int:
     Example:
       memsync promote ~/.memsync/store/projects/code+app/use-pnpm.md
     """
-    report = memsync.promote(this_machine(), path)
+    report = memsync.promote(machine_for(path), path)
     say(f"Copied to {report.path}. The project keeps its own note.")
     return finish(report)
-
-
-@click.command()
-@click.argument("words", nargs=-1, required=True)
-@click.option("--project", metavar="KEY", help="Look only in this project, given by key or by name, or in `global`.")
-@click.option("--all", "everywhere", is_flag=True, help="Look in the other named stores too.")
-@click.option("--json", "as_json", is_flag=True, help="Print every hit, as JSON.")
-def search(words: tuple[str, ...], project: str | None, everywhere: bool, as_json: bool) -> int:
-    """Find a note by some of its words, or by a question.
-
-    It looks in every project and global/. Notes that hold all the words come first, and then the nearest
-    others. Case and accents do not matter.
-
-    \b
-    Examples:
-      memsync search postgres port
-      memsync search how do we roll back a deploy --project app
-      memsync search --json -- --force-with-lease
-    """
-    return run_search(this_machine(), words, project=project, everywhere=everywhere, as_json=as_json)
-
-
-COMMANDS = [brain, name, promote, search]

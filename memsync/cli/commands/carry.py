@@ -30,6 +30,3 @@ def carry(kinds: tuple[str, ...], off: bool) -> int:
         return show_round(report)
     say(f"{'The rest' if report.kinds else 'The set-up'} no longer syncs here. Every file stays where it is.")
     return DONE
-
-
-COMMANDS = [carry]

@@ -5,8 +5,8 @@ import sys
 import click
 
 import memsync
+from memsync.cli.asking import KEY_FILE, read_key
 from memsync.cli.environment import this_machine
-from memsync.cli.keys import KEY_FILE, read_key
 from memsync.cli.output import DONE, FAILED, finish, say, show_round
 
 
@@ -64,6 +64,3 @@ def key(key_file: str | None) -> int:
     report = memsync.set_key(machine, read_key(key_file))
     say("This device has the key. Next: `memsync sync`.")
     return finish(report)
-
-
-COMMANDS = [encrypt, key]

@@ -65,6 +65,3 @@ def garden(dry_run: bool, as_json: bool) -> int:
         return DONE if report.complete else PARTIAL
     _show(report)
     return finish(report)
-
-
-COMMANDS = [garden]

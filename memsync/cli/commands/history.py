@@ -3,25 +3,36 @@
 import re
 import time
 from dataclasses import replace
+from datetime import date, datetime, timedelta
 
 import click
 
 import memsync
-from memsync.cli.environment import this_machine
-from memsync.cli.output import DONE, FAILED, PARTIAL, clean, finish, say, say_json, show_changes, show_round, show_table
-from memsync.cli.patches import show_patch
-from memsync.config import Machine
-from memsync.reports import Change, LogEntry
+from memsync.cli.environment import machine_for, this_machine
+from memsync.cli.output import (
+    DONE,
+    FAILED,
+    PARTIAL,
+    clean,
+    finish,
+    say,
+    say_json,
+    show_changes,
+    show_patch,
+    show_round,
+    show_table,
+)
+from memsync.cli.parameters import JSON
+from memsync.commands.history.log import is_commit
+from memsync.commands.reports import LogEntry
+from memsync.reports import Change
 
 _LISTED_CHANGES, _LONGEST_DESCRIPTION = 20, 100
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400, "month": 30 * 86400, "year": 365 * 86400}
-_JSON = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
 
 def _time(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
     """A time as people give one, in seconds since the epoch. A date starts at its local midnight."""
-    from datetime import date, datetime, timedelta
-
     if text is None:
         return None
     words = text.strip().lower()
@@ -45,17 +56,16 @@ def _heading(entry: LogEntry) -> str:
     return f"{entry.commit[:10]}  {_when(entry.time)}  {entry.device}: {entry.summary}"
 
 
-def _commit_and_path(machine: Machine, first: str | None, second: str | None) -> tuple[str | None, str | None]:
-    from memsync.commands.history.log import is_commit
-
-    return (first, second) if first is None or second is not None or is_commit(machine, first) else (None, first)
+def _commit_and_path(first: str | None, second: str | None) -> tuple[str | None, str | None]:
+    is_in_order = first is None or second is not None or is_commit(this_machine(), first)
+    return (first, second) if is_in_order else (None, first)
 
 
 @click.command()
 @click.argument("path", required=False, type=click.Path())
 @click.option("--limit", "-n", type=click.IntRange(min=1), help="Show only the newest commits.")
 @click.option("--since", metavar="WHEN", callback=_time, help="A date, or yesterday, today, 12h, 3d or 2w.")
-@_JSON
+@JSON
 def log(path: str | None, limit: int | None, since: float | None, as_json: bool) -> int:
     """Show which device changed what, newest first.
 
@@ -67,7 +77,7 @@ def log(path: str | None, limit: int | None, since: float | None, as_json: bool)
       memsync log --since yesterday
       memsync log -n 5 ~/code/app
     """
-    entries = memsync.log(this_machine(), path, limit=limit, since=since)
+    entries = memsync.log(machine_for(path), path, limit=limit, since=since)
     if as_json:
         say_json(entries)
         return DONE
@@ -97,8 +107,8 @@ def diff(commit: str | None, path: str | None) -> int:
       memsync diff HEAD
       memsync diff db.md
     """
-    machine = this_machine()
-    commit, path = _commit_and_path(machine, commit, path)
+    commit, path = _commit_and_path(commit, path)
+    machine = machine_for(path)
     files = memsync.diff(machine, commit, path)
     if path and not (files or commit):
         for last in memsync.log(machine, path, limit=1):
@@ -131,8 +141,8 @@ def undo(commit: str | None, path: str | None, dry_run: bool, yes: bool) -> int:
       memsync undo db.md              the last change to one note
       memsync undo 3f977ce75b         one commit
     """
-    machine = this_machine()
-    commit, path = _commit_and_path(machine, commit, path)
+    commit, path = _commit_and_path(commit, path)
+    machine = machine_for(path)
     if dry_run or (machine.interactive and not yes):
         plan = memsync.undo(machine, commit, path, dry_run=True)
         if dry_run or not plan.is_own:
@@ -153,7 +163,7 @@ def undo(commit: str | None, path: str | None, dry_run: bool, yes: bool) -> int:
 @click.command()
 @click.option("--rename", metavar="NAME", help="Give this device a name.")
 @click.option("--retire", metavar="DEVICE", help="Take a device that is gone off the list. Its notes stay.")
-@_JSON
+@JSON
 def devices(rename: str | None, retire: str | None, as_json: bool) -> int:
     """List, name and retire the devices that share this memory.
 
@@ -199,7 +209,7 @@ def restore(path: str | None, commit: str | None) -> int:
       memsync restore                        what has just vanished, or was last deleted
       memsync restore NOTE --from 3f977ce    one note, as it was then
     """
-    return show_round(memsync.restore(this_machine(), path, commit=commit))
+    return show_round(memsync.restore(machine_for(path), path, commit=commit))
 
 
 @click.command()
@@ -215,7 +225,7 @@ def allow(path: str) -> int:
       memsync allow ~/.claude/settings.json#hooks
       memsync allow ~/.memsync/store/projects/code+app/fixtures.md
     """
-    report = memsync.allow(this_machine(), path)
+    report = memsync.allow(machine_for(path), path)
     if report.complete and not any(notice.kind == "approved" for notice in report.notices):
         say(f"Nothing of {path} is held now. Next: `memsync sync` sends what is committed.")
     return finish(report)
@@ -242,6 +252,3 @@ def forget(yes: bool) -> int:
     if not yes and not click.confirm("Erase every earlier version of every note, on all devices?"):
         return FAILED
     return show_round(memsync.forget(machine))
-
-
-COMMANDS = [log, diff, undo, devices, restore, allow, forget]

@@ -1,10 +1,12 @@
 """`install`, `uninstall`, `hook` and `completion`."""
 
 import click
+from click.shell_completion import get_completion_class
 
 import memsync
 from memsync.cli.environment import this_machine
-from memsync.cli.output import DONE, STATES, finish, say, show_projects
+from memsync.cli.hook import hook as serve
+from memsync.cli.output import DONE, STATES, finish, say, show_each, show_projects
 from memsync.schedule.jobs import DAY_MINUTES
 from memsync.wording import plural
 
@@ -27,9 +29,11 @@ def install(every: int | None, no_schedule: bool, no_hooks: bool, garden: bool |
     """
     if no_schedule and (every or garden is not None):
         raise click.UsageError("--every, --garden and --no-garden change the schedule: leave out --no-schedule.")
-    report = memsync.install(
-        this_machine(), every=every, schedule=not no_schedule, add_hooks=not no_hooks, garden=garden
-    )
+    options = {"every": every, "schedule": not no_schedule, "add_hooks": not no_hooks, "garden": garden}
+    return show_each(memsync.install_all(this_machine(), **options), _show_installed)
+
+
+def _show_installed(report: memsync.InstallReport) -> int:
     for path in report.hooks:
         say(f"The hooks are in {path}.")
     for path in report.blocks:
@@ -54,7 +58,11 @@ def uninstall(dry_run: bool) -> int:
     Example:
       memsync uninstall --dry-run
     """
-    report = memsync.uninstall(this_machine(), dry_run=dry_run)
+    return show_each(memsync.uninstall_all(this_machine(), dry_run=dry_run), _show_uninstalled)
+
+
+def _show_uninstalled(report: memsync.UninstallReport) -> int:
+    dry_run = report.dry_run
     show_projects(report.projects, {**STATES, "detached": "to go back to its native folder"} if dry_run else STATES)
     for thing in report.removed:
         say(f"{'Would remove' if dry_run else 'Removed'} {thing}.")
@@ -80,8 +88,6 @@ def hook(event: str) -> int:
     Example:
       echo '{"hook_event_name": "SessionEnd"}' | memsync hook end
     """
-    from memsync.cli.hook import hook as serve
-
     return serve(event, [])
 
 
@@ -96,12 +102,7 @@ def completion(context: click.Context, shell: str) -> int:
       eval "$(memsync completion bash)"    in ~/.bashrc; the same for zsh
       memsync completion fish | source     in ~/.config/fish/config.fish
     """
-    from click.shell_completion import get_completion_class
-
     completer = get_completion_class(shell)
     assert completer is not None
     say(completer(context.find_root().command, {}, "memsync", "_MEMSYNC_COMPLETE").source())
     return DONE
-
-
-COMMANDS = [install, uninstall, hook, completion]

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 import memsync
-from memsync.cli.environment import this_machine
-from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_problems, show_round
-from memsync.cli.patches import show_patch
+from memsync.cli.environment import machine_for
+from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_patch, show_problems, show_round
 from memsync.config import Machine
 from memsync.errors import MemsyncError
 from memsync.layout import Layout
@@ -62,7 +61,7 @@ def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
       memsync review
       memsync review db.md --keep 2
     """
-    machine = this_machine()
+    machine = machine_for(path)
     report = memsync.review(machine, path)
     if keep:
         return _keep(machine, report, path, keep, as_json)
@@ -227,6 +226,3 @@ def _show_unit(unit: "memsync.WaitingUnit") -> None:
     for change in unit.changes:
         say(f"  {change.path.removeprefix('.setup/')} ({change.action})")
         show_patch(change.patch, "    ")
-
-
-COMMANDS = [review]

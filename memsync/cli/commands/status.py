@@ -13,18 +13,17 @@ from memsync.cli.output import (
     finish,
     in_this_store,
     say,
-    say_json,
+    say_json_of_each,
     show_changes,
-    show_error,
+    show_each,
     show_projects,
     show_table,
 )
-from memsync.cli.stores import every_store, on_each, reports_of, say_json_of_all
+from memsync.cli.parameters import JSON
 from memsync.wording import plural, quote
 
 _SHOWN_CHANGES = 10
 _STYLES = {"ok": "good", "warning": "warning", "failed": "bad", "unknown": "dim"}
-_JSON = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
 
 def _verdict(report: memsync.StatusReport) -> str:
@@ -55,7 +54,7 @@ def _automatic(report: memsync.StatusReport) -> str:
 
 
 @click.command()
-@_JSON
+@JSON
 def status(as_json: bool) -> int:
     """Say whether everything here has reached the remote.
 
@@ -65,32 +64,17 @@ def status(as_json: bool) -> int:
     Example:
       memsync status --json | jq .safe
     """
-    if machines := every_store():
-        return _status_of_all(machines, as_json=as_json)
-    report = memsync.status(this_machine())
+    reports = memsync.status_all(this_machine())
+    behind = [name for name, report in reports.items() if not report.safe]
     if as_json:
-        say_json(report)
-        return DONE if report.complete else PARTIAL
-    return _show_status(report)
-
-
-def _status_of_all(machines: dict[str, memsync.Machine], *, as_json: bool) -> int:
-    reports, errors = reports_of(machines, memsync.status)
-    behind = [name for name in machines if name in errors or not reports[name].safe]
-    if as_json:
-        return say_json_of_all(reports, errors, safe=not behind)
-    if behind:
+        return say_json_of_each(reports, safe=not behind)
+    if len(reports) > 1 and behind:
         say(f"Not everything here has reached a remote: see {' and '.join(behind)} below.\n", "warning")
-    else:
+    elif len(reports) > 1:
         kept = len({project for report in reports.values() for project in report.local_only})
         but = f", except the memory of {plural(kept, 'project')} kept out" if kept else ""
         say(f"Everything here has reached the remote of its store{but}.\n", "warning" if kept else "good")
-
-    def show() -> int:
-        name = this_machine().store or ""
-        return show_error(errors[name]) if name in errors else _show_status(reports[name])
-
-    return on_each(machines, show)
+    return show_each(reports, _show_status)
 
 
 def _kept_state(kept: memsync.KeptOut) -> str:
@@ -125,7 +109,7 @@ def _show_status(report: memsync.StatusReport) -> int:
 
 
 @click.command()
-@_JSON
+@JSON
 def doctor(as_json: bool) -> int:
     """Check all that syncing depends on, and give remedies.
 
@@ -135,23 +119,14 @@ def doctor(as_json: bool) -> int:
     Example:
       memsync doctor --json | jq '.checks[] | select(.grade != "ok")'
     """
-    machines = every_store()
-    if machines and as_json:
-        return say_json_of_all(*reports_of(machines, memsync.doctor))
-    return on_each(machines, _examine) if machines else _examine(as_json=as_json)
+    reports = memsync.doctor_all(this_machine())
+    return say_json_of_each(reports) if as_json else show_each(reports, _show_checks)
 
 
-def _examine(*, as_json: bool = False) -> int:
-    report = memsync.doctor(this_machine())
-    if as_json:
-        say_json(report)
-    else:
-        width = max(len(check.name) for check in report.checks)
-        for check in report.checks:
-            say(f"{check.grade:8} {check.name:{width}}  {check.detail}", _STYLES[check.grade])
-            if check.remedy:
-                say(f"{'':8} {'':{width}}  {in_this_store(check.remedy)}")
+def _show_checks(report: memsync.DoctorReport) -> int:
+    width = max(len(check.name) for check in report.checks)
+    for check in report.checks:
+        say(f"{check.grade:8} {check.name:{width}}  {check.detail}", _STYLES[check.grade])
+        if check.remedy:
+            say(f"{'':8} {'':{width}}  {in_this_store(check.remedy)}")
     return DONE if report.complete else PARTIAL
-
-
-COMMANDS = [status, doctor]

@@ -11,7 +11,8 @@ from memsync.history.commit import publish
 from memsync.keys.meta import folder_record
 from memsync.keys.names import fold
 from memsync.reports import SyncReport
-from memsync.round.steps import Options, Round
+from memsync.round.options import Options
+from memsync.round.steps import Round
 from memsync.store.layout import with_records
 from memsync.wording import quote
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from memsync.commands.paths import store_path
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.commit import commit
@@ -12,10 +12,10 @@ from memsync.keys.names import fold
 from memsync.notes.blob import Blob, is_note
 from memsync.notes.folder import merge_again
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round
+from memsync.round.options import Options
+from memsync.round.steps import Round
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, join, split
-from memsync.surroundings import StrPath
 
 _PROMOTED = "Promoted"
 

@@ -3,19 +3,19 @@
 import os
 from dataclasses import dataclass
 
-from memsync.brain.claiming import claim
+from memsync.brain.claim import claim
 from memsync.brain.front import TABLE, TABLE_NAME
 from memsync.brain.mirror import look_at_everything
-from memsync.brain.pairing import BrainPairing
+from memsync.brain.pairs import BrainPairing
 from memsync.brain.place import Brain
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.disk import atomic
 from memsync.errors import MemsyncError
 from memsync.reports import SyncReport
-from memsync.round.steps import Options, Round
-from memsync.surroundings import StrPath
+from memsync.round.options import Options
+from memsync.round.steps import Round
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from memsync.commands.reports import Check
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.projects.survey import Survey
-from memsync.reports import Check
 
 # Where VS Code keeps its user's settings on Linux, macOS and Windows, below the home.
 _EDITOR_FOLDERS = (".config", "Library/Application Support", "AppData/Roaming")

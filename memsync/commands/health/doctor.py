@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from memsync.checkouts.packages import npm_ships
+from memsync.checkouts.repository import npm_ships
 from memsync.claude.settings import LOCAL_SETTINGS
 from memsync.commands.encryption import is_encrypted
 from memsync.commands.health import coverage, setup_checks
@@ -14,6 +14,7 @@ from memsync.commands.health.encryption import key_checks
 from memsync.commands.health.kept_out import unshared_rules
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
+from memsync.commands.reports import Check, DoctorReport
 from memsync.commands.setup.homes import other_homes
 from memsync.config import Machine
 from memsync.device import trouble
@@ -22,16 +23,16 @@ from memsync.device.opening import opened
 from memsync.errors import MemsyncError, describe
 from memsync.notes.blob import INDEX
 from memsync.notes.index import dangling_links
-from memsync.projects.evidence import dropped_settings
+from memsync.problems import Trait, has
+from memsync.projects.reading import dropped_settings
 from memsync.projects.survey import Survey
-from memsync.reports import Check, DoctorReport, Problem, SyncReport
-from memsync.round.steps import Options, Round
+from memsync.reports import Problem, SyncReport
+from memsync.round.steps import preview
 from memsync.schedule.footprint import Footprint
 from memsync.store.repository import Store
 from memsync.store.trees import holds_notes
-from memsync.wording import plural, quote
+from memsync.wording import plural, quote, some
 
-_POINTER_KINDS = ("settings", "foreign-pointer", "tracked", "old-client", "shared-native", "project", "enclosed")
 _CLOUD_NAMES = (
     *("dropbox", "onedrive", "google drive", "googledrive", "my drive", "nextcloud", "owncloud", "pclouddrive"),
     *("mobile documents", "cloudstorage", "icloud drive", "iclouddrive"),
@@ -75,27 +76,24 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("schedule", lambda: setup_checks.schedule(footprint, device.config))
     check("location", lambda: _location(device), "the store is in no cloud drive that memsync knows")
     check("store", lambda: _store(device, store))
-    preview = Round(device, store, Options(every_project=True, checks_remote=True))
     try:
-        plan = preview.run()
+        round = preview(device, store, fetch=True)
     except MemsyncError as error:
         if (failure := graded("store", "failed", error.problem)) not in checks:
             checks.append(failure)
         for name in ("remote", "pointers", "notes", "indexes", "links", "containers", "packages", "coverage"):
             checks.append(Check(name, "unknown", "the store cannot be used"))
         return
+    plan, survey = round.report, round.projects.survey
     check("remote", lambda: _remote(device, plan))
     if is_encrypted(store):
         check("key", lambda: key_checks(device), "this device has it, and sends only ciphertext")
-    pointed = plural(sum(bool(place.points_at) for place in preview.projects.survey.places), "project")
-    check(
-        "pointers", lambda: _pointers(device, preview.projects.survey, plan), f"{pointed} in the store, each pointed at"
-    )
-    rest = [p for p in plan.problems if p.stops != "remote" and p.kind not in _POINTER_KINDS]
+    pointed = plural(sum(bool(place.points_at) for place in survey.places), "project")
+    check("pointers", lambda: _pointers(device, survey, plan), f"{pointed} in the store, each pointed at")
+    rest = [p for p in plan.problems if p.stops != "remote" and not has(p, Trait.POINTER)]
     check("notes", lambda: (graded("notes", "failed", problem) for problem in rest), "nothing is held")
     check("indexes", lambda: (graded("indexes", "warning", p) for p in long_indexes(device, store)), "each loads whole")
     check("links", lambda: _links(device, store), "no index links to a missing note")
-    survey = preview.projects.survey
     check("rules", lambda: unshared_rules(device, survey), "every device is told of each")
     if device.config.carry:
         check("set-up", lambda: other_homes(device, store, survey), "no unit names another machine's home")
@@ -140,7 +138,7 @@ def _remote(device: Device, plan: SyncReport) -> Iterator[Check]:
     yield from (graded("remote", "failed", problem) for problem in problems)
     if not problems:
         yield Check("remote", "ok", f"{plan.remote} answers")
-        for problem in (problem for problem in earlier if problem.kind not in trouble.PASSING):
+        for problem in (problem for problem in earlier if not has(problem, Trait.PASSES)):
             yield Check("remote", "warning", f"in the last round that tried, {problem.cause}", problem.remedy)
     if late := trouble.overdue(device.layout, device.now()):
         yield graded("remote", "warning", late)
@@ -148,7 +146,7 @@ def _remote(device: Device, plan: SyncReport) -> Iterator[Check]:
 
 def _pointers(device: Device, survey: Survey, plan: SyncReport) -> Iterator[Check]:
     layout = device.layout
-    problems = [problem for problem in plan.problems if problem.kind in _POINTER_KINDS]
+    problems = [problem for problem in plan.problems if has(problem, Trait.POINTER)]
     yield from (graded("pointers", "failed", problem) for problem in problems)
     for place in survey.places:
         if place.excluded or place.blocked or not place.points_at:
@@ -172,8 +170,7 @@ def _links(device: Device, store: Store) -> Iterator[Check]:
         on_disk = device.layout.in_store(folder)  # A note that is held is there all the same.
         dangling = dangling_links(store.files(folder))
         if missing := [path for path in dangling if not os.path.exists(os.path.join(on_disk, path))]:
-            more = f" and {len(missing) - _SHOWN_LINKS} more" if missing[_SHOWN_LINKS:] else ""
-            detail = f"{device.shown(f'{folder}/{INDEX}')} links to missing {', '.join(missing[:_SHOWN_LINKS])}{more}"
+            detail = f"{device.shown(f'{folder}/{INDEX}')} links to missing {some(missing, _SHOWN_LINKS)}"
             remedy = f"Remove the lines, or look for the notes with `memsync log {quote(device.shown(folder))}`."
             yield Check("links", "warning", detail, remedy)
 

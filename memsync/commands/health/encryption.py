@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 
+from memsync.commands.reports import Check
 from memsync.device.device import Device
-from memsync.reports import Check
 from memsync.round.encryption import keyring_of
 from memsync.store.encrypted.remote import KEEP_A_COPY
 from memsync.wording import quote

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from memsync.commands.projects.rules import sent_key
+from memsync.commands.reports import Check, KeptOut
 from memsync.device.device import Device
 from memsync.device.names import DEFAULT
 from memsync.device.stores import stores
@@ -11,7 +12,7 @@ from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, ORIGIN, TAKE
 from memsync.notes.blob import differing
 from memsync.projects.placement import Why
 from memsync.projects.survey import Survey
-from memsync.reports import Check, KeptOut, Problem
+from memsync.reports import Problem
 from memsync.store.repository import Store
 from memsync.wording import quote, some
 

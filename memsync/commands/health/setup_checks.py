@@ -9,12 +9,14 @@ from memsync import programs
 from memsync.claude.block import with_block
 from memsync.claude.hooks import with_rules
 from memsync.claude.settings import MINIMUM_VERSION, parse_version, read_settings
+from memsync.commands.reports import Check, Grade
 from memsync.config import Config, Machine
 from memsync.device import trouble
 from memsync.device.index_copy import index_copy_path, wanted_index_copy
 from memsync.disk import atomic
 from memsync.layout import Layout
-from memsync.reports import Check, Grade, Problem
+from memsync.problems import Trait, has
+from memsync.reports import Problem
 from memsync.schedule import applying, cron
 from memsync.schedule.footprint import Footprint
 from memsync.schedule.jobs import SchedulerError
@@ -146,7 +148,7 @@ def schedule(footprint: Footprint, config: Config) -> Iterator[Check]:
     if isinstance(scheduler, cron.Cron) and cron.daemon_is_stopped():
         found.append(graded("schedule", "warning", applying.CRON_STOPPED))
     for problem in applying.job_problems(footprint, scheduler.name):
-        found.append(graded("schedule", "warning" if problem.kind in trouble.PASSING else "failed", problem))
+        found.append(graded("schedule", "warning" if has(problem, Trait.PASSES) else "failed", problem))
     for problem in trouble.job_result(layout, "garden").problems:
         found.append(graded("schedule", "failed", problem))
     ran = trouble.job_result(layout, "sync").time

@@ -7,22 +7,24 @@ from memsync.claude.paths import flatten
 from memsync.commands.health import coverage
 from memsync.commands.health.kept_out import going_on, kept_out, local_only_projects, unsent_edits, waiting
 from memsync.commands.history.devices import silent_devices
+from memsync.commands.reports import KeptOut, StatusReport
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import BusyError, DamagedError, RemoteError
 from memsync.history.devices import own_name
-from memsync.history.messages import open_overlaps
+from memsync.history.overlaps import open_overlaps
 from memsync.history.tips import last_tip, unsent_commits
 from memsync.keys.names import fold
 from memsync.keys.origins import redact, usual
 from memsync.notes.blob import INDEX
 from memsync.notes.index import overflow
-from memsync.projects.evidence import dropped_settings
+from memsync.problems import Trait, has
+from memsync.projects.reading import dropped_settings
 from memsync.projects.survey import Survey
-from memsync.reports import KeptOut, Problem, StatusReport, SyncReport
-from memsync.round.steps import Options, Round
+from memsync.reports import Problem, SyncReport
+from memsync.round.steps import preview
 from memsync.schedule import cron
 from memsync.schedule.applying import CRON_STOPPED
 from memsync.schedule.footprint import Footprint
@@ -31,9 +33,6 @@ from memsync.store.remote.interface import is_path
 from memsync.store.repository import Store
 from memsync.store.trees import holds_notes, split
 from memsync.wording import quote
-
-# Trouble with the Brain or with writing a file, and projects with no pointer, whose native folders are swept.
-_HOLD_NOTHING_BACK = ("brain", "settings", "tracked", "old-client", "enclosed", "skipped")
 
 
 def status(machine: Machine) -> StatusReport:
@@ -45,8 +44,8 @@ def status(machine: Machine) -> StatusReport:
         name = machine.name
         try:
             unsent, name = unsent_commits(device, store), own_name(device, store.meta)
-            preview = Round(device, store, Options(fetch=False, every_project=True))
-            plan, survey = preview.run(), preview.projects.survey
+            round = preview(device, store)
+            plan, survey = round.report, round.projects.survey
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
             kept = kept_out(survey)
             overlaps = [path for path in open_overlaps(store) if not survey.is_closed(split(path)[0])]
@@ -71,11 +70,11 @@ def status(machine: Machine) -> StatusReport:
         notices += [*silent, *([CRON_STOPPED] if is_cron_stopped else [])]
         notices += [problem for problem in trouble.failures(device.layout) if problem.kind != "busy"]
         recent = trouble.recent_notices(last, device.now())
-        notices += [notice for notice in recent if notice.kind not in ("now-syncs", "waiting", "kept-home")]
+        notices += [notice for notice in recent if not has(notice, Trait.FOUND_AFRESH)]
         notices += filter(None, [trouble.overdue(device.layout, device.now())])
         remote = redact(device.config.remote) or None
-        is_held = any(problem.kind not in _HOLD_NOTHING_BACK for problem in plan.problems)
-        is_lost = bool(missing) or any(problem.kind in trouble.REMOTE_LOST for problem in remembered)
+        is_held = any(not has(problem, Trait.HOLDS_NOTHING) for problem in plan.problems)
+        is_lost = bool(missing) or any(has(problem, Trait.LOSES_REMOTE) for problem in remembered)
         is_waiting = unsent or plan.committed or is_held
         return StatusReport(
             problems=tuple(dict.fromkeys((*plan.problems, *remembered))),
@@ -111,14 +110,8 @@ def _lost_drive(device: Device, store: Store) -> list[Problem]:
         if DriveRemote(url, lambda: False).look(store.objects).head is None:
             return [RemoteError("no-repository", f"remote {url}", "it has been emptied", "Run `memsync sync`.").problem]
     except RemoteError as error:
-        return [error.problem] if error.problem.kind in (*trouble.REMOTE_LOST, "offline") else []
+        return [error.problem] if has(error.problem, Trait.LOSES_REMOTE | Trait.PASSES) else []
     return []
-
-
-def known_keys(machine: Machine) -> list[str]:
-    """The key of every project in the store."""
-    with opened(machine, dry_run=True) as (_, store):
-        return sorted(store.meta.keys.values())
 
 
 def long_indexes(device: Device, store: Store) -> list[Problem]:

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from memsync.commands.paths import store_path
 from memsync.commands.setup.waiting import approve_all, waiting_below
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
-from memsync.history.commit import Consent
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import preview, run_round
 from memsync.store.trees import holds_notes, is_below, is_setup, join, split
-from memsync.surroundings import StrPath
 from memsync.wording import some
 
 
@@ -25,9 +24,8 @@ def allow(machine: Machine, path: StrPath) -> SyncReport:
     with opened(machine, dry_run=True) as (device, store):
         top = store_path(device, store, path)
         folder, name = split(top)
-        preview = Round(device, store, Options(fetch=False))
-        preview.run()
-        shown, units = device.shown(top), waiting_below(device, store, preview.projects.survey, top) if top else []
+        survey = preview(device, store).projects.survey
+        shown, units = device.shown(top), waiting_below(device, store, survey, top) if top else []
         held = [p.subject for p in device.findings.problems if p.kind == "secret" and is_below(p.subject, shown)]
         if units and held and not is_setup(top):
             cause = "it has both a note with secret-like text and a part of the set-up that waits"
@@ -46,5 +44,5 @@ def allow(machine: Machine, path: StrPath) -> SyncReport:
         if not paths:
             cause = scan.hidden(name) or "there is no such note"
             raise MemsyncError("usage", shown, cause, "`memsync status` lists what is held, and why.")
-    report = run_round(machine, Options(fetch=False, consent=Consent(secrets=paths)))
+    report = run_round(machine, Options(fetch=False, secrets=paths))
     return replace(report, problems=tuple(p for p in report.problems if p.kind == "busy" or is_below(p.subject, shown)))

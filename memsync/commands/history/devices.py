@@ -13,7 +13,8 @@ from memsync.history.reading import device_of
 from memsync.keys.meta import Record
 from memsync.keys.names import fold
 from memsync.reports import Problem, Report, SyncReport
-from memsync.round.steps import Options, Round
+from memsync.round.options import Options
+from memsync.round.steps import Round
 from memsync.store.layout import with_records
 from memsync.store.repository import Store
 from memsync.wording import quote

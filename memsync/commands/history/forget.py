@@ -4,9 +4,11 @@ from memsync.config import Machine
 from memsync.history.checkout import advance
 from memsync.history.epochs import new_root
 from memsync.history.outgoing import make_sendable
+from memsync.problems import Trait, has
 from memsync.projects.withdraw import reverted
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.store.trees import EMPTY
 
 _AGAIN = "Run `memsync forget` again when the remote works. It must allow a forced push."
@@ -31,7 +33,7 @@ def _forget(round: Round) -> None:
         f"{device.layout.shorten(device.layout.backups)} and the native folders of each device, "
         "in the server's unreachable objects, and on devices that have not synced yet"
     )
-    if any(problem.kind in ("secret", "held", "deletions") for problem in device.findings.problems):
+    if any(has(problem, Trait.HELD) for problem in device.findings.problems):
         cause += ". What is held keeps its last committed version"
     device.findings.notice(Problem("forgotten", device.shown(""), cause, "If it was a secret, revoke it."))
 

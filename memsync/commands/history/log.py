@@ -9,7 +9,8 @@ from itertools import islice, takewhile
 
 from memsync.commands.names import called
 from memsync.commands.paths import store_path
-from memsync.config import Machine
+from memsync.commands.reports import FileDiff, LogEntry
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.findings import change
 from memsync.device.opening import opened
@@ -19,24 +20,18 @@ from memsync.history.reading import FileChange, author_of, changes_in, find_comm
 from memsync.notes.blob import Blob, differing, is_note
 from memsync.notes.header import field
 from memsync.notes.secrets import blank_secrets
-from memsync.reports import Change, FileDiff, LogEntry
-from memsync.round.steps import Options, Round
+from memsync.reports import Change
+from memsync.round.steps import preview
 from memsync.store.commits import Commit
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, join, split
-from memsync.surroundings import StrPath
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class LoggedChange(Change):
-    """A change, with the description that the note then had. It equals the plain `Change`."""
+    """A change, with the description that the note then had."""
 
     description: str = ""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Change) and (self.path, self.action) == (other.path, other.action)
-
-    __hash__ = Change.__hash__
 
 
 def log(
@@ -97,7 +92,7 @@ def is_commit(machine: Machine, text: str) -> bool:
 
 def _uncommitted(device: Device, store: Store) -> Iterator[FileChange]:
     committed = store.commits.snapshot(store.head)
-    Round(device, store, Options(fetch=False)).run()  # So that what is still to be swept shows too.
+    preview(device, store)  # So that what is still to be swept shows too.
     for folder in sorted({*store_folders(device, store), *store.snapshot.folders} - {"meta"}):
         old, scan = store.trees.files(committed, folder), device.scan(folder)
         for path in differing(old, scan.files):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import partial
 
 from memsync.commands.paths import store_path
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.history.checkout import disk_base
@@ -15,13 +15,13 @@ from memsync.notes.guard import vanished_files
 from memsync.notes.index import reconcile_index, with_entries_of
 from memsync.notes.renames import find_renames
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.setup.carrying import Carrying
 from memsync.store.commits import Commit
 from memsync.store.merge import relocate
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, join, kind_of, split
-from memsync.surroundings import StrPath
 from memsync.wording import quote, some
 
 

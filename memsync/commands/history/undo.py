@@ -5,7 +5,8 @@ from functools import partial
 
 from memsync.commands.history.log import diffs_of, entry_of
 from memsync.commands.paths import store_path
-from memsync.config import Machine
+from memsync.commands.reports import FileDiff, LogEntry
+from memsync.config import Machine, StrPath
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
@@ -19,13 +20,13 @@ from memsync.notes.guard import is_mass_deletion
 from memsync.notes.index import reconcile_index, with_entries_of
 from memsync.projects.adopt import Projects
 from memsync.projects.survey import Survey
-from memsync.reports import FileDiff, LogEntry, Problem, SyncReport
-from memsync.round.steps import Options, Round, pairings, run_round
+from memsync.reports import Problem, SyncReport
+from memsync.round.options import Options
+from memsync.round.steps import Round, pairings, run_round
 from memsync.store.commits import Commit
 from memsync.store.merge import merge_snapshots
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, META, Snapshot, holds_notes, is_below, is_setup, join, kind_of, split
-from memsync.surroundings import StrPath
 from memsync.wording import some
 
 
@@ -49,13 +50,13 @@ def undo(
     With no commit that is the last change: what is not yet committed or, if there is none, the last commit.
     A dry run leaves the remote alone.
     """
-    options = Options(fetch=not dry_run)
+    options = Options(fetch=not dry_run, dry_run=dry_run)
     # Chosen before the round, which commits and fetches more.
     with opened(machine, dry_run=True) as (device, store):
         top = "" if path is None else store_path(device, store, path)
         if commit is None and (edits := _uncommitted(device, store, top)):
             changes = tuple(diffs_of(edits))
-            report = run_round(machine, options, before=partial(_discard, top), dry_run=dry_run)
+            report = run_round(machine, options, before=partial(_discard, top))
             return UndoReport(**vars(report), changes=changes)
         mistake = find_commit(store, commit) if commit is not None else _last_change(store, top)
         if not mistake.parents:
@@ -63,7 +64,7 @@ def undo(
         edits = changes_in(store, mistake, top, own=False)
         entry, changes = entry_of(store, mistake, edits), tuple(diffs_of(edits))
         is_own = device_of(store, mistake) == device.id
-    report = run_round(machine, options, partial(_reverse, mistake, top), dry_run=dry_run)
+    report = run_round(machine, options, partial(_reverse, mistake, top))
     return UndoReport(**vars(report), undone=entry, is_own=is_own, changes=changes)
 
 

@@ -1,13 +1,13 @@
 """`install`."""
 
 import os
-import shutil
 import sys
 import time
 from collections.abc import Callable
 
 from memsync.claude import block, hooks
 from memsync.claude.paths import sanitize
+from memsync.commands.reports import InstallReport
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
 from memsync.device.findings import Findings
@@ -16,9 +16,11 @@ from memsync.device.opening import opened
 from memsync.device.stores import covering_stores
 from memsync.disk import atomic
 from memsync.errors import MemsyncError, describe
+from memsync.programs import find_program
 from memsync.projects.pointers import allow_by_project
-from memsync.reports import InstallReport, Problem
-from memsync.round.steps import Options, run_round
+from memsync.reports import Problem
+from memsync.round.options import Options
+from memsync.round.steps import run_round
 from memsync.schedule import applying
 from memsync.schedule.footprint import Footprint
 from memsync.schedule.jobs import DAY_MINUTES
@@ -126,7 +128,7 @@ def install(
         allow_by_project(device)
         footprint = Footprint(machine, device.disk)
         garden = footprint.state.value.garden if garden is None else garden
-        if schedule and garden and not shutil.which("claude", path=machine.environ.get("PATH", "")):
+        if schedule and garden and not find_program("claude", machine.environ):
             cause = "there is no `claude` on the PATH, so it was not scheduled"
             remedy = "Run `memsync install --garden` from a shell in which `claude` works."
             findings.problem(Problem("garden", "the garden", cause, remedy))

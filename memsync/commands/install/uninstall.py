@@ -1,21 +1,26 @@
 """`uninstall`."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from memsync.claude import block, hooks
 from memsync.commands.install.install import edit_or_report
+from memsync.commands.reports import UninstallReport
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
 from memsync.device.findings import Findings
+from memsync.device.opening import opened
+from memsync.device.settings import load_config
 from memsync.device.trouble import job_result_path
 from memsync.disk import atomic
-from memsync.errors import BusyError
-from memsync.reports import Problem, Project, UninstallReport
-from memsync.round.steps import Options, run_round
+from memsync.errors import BusyError, MemsyncError
+from memsync.layout import Layout
+from memsync.reports import Problem, Project
+from memsync.round.options import Options
+from memsync.round.steps import run_round
 from memsync.schedule import applying
 from memsync.schedule.footprint import Footprint
 
@@ -59,9 +64,8 @@ def _detach(device: Device) -> tuple[Project, ...]:
         device.disk.do(_send_what_is_left, device.machine, device.findings)
     report = run_round(
         device.machine,
-        Options(fetch=False),
+        Options(fetch=False, dry_run=device.disk.is_dry),
         before=lambda device, _: device.configure(uninstalled=True),
-        dry_run=device.disk.is_dry,
     )
     for problem in report.problems:
         if problem.kind == "busy":
@@ -75,6 +79,19 @@ def _send_what_is_left(machine: Machine, findings: Findings) -> None:
         if problem.stops == "remote":
             cause = f"{problem.cause}, so the latest notes are on this machine only"
             findings.problem(replace(problem, cause=cause, remedy="To send them, run `memsync sync` later."))
+
+
+def stop_all(machines: Mapping[str, Machine]) -> dict[str, tuple[Problem, ...]]:
+    """Run each of some stores' last round, and then stop them all. Gives what each could not send."""
+    findings = {name: Findings() for name in machines}
+    for name, machine in machines.items():
+        with suppress(MemsyncError):  # `uninstall` meets it again, and says so.
+            if not load_config(Layout(machine)).uninstalled:
+                _send_what_is_left(machine, findings[name])
+    for machine in machines.values():
+        with suppress(MemsyncError), opened(machine) as (device, _):
+            device.configure(uninstalled=True)
+    return {name: each.problems for name, each in findings.items()}
 
 
 def _original(footprint: Footprint, path: str) -> bytes | None:

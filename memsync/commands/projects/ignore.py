@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from memsync.checkouts.roots import project_of
 from memsync.commands.projects.rules import Target, covered_places, say_if_nothing_is_covered, sent_before, target_of
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.names import DEFAULT
 from memsync.device.opening import opened
@@ -21,9 +21,9 @@ from memsync.projects.rules import Rulebook, give, read_scope
 from memsync.projects.scope import Scope
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.store.repository import Store
-from memsync.surroundings import StrPath
 from memsync.wording import quote
 
 _Change = Callable[[Device, Store], None]

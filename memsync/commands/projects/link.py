@@ -2,7 +2,7 @@
 
 from memsync.checkouts.roots import project_of
 from memsync.commands.paths import existing_directory, known_key
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.errors import MemsyncError
 from memsync.history.commit import publish
 from memsync.keys.matching import own_key, parting_links
@@ -11,9 +11,9 @@ from memsync.keys.names import fold
 from memsync.projects.places import Place
 from memsync.projects.rekey import split_off
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.store.layout import with_records
-from memsync.surroundings import StrPath
 from memsync.wording import quote
 
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from memsync.commands.projects.routing import in_store, running_stores
+from memsync.commands.projects.routing import in_store
 from memsync.commands.projects.rules import Target, say_if_nothing_is_covered, sent_before
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.names import DEFAULT
 from memsync.device.settings import load_config
-from memsync.device.stores import without_secrets
+from memsync.device.stores import running_stores, without_secrets
 from memsync.errors import MemsyncError
 from memsync.keys.origins import normalize_origin, redact
 from memsync.keys.rules import TAKE
@@ -21,16 +21,14 @@ from memsync.projects.placement import Why
 from memsync.projects.places import Placer
 from memsync.projects.rules import Rulebook, give
 from memsync.reports import Problem, Project, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Act, Round, run_round
 from memsync.store.repository import Store
 
-Act = Callable[[Round], None]
 Step = Callable[[Device, Store], None]
 
 
-def migrate_named(
-    machine: Machine, targets: Sequence[Target], options: Options, set_up: Step, act: Act | None, *, dry_run: bool
-) -> SyncReport:
+def migrate_named(machine: Machine, targets: Sequence[Target], options: Options, set_up: Step, act: Act) -> SyncReport:
     """`migrate` for a named store: learn its rules, let the other stores give up what those cover, and adopt that."""
     root, moving = Layout(machine).root, list[Project]()
     # What a token or key in the environment is meant for is this store.
@@ -57,8 +55,7 @@ def migrate_named(
 
     def accept(round: Round) -> None:
         """Only a rule that was accepted here takes a project from another store: anyone who can push can add one."""
-        if act:
-            act(round)
+        act(round)
         device, survey = round.device, round.projects.survey
         takes = Rulebook.of(device, round.store.meta.records).in_force(TAKE)
         give(device, takes)
@@ -74,8 +71,8 @@ def migrate_named(
                     notes = sum(map(is_note, device.disk.scan(folder).paths))
                     moving.append(Project(place.natural.key, "adopted", place.directory, folder, notes))
 
-    first = run_round(machine, options, accept, before=before, dry_run=dry_run, migrated=False)
-    if dry_run or not others:
+    first = run_round(machine, options, accept, before=before, migrated=False)
+    if options.dry_run or not others:
         return replace(first, projects=(*first.projects, *moving))
     told = [_give_up_projects(name, each, targets, fetch=options.fetch) for name, each in others.items()]
     last = run_round(machine, options)

@@ -8,18 +8,16 @@ from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
-from memsync.history.devices import Names, record_of
-from memsync.history.rewriting import Pruning
-from memsync.keys.meta import Meta
 from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
 from memsync.keys.rules import IGNORE, PROJECT
 from memsync.layout import Layout
 from memsync.notes.blob import is_note
-from memsync.projects.rules import Rulebook, give, rule_for
+from memsync.projects.rules import Rulebook, give
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, Report
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.store.repository import Store
 from memsync.wording import quote
 
@@ -34,8 +32,7 @@ class PurgeReport(Report):
     # The directories on this device that keep the notes, outside this store.
     kept_in: tuple[str, ...] = ()
     remote: str | None = None
-    # The devices that have the project and run the first release, which would delete its notes and keep no copy.
-    outdated: tuple[str, ...] = ()
+    outdated: tuple[str, ...] = ()  # Always empty: a device with an earlier release stops before it meets a purge.
     dry_run: bool = False
     purged: bool = False
 
@@ -86,7 +83,7 @@ def _plan(device: Device, store: Store, text: str) -> PurgeReport:
                 raise MemsyncError("usage", key, cause, "Its notes are in Claude Code's own folder.") from None
             raise
     folder = meta.folder(key)
-    if survey.scope.is_purged(folder) and not _has_come_back(store, key):
+    if survey.scope.is_purged(folder) and not (meta.key_of(folder) or folder in store.snapshot.folders):
         return PurgeReport(remote=remote)
     return PurgeReport(
         keys=tuple(sorted(meta.keys.get(member, key) for member in meta.group(key))),
@@ -94,23 +91,7 @@ def _plan(device: Device, store: Store, text: str) -> PurgeReport:
         notes=sum(map(is_note, store.files(folder))),
         kept_in=tuple(p.id for p in survey.places if p.exists and p.key and meta.folder(p.key) == folder),
         remote=remote,
-        outdated=tuple(sorted(_outdated_devices(meta, key, device.id))),
     )
-
-
-def _has_come_back(store: Store, key: str) -> bool:
-    """Whether a device on the first release has sent a purged project, or its name, again."""
-    folder = folder_of(key)
-    if store.meta.key_of(folder) or folder in store.snapshot.folders:
-        return True
-    pruning = Pruning(store, [rule_for("", IGNORE, PROJECT, "", [folder])])
-    return any(map(pruning.named_in, store.history()))
-
-
-def _outdated_devices(meta: Meta, key: str, own: str) -> list[str]:
-    """The first release records no version."""
-    holders = [id for id, keys in meta.devices.items() if id != own and keys & meta.group(key)]
-    return [Names(meta).of(id) for id in holders if not record_of(meta, id).keys() & {"version", "retired"}]
 
 
 def _as_key(layout: Layout, text: str) -> str:

@@ -1,61 +1,28 @@
 """Which of a machine's stores a command is meant for."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from memsync.checkouts.roots import project_of
 from memsync.commands.paths import project_key, store_path
+from memsync.commands.projects.ignore import ignore, unignore
 from memsync.commands.projects.purge import purge
-from memsync.commands.projects.rules import Target, covered_places
-from memsync.config import Machine
+from memsync.commands.projects.rules import Target, covered_places, target_of
+from memsync.commands.stores import on_each
+from memsync.config import Machine, StrPath
 from memsync.device.names import DEFAULT, has_a_choice
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
-from memsync.device.stores import stores
+from memsync.device.stores import every_store, running_stores, without_secrets
 from memsync.errors import MemsyncError
 from memsync.keys.rules import ORIGIN
 from memsync.layout import Layout, is_within
 from memsync.projects.placement import Why
 from memsync.projects.places import Placer, attached
 from memsync.projects.survey import Survey
-from memsync.reports import Problem
-from memsync.round.steps import Options, run_round
-from memsync.surroundings import StrPath
+from memsync.reports import Problem, SyncReport
 from memsync.wording import for_store
-
-
-def running_stores(machine: Machine, *, uninstalled: bool = True) -> dict[str, Machine]:
-    """The stores on which `migrate` has run. One whose settings cannot be read counts, so that it says so."""
-    found = {}
-    for name, each in stores(machine).items():
-        with suppress(MemsyncError):
-            config = load_config(Layout(each))
-            if not config.migrated or (config.uninstalled and not uninstalled):
-                continue
-        found[name] = each
-    return found
-
-
-def stop_all(machines: Mapping[str, Machine]) -> list[Problem]:
-    """The first half of uninstalling several stores: each one's last round, before any gives up a project.
-
-    Otherwise the second would adopt, and send, what the first had just detached.
-    """
-    problems = []
-    for name, machine in machines.items():
-        with suppress(MemsyncError):  # `uninstall` meets it again, and says so.
-            if not load_config(Layout(machine)).uninstalled:
-                for problem in run_round(machine, Options()).problems:
-                    if problem.stops == "remote":
-                        cause = f"{problem.cause}, so the latest notes are on this machine only"
-                        remedy = "To send them, run `memsync sync` later."
-                        problems.append(in_store(name, replace(problem, cause=cause, remedy=remedy)))
-    for machine in machines.values():
-        with suppress(MemsyncError), opened(machine) as (device, _):
-            device.configure(uninstalled=True)
-    return problems
 
 
 def in_store(name: str, problem: Problem) -> Problem:
@@ -102,18 +69,34 @@ def store_at(machine: Machine, directory: StrPath) -> Machine | None:
     return next(iter(claiming), None)
 
 
-def stores_under(machine: Machine, target: Target) -> list[Machine]:
+def ignore_all(
+    machine: Machine, directory: StrPath | None = None, *, origin: str | None = None, here: bool = False
+) -> dict[str, SyncReport]:
+    """`ignore` in the store that takes a directory or an origin, and in each other that has a project there."""
+    machines = _stores_under(machine, target_of(machine, directory, origin))
+    return on_each(machines, lambda each: ignore(each, directory, origin=origin, here=here), SyncReport())
+
+
+def unignore_all(
+    machine: Machine, directory: StrPath | None = None, *, origin: str | None = None, here: bool = False
+) -> dict[str, SyncReport]:
+    """`unignore` in the same stores."""
+    machines = _stores_under(machine, target_of(machine, directory, origin))
+    return on_each(machines, lambda each: unignore(each, directory, origin=origin, here=here), SyncReport())
+
+
+def _stores_under(machine: Machine, target: Target) -> dict[str, Machine]:
     """The stores that a rule is meant for: the one that takes its target, and each other that has a project there."""
     found = running_stores(machine)
     if machine.memsync_home or not found.keys() - {DEFAULT}:
-        return [machine]
+        return every_store(machine)
     owner = store_at(machine, target.directory) if target.directory else None
-    first = owner.store if owner else DEFAULT
-    chosen = [owner if owner and first != DEFAULT else machine]
-    for each in (each for name, each in found.items() if name != first):
+    first = (owner and owner.store) or DEFAULT
+    chosen = {first: owner if owner and first != DEFAULT else machine}
+    for name, each in (item for item in found.items() if item[0] != first):
         with suppress(MemsyncError), opened(each, dry_run=True) as (device, store):
             if _has_a_project_under(Survey(device, store), target):
-                chosen.append(each)
+                chosen[name] = each if name == DEFAULT else without_secrets(each)
     return chosen
 
 
@@ -127,7 +110,7 @@ def _has_a_project_under(survey: Survey, target: Target) -> bool:
 
 
 def store_to_purge(machine: Machine, key: str) -> Machine:
-    """A project that has moved to a named store is still in the default one, and that is the copy to remove."""
+    """The store that `purge` is meant for. A project that moved to a named store left a copy in the default one."""
     if not has_a_choice(machine):
         return machine
     with suppress(MemsyncError):

@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from memsync.checkouts.roots import is_checkout
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.stores import stores
@@ -26,7 +27,6 @@ from memsync.projects.survey import Survey, directories_below
 from memsync.reports import Problem
 from memsync.store.remote.ssh import real_host
 from memsync.store.repository import Store
-from memsync.surroundings import StrPath
 from memsync.wording import quote
 
 _AN_ORIGIN = "Give a host and the start of a path, such as github.com/acme, or a repository's address."
@@ -142,8 +142,6 @@ def say_if_nothing_is_covered(device: Device, store: Store, target: Target) -> N
         return
     origins = _origins(survey, store.meta)
     if not any(map(target.covers, origins)):
-        from difflib import get_close_matches
-
         starts = {origin.rsplit("/", cut)[0] for origin in origins for cut in range(origin.count("/"))}
         near = get_close_matches(target.name, sorted(starts), 1, 0.5)
         remedy = f"Check the spelling: the nearest is {near[0]}." if near else "Check the spelling."

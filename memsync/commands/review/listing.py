@@ -4,21 +4,19 @@ from dataclasses import dataclass
 
 from memsync.commands.paths import store_path
 from memsync.commands.setup.waiting import SecondVersion, WaitingUnit, second_versions, waiting_units
-from memsync.config import Machine
+from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.history.devices import Names
 from memsync.history.overlaps import Open, find_open
 from memsync.notes.lines import encode
 from memsync.notes.secrets import blank_secrets
+from memsync.problems import Trait, has
 from memsync.reports import Problem, Report
-from memsync.round.steps import Options, Round
+from memsync.round.steps import preview
 from memsync.setup.sources import shown_outside
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, split
-from memsync.surroundings import StrPath
-
-_HELD = ("secret", "deletions", "held")
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,9 @@ def review(machine: Machine, path: StrPath | None = None) -> ReviewReport:
     """List what waits for a person: in all memory, or at or below a path."""
     with opened(machine, dry_run=True) as (device, store):
         top = "" if path is None else store_path(device, store, path)
-        round = Round(device, store, Options(fetch=False))
-        plan = round.run()  # An edit that is not yet committed may have settled something.
+        round = preview(device, store)  # An edit that is not yet committed may have settled something.
         overlaps = (each for each in find_open(store) if not round.projects.is_closed(split(each.path)[0]))
-        held = (problem for problem in plan.problems if problem.kind in _HELD)
+        held = (problem for problem in round.report.problems if has(problem, Trait.HELD))
         survey = round.projects.survey
         tops = [device.shown(top), *shown_outside(device, store, survey, top)]
         return ReviewReport(

@@ -15,7 +15,8 @@ from memsync.notes.blob import Blob, Files, overlay
 from memsync.notes.clashes import keep
 from memsync.notes.lines import read_lines, write_lines
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.store.trees import kind_of, split
 
 Keep = Literal["1", "2", "both"]

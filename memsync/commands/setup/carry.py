@@ -9,7 +9,8 @@ from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.reports import Problem, SyncReport
-from memsync.round.steps import Options, run_round
+from memsync.round.options import Options
+from memsync.round.steps import run_round
 from memsync.setup.sources import KINDS, config_dir, setup_owner
 from memsync.store.repository import Store
 from memsync.store.trees import is_setup

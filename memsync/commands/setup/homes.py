@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 
+from memsync.commands.reports import Check
 from memsync.device.device import Device
-from memsync.notes.kinds import without_others
+from memsync.notes.folder import without_others
 from memsync.projects.survey import Survey
-from memsync.reports import Check
 from memsync.setup.sources import sources
 from memsync.store.repository import Store
 from memsync.store.trees import kind_of

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from memsync.commands.reports import FileDiff
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.findings import change
@@ -11,10 +12,11 @@ from memsync.history.commit import publish
 from memsync.history.devices import Names
 from memsync.history.reading import changes_in, device_of
 from memsync.notes.blob import Blob, differing, overlay
-from memsync.notes.kinds import original_of
+from memsync.notes.folder import original_of
 from memsync.projects.survey import Survey
-from memsync.reports import FileDiff, Problem, SyncReport
-from memsync.round.steps import Options, Round, run_round
+from memsync.reports import Problem, SyncReport
+from memsync.round.options import Options
+from memsync.round.steps import Round, run_round
 from memsync.setup.arrivals import Arrival, Arrivals
 from memsync.setup.carrying import Carrying
 from memsync.setup.sources import sources

@@ -1,6 +1,7 @@
 """Tokens, keys that are called so, and private keys."""
 
 import re
+from base64 import urlsafe_b64decode
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
@@ -119,8 +120,6 @@ def _is_live(token: Found) -> bool:
     if randomness.is_stand_in(token.text):
         return False
     if token.text.startswith(b"eyJ"):  # Supabase's key for browsers is a JSON web token, and public.
-        from base64 import urlsafe_b64decode
-
         claims = token.text.split(b".")[1]
         return not re.search(_PUBLIC_CLAIMS, urlsafe_b64decode(claims[: len(claims) // 4 * 4]))
     return True

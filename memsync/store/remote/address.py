@@ -3,6 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 _HOST = r"(?P<host>\[[^\]/]+\]|[^/:@\[\s]+)"
 _URL = rf"(?P<scheme>[A-Za-z][\w+.-]*)://(?:(?P<user>[^/]*)@)?{_HOST}(?::(?P<port>[0-9]{{0,5}}))?(?P<path>/.*)?"
@@ -45,8 +46,6 @@ class Address(NamedTuple):
     @property
     def with_user(self) -> str:
         """With the user's name, and no password."""
-        from urllib.parse import quote
-
         return (
             self.url.replace("://", f"://{quote(self.user, '', errors='surrogateescape')}@", 1)
             if self.user
@@ -68,8 +67,6 @@ class Address(NamedTuple):
 def _decode(text: str) -> str:
     if "%" not in text:
         return text
-    from urllib.parse import unquote
-
     return unquote(text, errors="surrogateescape")
 
 

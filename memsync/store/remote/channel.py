@@ -9,10 +9,10 @@ from queue import Empty, Full, Queue
 from threading import Thread
 
 from memsync import programs
+from memsync.config import Machine
 from memsync.store.remote.address import Address
 from memsync.store.remote.failures import Fault, dropped, not_git, stalled, turned_away
 from memsync.store.remote.limits import PIECE, PROMPT_FACTOR, Pace, answer_limit, time_limit
-from memsync.surroundings import Surroundings
 
 _FLUSH = b"0000"
 _OFFLINE = (
@@ -56,9 +56,7 @@ def diagnose(said: str, address: Address, limit: float) -> Fault:
 class SshChannel:
     """A running ssh. Each pipe has a thread, since Windows cannot wait on a pipe with a limit."""
 
-    def __init__(
-        self, machine: Surroundings, process: "subprocess.Popen[bytes]", explain: Callable[[str], Fault]
-    ) -> None:
+    def __init__(self, machine: Machine, process: "subprocess.Popen[bytes]", explain: Callable[[str], Fault]) -> None:
         self._machine, self._process, self._explain = machine, process, explain
         self._limit = time_limit(machine)
         self._wait = self._limit * (PROMPT_FACTOR if machine.interactive else 1)
@@ -122,17 +120,6 @@ class SshChannel:
         if not (self._is_greeted or re.match(rb"[0-9a-fA-F]{4}", self._unread)):
             raise not_git(self._unread.decode(errors="replace"))
         self._is_greeted = True
-
-    def greets_with(self, greeting: bytes) -> bool:
-        """Whether the server lists its refs in just these bytes. They stay unread."""
-        while len(self._unread) < len(greeting) and greeting.startswith(self._unread):
-            self._receive()
-        return self._unread == greeting and greeting.endswith(_FLUSH)
-
-    @property
-    def unread(self) -> bytes:
-        """What the server has said, but for what was read for good."""
-        return bytes(self._unread)
 
     def read(self, size: int) -> bytes:
         """Send what was written, and give exactly this many bytes of the answer."""

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from memsync.config import Machine
 from memsync.disk import atomic
 from memsync.store.remote.address import Address
 from memsync.store.remote.gitconfig import GitConfig
 from memsync.store.remote.limits import PROMPT_FACTOR, time_limit
-from memsync.surroundings import Surroundings
 
 # The variables that each forge's own tools read. They go to that forge alone.
 _HOST_TOKENS = {
@@ -47,7 +47,7 @@ class Login(NamedTuple):
 
 
 def logins(
-    machine: Surroundings, config: GitConfig, address: Address, challenges: Sequence[str], *, redirected: bool
+    machine: Machine, config: GitConfig, address: Address, challenges: Sequence[str], *, redirected: bool
 ) -> Iterator[Login]:
     """Each in turn; a helper is asked only when it comes to that. `redirected` is to another origin."""
     if address.password is not None:
@@ -66,9 +66,7 @@ def logins(
     yield from alone
 
 
-def _from_helpers(
-    machine: Surroundings, config: GitConfig, address: Address, challenges: Sequence[str]
-) -> Iterator[Login]:
+def _from_helpers(machine: Machine, config: GitConfig, address: Address, challenges: Sequence[str]) -> Iterator[Login]:
     # Given the whole URL, git takes it apart as it does for its own connections. That clears any earlier line.
     lines = [f"url={address.with_user}", "capability[]=authtype", *(f"wwwauth[]={text}" for text in challenges)]
     request = "".join(f"{line}\n" for line in lines if line.isprintable()).encode()
@@ -84,20 +82,20 @@ def _from_helpers(
             return
 
 
-def report(machine: Surroundings, config: GitConfig, login: Login, *, accepted: bool) -> None:
+def report(machine: Machine, config: GitConfig, login: Login, *, accepted: bool) -> None:
     """Tell the helpers how their password fared. With nobody there to give another, none is erased."""
     if login.filled and (accepted or machine.interactive):
         _git_credential(machine, config, "approve" if accepted else "reject", login.filled)
 
 
-def _git_credential(machine: Surroundings, config: GitConfig, action: str, request: bytes) -> bytes:
+def _git_credential(machine: Machine, config: GitConfig, action: str, request: bytes) -> bytes:
     options = [] if machine.interactive else ["-c", "credential.interactive=false"]
     timeout = time_limit(machine) * (PROMPT_FACTOR if machine.interactive else 1)
     answer = config.git(*options, "credential", action, stdin=request, timeout=timeout, prompts=machine.interactive)
     return b"" if answer.code else answer.output
 
 
-def _from_netrc(machine: Surroundings, address: Address, redirected: bool) -> Iterator[Login]:
+def _from_netrc(machine: Machine, address: Address, redirected: bool) -> Iterator[Login]:
     for name in (".netrc", "_netrc"):
         entries = []
         with suppress(OSError):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from memsync.checkouts.roots import is_bare, is_checkout
 from memsync.disk import atomic
@@ -42,8 +43,6 @@ class DriveRemote:
     def __init__(self, url: str, crashed: Callable[[], bool]) -> None:
         self._path, self._crashed, self._sharing = url, crashed, PRIVATE
         if url.startswith("file://"):
-            from urllib.parse import unquote
-
             path = unquote(url.removeprefix("file://").removeprefix("localhost"))
             if os.name == "nt":  # A drive's letter, or else a server's name.
                 path = path.lstrip("/") if re.match("/?[A-Za-z]:", path) else f"//{path.lstrip('/')}"
@@ -84,7 +83,7 @@ class DriveRemote:
             raise DamagedError(self._path, "its config file is malformed") from None
         for section, _, key, value in settings:
             if (section, key) == ("core", "sharedrepository"):
-                self._sharing = Sharing.parse(value)
+                self._sharing = Sharing(value)
             elif section == "extensions" and key not in _HARMLESS and _UNDERSTOOD.get(key) != value.lower():
                 cause = f"memsync cannot use a repository with extensions.{key} = {value}"
                 remedy = "Make one with `git init --bare`, with SHA-1 and refs in files; run `memsync remote PATH`."

@@ -1,4 +1,4 @@
-"""Git's settings as plain git sees them in the store. Where git is installed, it is asked."""
+"""Git's settings as plain git sees them, and the environment in which git and ssh are run."""
 
 import io
 import os
@@ -7,10 +7,27 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from memsync import programs
+from memsync.config import Machine
 from memsync.disk import atomic
+from memsync.programs import find_program
 from memsync.store.remote.address import Address
-from memsync.store.remote.environment import find_program, for_git
-from memsync.surroundings import Surroundings
+
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",  # Empty, it also turns off core.askPass and SSH_ASKPASS.
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+# They speak of whichever repository memsync was started from.
+_NOT_PASSED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_PROTOCOL")
+
+
+def for_git(machine: Machine) -> dict[str, str]:
+    """The machine's environment, as git and the programs that git would start should have it."""
+    environ = {name: value for name, value in machine.environ.items() if name not in _NOT_PASSED}
+    return environ | {"HOME": os.fspath(machine.home), **({} if machine.interactive else _NO_PROMPTS)}
+
 
 if TYPE_CHECKING:
     from memsync.programs import Answer
@@ -51,9 +68,9 @@ def is_true(value: str) -> bool:
 class GitConfig:
     """The settings that apply to one remote of a repository. Without `ask_git`, only their files are read."""
 
-    def __init__(self, machine: Surroundings, git_dir: str, url: str = "", *, ask_git: bool = True) -> None:
+    def __init__(self, machine: Machine, git_dir: str, url: str = "", *, ask_git: bool = True) -> None:
         self._machine, self._git_dir, self._url = machine, git_dir, url
-        self._git, self._failure = find_program(machine, "git") if ask_git else None, ""
+        self._git, self._failure = find_program("git", machine.environ) if ask_git else None, ""
         self._matched: dict[str, dict[str, str]] = {}
         # On macOS, `git` may be a stub that only offers to install it.
         answer = self.git("config", "--list", "-z") if self._git else None
@@ -73,8 +90,6 @@ class GitConfig:
 
     def git(self, *arguments: str, stdin: bytes = b"", timeout: float = 30, prompts: bool = False) -> "Answer":
         """Run git as if in the store, with this remote among its remotes, which `includeIf` may ask about."""
-        from memsync import programs
-
         if self._git is None:
             return programs.Answer(programs.NOT_FOUND, b"", "")
         environ = for_git(self._machine)

@@ -15,6 +15,7 @@ import urllib3
 from dulwich.client import AbstractHttpGitClient
 from urllib3 import exceptions
 
+from memsync.config import Machine
 from memsync.errors import describe
 from memsync.store.remote import credentials
 from memsync.store.remote.address import Address, parse_address
@@ -22,7 +23,6 @@ from memsync.store.remote.failures import Fault, dropped, rate_limited, stalled,
 from memsync.store.remote.gitconfig import GitConfig, is_true
 from memsync.store.remote.limits import PIECE, Pace, answer_limit, time_limit
 from memsync.store.remote.pools import PROXY_REMEDY, open_pool, proxy_for
-from memsync.surroundings import Surroundings
 
 _MAX_REDIRECTS = 5
 _IN_MEMORY = 4 << 20
@@ -90,7 +90,7 @@ class _Answer(NamedTuple):
 class HttpClient(AbstractHttpGitClient):
     """`secrets` are the passwords that it has handled."""
 
-    def __init__(self, address: Address, machine: Surroundings, config: GitConfig) -> None:
+    def __init__(self, address: Address, machine: Machine, config: GitConfig) -> None:
         super().__init__(address.url, quiet=True)
         self._address, self._origin, self._machine, self._config = address, address.origin, machine, config
         self.limit = time_limit(machine)

@@ -4,8 +4,8 @@ import math
 import time
 from contextlib import suppress
 
+from memsync.config import Machine
 from memsync.store.remote.failures import stalled
-from memsync.surroundings import Surroundings
 
 PIECE = 1 << 16
 # A person may have to type a passphrase: this many times the limit.
@@ -15,7 +15,7 @@ _TRICKLE_FACTOR = 15
 _BYTES_PER_SECOND = 1000
 
 
-def time_limit(machine: Surroundings) -> float:
+def time_limit(machine: Machine) -> float:
     """For how many seconds a server may be silent."""
     with suppress(ValueError):
         if 0 < (seconds := float(machine.environ.get("MEMSYNC_TIMEOUT", ""))) < math.inf:

@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from itertools import islice
+from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
+from memsync.config import Machine
 from memsync.disk import atomic
-from memsync.disk.cache import Cache
 from memsync.errors import RemoteMovedError
 from memsync.keys.origins import redact, spellings
-from memsync.layout import Layout
 from memsync.retrying import retrying
 from memsync.store.remote.address import Address, parse_address
 from memsync.store.remote.failures import Fault, read_only
@@ -22,7 +22,6 @@ from memsync.store.remote.interface import Tip, default_branch
 from memsync.store.remote.limits import time_limit
 from memsync.store.remote.policy import check_settings
 from memsync.store.remote.ssh import FETCH, PUSH, Ssh, real_host
-from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
@@ -44,7 +43,7 @@ class NetworkRemote:
     """`shown` is the address as the person gave it, and `url` what git's settings make of that."""
 
     def __init__(
-        self, url: str, shown: str, machine: Surroundings, config: GitConfig, may_create: Callable[[], bool]
+        self, url: str, shown: str, machine: Machine, config: GitConfig, may_create: Callable[[], bool]
     ) -> None:
         self._address, self._shown, self._machine, self._config = parse_address(url), shown, machine, config
         self._may_create = may_create
@@ -139,23 +138,8 @@ class NetworkRemote:
     def is_at(self, tip: Tip) -> bool:
         """See `PlainRemote.is_at`."""
         with suppress(RemoteMovedError):
-            return self._retrying(lambda: self._is_at(tip))
+            return not self._retrying(lambda: self._look(tip, tip.head or ""))
         return False
-
-    def _is_at(self, tip: Tip) -> bool:
-        """What dulwich made of ssh's greeting is remembered: importing it meanwhile slows the round by 14 ms."""
-        if self._ssh is None:
-            return not self._look(tip, tip.head or "")
-        self._checked_address()
-        channel, cache = self._ssh.start(FETCH), Cache(Layout(self._machine).cache)
-        meaning, greeting = cache.get("ssh", "greeting") or (None, b"")
-        if meaning == tip and channel.greets_with(greeting):
-            self._ssh.drop(FETCH)
-            return True
-        if is_there := not self._look(tip, tip.head or ""):  # A look leaves the greeting unread.
-            cache.put("ssh", "greeting", (tuple(tip), channel.unread))
-            cache.save()
-        return is_there
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
@@ -187,8 +171,6 @@ class NetworkRemote:
 
     def _fetch(self, commits: "Commits", known: Collection[str], keep: bool) -> Tip:
         server = self._server(FETCH)
-        from tempfile import SpooledTemporaryFile
-
         from memsync.store.remote.incoming import receive
 
         def is_wanted(head: str) -> bool:

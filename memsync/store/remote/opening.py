@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
+from memsync.config import Machine
 from memsync.errors import RemoteMovedError
 from memsync.layout import Layout
 from memsync.store.remote.gitconfig import GitConfig
 from memsync.store.remote.interface import PlainRemote, Remote, Tip, is_path
-from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
@@ -69,7 +69,7 @@ class _Split:
 
 def open_remote(
     url: str,
-    machine: Surroundings,
+    machine: Machine,
     *,
     crashed: bool | Callable[[], bool],
     may_create: Callable[[], bool] = lambda: False,

@@ -8,13 +8,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from memsync import programs
+from memsync.config import Machine
 from memsync.errors import describe
+from memsync.programs import find_program
 from memsync.store.remote.address import Address
-from memsync.store.remote.environment import find_program, for_git
+from memsync.store.remote.channel import SshChannel, diagnose
 from memsync.store.remote.failures import Fault
-from memsync.store.remote.gitconfig import GitConfig
+from memsync.store.remote.gitconfig import GitConfig, for_git
 from memsync.store.remote.limits import time_limit
-from memsync.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from memsync.store.remote.channel import SshChannel
@@ -27,7 +28,7 @@ _NO_SSH = "Install OpenSSH, or correct GIT_SSH_COMMAND or core.sshCommand, then 
 class Ssh:
     """The connections to one repository. One may be started before it is needed."""
 
-    def __init__(self, address: Address, machine: Surroundings, config: GitConfig) -> None:
+    def __init__(self, address: Address, machine: Machine, config: GitConfig) -> None:
         self._address, self._machine, self._config = address, machine, config
         self._limit = time_limit(machine)
         self._variant = (machine.environ.get("GIT_SSH_VARIANT") or config.get("ssh", "variant") or "auto").lower()
@@ -35,7 +36,7 @@ class Ssh:
 
     def _program(self) -> tuple[list[str], str]:
         """The start of the command, and the name of the program that it runs."""
-        machine, environ = self._machine, self._machine.environ
+        environ = self._machine.environ
         if line := environ.get("GIT_SSH_COMMAND") or self._config.get("core", "sshcommand"):
             name, *arguments = map(self._config.expand, shlex.split(line))
             if os.name == "posix":
@@ -44,7 +45,7 @@ class Ssh:
                 return ["/bin/sh", "-c", f'{"exec " * simple}{line} "$@"', "ssh"], name
         else:
             name, arguments = environ.get("GIT_SSH") or "ssh", []
-        program = name if os.path.dirname(name) else find_program(machine, name)
+        program = name if os.path.dirname(name) else find_program(name, environ)
         if not program and name == "ssh" and "SYSTEMROOT" in environ:
             program = os.path.join(environ["SYSTEMROOT"], "System32", "OpenSSH", "ssh.exe")
         if not program:
@@ -107,7 +108,6 @@ class Ssh:
         except (OSError, ValueError) as error:
             cause = describe(error) if isinstance(error, OSError) else "its command is malformed"
             raise Fault("no-ssh", f"ssh cannot be started: {cause}", _NO_SSH) from error
-        from memsync.store.remote.channel import SshChannel, diagnose  # While ssh connects.
 
         def explain(said: str) -> Fault:
             fault = diagnose(said, address, self._limit)
@@ -118,12 +118,12 @@ class Ssh:
         return SshChannel(self._machine, process, explain)
 
 
-def ssh_settings(machine: Surroundings) -> str:
+def ssh_settings(machine: Machine) -> str:
     """The file in which a person gives hosts other names."""
     return os.path.join(machine.home, ".ssh", "config")
 
 
-def real_host(machine: Surroundings, host: str) -> str:
+def real_host(machine: Machine, host: str) -> str:
     """The host that an alias in the person's ssh settings stands for. ssh is asked, and connects to nothing."""
     if host.startswith("-") or not os.path.exists(settings := ssh_settings(machine)):
         return host

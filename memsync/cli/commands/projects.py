@@ -1,15 +1,15 @@
 """`link`, `unlink`, `ignore`, `unignore` and `purge`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import click
 
 import memsync
 from memsync.cli.asking import answer, can_ask, is_yes
-from memsync.cli.environment import acting_on, this_machine
-from memsync.cli.output import DONE, FAILED, finish, say, show_projects, show_round
-from memsync.cli.stores import on_each
-from memsync.device.names import DEFAULT, has_a_choice
+from memsync.cli.environment import machine_for, this_machine, use_store
+from memsync.cli.output import DONE, FAILED, finish, say, show_each, show_projects, show_round
+from memsync.cli.parameters import complete_key
+from memsync.device.names import DEFAULT
 from memsync.wording import plural
 
 DIRECTORY = click.Path(file_okay=False)
@@ -17,7 +17,7 @@ DIRECTORY = click.Path(file_okay=False)
 
 @click.command()
 @click.argument("directory", metavar="DIR", type=DIRECTORY)
-@click.argument("key")
+@click.argument("key", shell_complete=complete_key)
 def link(directory: str, key: str) -> int:
     """Join a directory to the project KEY, uniting their notes.
 
@@ -25,7 +25,7 @@ def link(directory: str, key: str) -> int:
     Example:
       memsync link ~/src/store '~/work/shop'
     """
-    return show_round(memsync.link(this_machine(), directory, key))
+    return show_round(memsync.link(machine_for(directory), directory, key))
 
 
 @click.command()
@@ -39,7 +39,7 @@ def unlink(directory: str) -> int:
     Example:
       memsync unlink ~/src/store
     """
-    return show_round(memsync.unlink(this_machine(), directory))
+    return show_round(memsync.unlink(machine_for(directory), directory))
 
 
 def _rule_options(command: Callable[..., int]) -> Callable[..., int]:
@@ -49,23 +49,16 @@ def _rule_options(command: Callable[..., int]) -> Callable[..., int]:
 
 
 def _change_rule(
-    change: Callable[..., memsync.SyncReport], directory: str | None, origin: str | None, here: bool
+    change: Callable[..., Mapping[str, memsync.SyncReport]], directory: str | None, origin: str | None, here: bool
 ) -> int:
-    from memsync.commands.projects.routing import stores_under
-    from memsync.commands.projects.rules import target_of
-
     if (directory is None) == (origin is None):
         raise click.UsageError("Name either a directory or --origin HOST/PATH.")
 
-    def run() -> int:
-        report = change(this_machine(), directory, origin=origin, here=here)
+    def show(report: memsync.SyncReport) -> int:
         show_projects(report.projects)
         return finish(report)
 
-    machines = stores_under(this_machine(), target_of(this_machine(), directory, origin))
-    if any(machine.store != this_machine().store for machine in machines):
-        return on_each({machine.store or DEFAULT: machine for machine in machines}, run)
-    return run()
+    return show_each(change(this_machine(), directory, origin=origin, here=here), show)
 
 
 @click.command()
@@ -82,7 +75,7 @@ def ignore(directory: str | None, origin: str | None, here: bool) -> int:
       memsync ignore --origin github.com/acme
       memsync ignore --here ~/hobby
     """
-    return _change_rule(memsync.ignore, directory, origin, here)
+    return _change_rule(memsync.ignore_all, directory, origin, here)
 
 
 @click.command()
@@ -94,11 +87,11 @@ def unignore(directory: str | None, origin: str | None, here: bool) -> int:
     Example:
       memsync unignore ~/clients
     """
-    return _change_rule(memsync.unignore, directory, origin, here)
+    return _change_rule(memsync.unignore_all, directory, origin, here)
 
 
 @click.command()
-@click.argument("key")
+@click.argument("key", shell_complete=complete_key)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would be removed, and write nothing.")
 def purge(key: str, yes: bool, dry_run: bool) -> int:
@@ -111,26 +104,24 @@ def purge(key: str, yes: bool, dry_run: bool) -> int:
     Example:
       memsync purge ~/clients/acme --dry-run
     """
-    from memsync.commands.projects.routing import store_to_purge
-
-    machine = store_to_purge(this_machine(), key)
-    store = machine.store or (DEFAULT if has_a_choice(machine) else None)
-    with acting_on(machine):
-        plan, asks = memsync.purge(machine, key, dry_run=True), not (yes or dry_run) and can_ask(machine)
-        _show_purge(plan, store, error=asks)
-        if dry_run:
-            say("Dry run: nothing was written.")
-            return DONE
-        if plan.keys and not (yes or asks):
-            say("memsync: purge cannot be undone, and there is no terminal to ask on. Pass --yes.", "bad", error=True)
-            return FAILED
-        if plan.keys and asks and not is_yes(answer("Remove it for good? [y/N]")):
-            say("Nothing was changed.", error=True)
-            return FAILED
-        report = memsync.purge(machine, key)
-        if report.purged and report.keys:
-            say(f"Purged {', '.join(report.keys)}.", "good")
-        return finish(report)
+    machine = memsync.store_to_purge(this_machine(), key)
+    store = machine.store or (DEFAULT if len(memsync.stores(machine)) > 1 else None)
+    use_store(machine)
+    plan, asks = memsync.purge(machine, key, dry_run=True), not (yes or dry_run) and can_ask(machine)
+    _show_purge(plan, store, error=asks)
+    if dry_run:
+        say("Dry run: nothing was written.")
+        return DONE
+    if plan.keys and not (yes or asks):
+        say("memsync: purge cannot be undone, and there is no terminal to ask on. Pass --yes.", "bad", error=True)
+        return FAILED
+    if plan.keys and asks and not is_yes(answer("Remove it for good? [y/N]")):
+        say("Nothing was changed.", error=True)
+        return FAILED
+    report = memsync.purge(machine, key)
+    if report.purged and report.keys:
+        say(f"Purged {', '.join(report.keys)}.", "good")
+    return finish(report)
 
 
 def _show_purge(plan: "memsync.PurgeReport", store: str | None, *, error: bool) -> None:
@@ -146,10 +137,5 @@ def _show_purge(plan: "memsync.PurgeReport", store: str | None, *, error: bool) 
     ]
     if not plan.kept_in:
         lines.append("It has no checkout on this machine, so only a device that has one keeps the notes.")
-    if plan.outdated:
-        lines.append(f"Upgrade memsync on {' and '.join(plan.outdated)} before it syncs again, or it keeps no notes.")
     for line in lines:
         say(line, error=error)
-
-
-COMMANDS = [link, unlink, ignore, unignore, purge]

@@ -1,8 +1,11 @@
-"""The reports of the commands that are more than a round."""
+"""The reports of the commands that are more than a round. A round is spared the time that defining them takes."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from memsync.reports import Action, Change, Grade, Project, Report
+from memsync.reports import Action, Change, Project, Report
+
+Grade = Literal["ok", "warning", "failed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -19,14 +22,14 @@ class KeptOut:
 class StatusReport(Report):
     """`safe` says whether all memory on this device has reached the remote, but for what was chosen to stay."""
 
-    safe: bool
-    remote: str | None
+    safe: bool = False
+    remote: str | None = None
     device: str
-    last_sync: float | None
-    unsent_commits: int
-    uncommitted: tuple[Change, ...]
-    projects: tuple[Project, ...]
-    overlaps: tuple[str, ...]
+    last_sync: float | None = None
+    unsent_commits: int = 0
+    uncommitted: tuple[Change, ...] = ()
+    projects: tuple[Project, ...] = ()
+    overlaps: tuple[str, ...] = ()
     # The directories that are kept off the store and have memory, which `safe` does not speak for.
     local_only: tuple[str, ...] = ()
     # The folders of memory that memsync does not sync at all. While there is one, nothing is `safe`.
@@ -42,12 +45,12 @@ class StatusReport(Report):
 class InstallReport(Report):
     """The files that now have the hooks and the block, and the schedule. `proved`: its trial round went well."""
 
-    hooks: tuple[str, ...]
-    blocks: tuple[str, ...]
-    scheduler: str | None
-    every: int | None
-    garden: bool
-    proved: bool
+    hooks: tuple[str, ...] = ()
+    blocks: tuple[str, ...] = ()
+    scheduler: str | None = None
+    every: int | None = None
+    garden: bool = False
+    proved: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +58,9 @@ class UninstallReport(Report):
     """What was removed and detached or, in a dry run, would be."""
 
     dry_run: bool
-    removed: tuple[str, ...]
-    projects: tuple[Project, ...]
-    store: str | None
+    removed: tuple[str, ...] = ()
+    projects: tuple[Project, ...] = ()
+    store: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Check:
 class DoctorReport(Report):
     """Every check. The failed ones are also its `problems`, and the warnings its `notices`."""
 
-    checks: tuple[Check, ...]
+    checks: tuple[Check, ...] = ()
 
 
 @dataclass(frozen=True)

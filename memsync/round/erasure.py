@@ -1,4 +1,4 @@
-"""A purge in a round: rewriting history on the device that was asked, and erasing what is left on every device."""
+"""Erasing what a purge leaves outside history, on every device."""
 
 import os
 import re
@@ -6,49 +6,38 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from memsync.brain.names import project_names
 from memsync.claude.paths import sanitize, short_name
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.disk import atomic, state
-from memsync.history.epochs import purged_history
-from memsync.history.outgoing import make_sendable
+from memsync.disk.state import StateFile
+from memsync.pairs.pair import Pairing
 from memsync.projects.adopt import Projects
 from memsync.projects.folders import backup_label, native_folders
 from memsync.projects.places import Place
-from memsync.projects.rules import erasure_file, given_file
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.store.repository import Store
 from memsync.store.trees import META, PROJECTS, Snapshot, holds_notes, setup_of
 
-if TYPE_CHECKING:
-    from memsync.round.exchange import Exchange
-
-_REFUSED = "Let the remote take a forced push, then run `memsync purge` again. The project stays ignored meanwhile."
 # The backups whose files keep the paths that they had in the store.
 _SAVED_BY_PATH = ("before-forget", "undone")
 _UNUSED_NAME = re.compile(r"\.\d+$")
 
 
-def rewrite_history(projects: Projects, exchange: "Exchange") -> None:
-    """Carry out the purges that were asked for here. The remote goes first, and is then merged like any other news."""
-    device, store, given = projects.device, projects.store, given_file(projects.device)
-    book = projects.survey.placer.book
-    rules = [book.rules[id] for id in given.value.purging if id in book.rules]
-    if rules := [rule for rule in rules if not (rule.purged or rule.lifted)]:
-        if not device.config.remote:
-            make_sendable(device, store)
-            exchange.merge_in(purged_history(device, store, rules))
-        elif not (exchange.in_step and exchange.replace_history(purged_history(device, store, rules))):
-            if not any(problem.kind == "refused" for problem in device.findings.problems):
-                cause = "a purge is waiting for the remote"
-                device.findings.problem(Problem("not-purged", device.shown(""), cause, "The next sync finishes it."))
-                return
-            device.findings.problem(Problem("not-purged", device.shown(""), "nothing was purged", _REFUSED))
-    given.update(purging=())
+class Erasure(NamedTuple):
+    """`local/erasure.json`: what a purge has still to remove from this device, outside history."""
+
+    folders: tuple[str, ...] = ()
+    backups: tuple[str, ...] = ()  # Paths below each folder of `backups/`.
+
+
+def erasure_file(device: Device) -> StateFile[Erasure]:
+    """The erasure under way."""
+    return device.state_file("erasure", Erasure)
 
 
 def _folder(projects: Projects, place: Place) -> str | None:
@@ -109,8 +98,19 @@ def _brain_names(device: Device, store: Store, folders: Collection[str]) -> set[
     return earlier | {name for folder, name in present.items() if folder in folders}
 
 
-def erase(projects: Projects) -> None:
-    """Remove what a purge has left outside history. It comes last, since earlier steps make backups and fill caches."""
+class Erasing(Pairing):
+    """The backups, caches and folders that still hold a purged project."""
+
+    def __init__(self, projects: Projects) -> None:
+        self._projects = projects
+
+    def give_out(self) -> None:
+        """Remove what `prepare_erasure` has noted."""
+        if erasure_file(self._projects.device).value.folders:
+            _erase(self._projects)
+
+
+def _erase(projects: Projects) -> None:
     device, store = projects.device, projects.store
     file = erasure_file(device)
     gone = [folder for folder in filter(holds_notes, file.value.folders) if folder not in store.snapshot.folders]
@@ -135,8 +135,7 @@ def erase(projects: Projects) -> None:
     device.disk.do(_erase_backups, device, file.value.backups)
     device.disk.do(_erase_caches, device)
     # They tell of backups and commits that are now gone, and would put the project's name in the log.
-    saved = [label for label in file.value.backups if "/" in label]
-    device.findings.take_back(lambda told: told.kind == "squashed" or any(label in told.cause for label in saved))
+    device.findings.take_back_erased([label for label in file.value.backups if "/" in label])
     file.reset()
 
 

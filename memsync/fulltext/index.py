@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from heapq import nlargest
 from typing import NamedTuple, TypeVar
 
-from memsync.brain.search.text import Query, best_line, distinct_words, entries_in, fold, index_document, note_document
 from memsync.disk.scan import Scan
 from memsync.errors import describe
+from memsync.fulltext.text import Query, best_line, distinct_words, entries_in, fold, index_document, note_document
 from memsync.notes.blob import INDEX_FILES, Blob, is_note
 
 T = TypeVar("T")

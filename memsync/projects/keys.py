@@ -107,7 +107,7 @@ def _say_how_matched(device: Device, meta: Meta, place: Place, key: str) -> None
 
 def unrecorded_keys(device: Device, store: Store, survey: Survey) -> Records:
     """What `meta/` lacks about this device and its projects."""
-    meta, places = store.meta, [(p, key) for p, key in attached(survey.places)]
+    meta, places = store.meta, attached(survey.places)
     places = [(place, key) for place, key in places if not survey.detached or meta.folder(key) not in survey.detached]
     named = {place for place, key in places if _has_something_to_send(device, meta, place, key)}
     if unnamed := [place for place, _ in places if place not in named and place.repository.origins]:

@@ -1,5 +1,6 @@
 """Keeping pairs in step: scan, plan, apply."""
 
+import filecmp
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -135,8 +136,6 @@ class _Step:
 
 def _copy(device: Device, scan: Scan, path: str, target: str) -> str | None:
     """Copy a link, a large file or an oddly named one. Returns why not, for anything else that a scan left unread."""
-    import filecmp
-
     source, reason = scan.locate(path), scan.unread[path]
     if reason not in (SYMLINK, TOO_LARGE) and not (reason == ODD_NAME and os.path.isfile(source)):
         return reason

@@ -4,25 +4,24 @@ import os
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from memsync.brain import claiming
+from memsync.brain.claim import claim, follow_setting, upgrade
 from memsync.brain.mirror import Mirror, committed_side
 from memsync.brain.place import Brain
-from memsync.brain.ways import follow_setting
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.errors import BrainError
 from memsync.notes.blob import Files
 from memsync.pairs.base import BaseFile
-from memsync.pairs.keeping import give_out, take_in
-from memsync.pairs.pair import Pair
+from memsync.pairs.pair import Pair, Pairing
 from memsync.pairs.plan import with_held_put_back
+from memsync.pairs.sync import give_out, take_in
 from memsync.reports import Problem
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, PROJECTS, join
 from memsync.wording import plural
 
 
-class BrainPairing:
+class BrainPairing(Pairing):
     """The Brain that the settings name."""
 
     def __init__(self, device: Device, store: Store, *, allow_deletes: bool = False) -> None:
@@ -65,11 +64,11 @@ class BrainPairing:
         brain, sync = self._brain, self._device.sync.value
         brain.check()
         if brain.is_claimed:
-            claiming.upgrade(brain)
+            upgrade(brain)
         elif self._device.config.remote and sync.recovered and not sync.tip:
             return False
         else:
-            claiming.claim(brain, self._store)
+            claim(brain, self._store)
         follow_setting(brain, self._store)
         return True
 

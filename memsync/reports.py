@@ -1,20 +1,9 @@
-"""What the library returns. The `--json` output is these, field for field."""
+"""What every command returns, and a round's report. The `--json` output is these, field for field."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from memsync.reports.commands import Check as Check
-    from memsync.reports.commands import DoctorReport as DoctorReport
-    from memsync.reports.commands import FileDiff as FileDiff
-    from memsync.reports.commands import InstallReport as InstallReport
-    from memsync.reports.commands import KeptOut as KeptOut
-    from memsync.reports.commands import LogEntry as LogEntry
-    from memsync.reports.commands import StatusReport as StatusReport
-    from memsync.reports.commands import UninstallReport as UninstallReport
+from typing import Literal
 
 Action = Literal["added", "changed", "deleted"]
-Grade = Literal["ok", "warning", "failed", "unknown"]
 ProjectState = Literal["adopted", "attached", "blocked", "orphan", "detached", "ignored", "elsewhere"]
 
 
@@ -27,7 +16,7 @@ class Problem:
     cause: str
     remedy: str = ""
     # What it stopped as a whole, if it did.
-    stops: Literal["", "remote", "brain"] = field(default="", compare=False)
+    stops: Literal["", "remote", "brain", "store"] = field(default="", compare=False)
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.cause}. {self.remedy}".rstrip()
@@ -76,14 +65,3 @@ class SyncReport(Report):
     received: tuple[Change, ...] = ()
     sent: bool = False
     overlaps: tuple[str, ...] = ()
-
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        """Each dataclass takes a millisecond to make, so a round does without those of the other commands."""
-        if not name[:1].isupper():
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        import memsync.reports.commands as commands
-
-        return getattr(commands, name)

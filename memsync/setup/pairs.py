@@ -1,52 +1,46 @@
-"""The set-up in a round. A part that has not changed costs one scan, and loads none of the rest of this package."""
+"""The set-up in a round. A part that has not changed costs one scan."""
 
 import os
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from memsync.device.device import Device
 from memsync.pairs.base import BaseFile
+from memsync.pairs.pair import Pairing
 from memsync.projects.places import attached
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
-from memsync.setup.sources import Source, config_dir, has_own_files, sources
-from memsync.setup.state import setup_state
+from memsync.setup.carrying import Carrying
+from memsync.setup.sources import Source, config_dir, has_own_files, setup_state, sources
 from memsync.store.repository import Store
 from memsync.wording import plural, some
-
-if TYPE_CHECKING:
-    from memsync.setup.carrying import Carrying
 
 _JUDGED_AGAIN = 3600  # Seconds. Whether a unit waits can depend on files other than its own.
 
 
-class SetupPairing:
+class SetupPairing(Pairing):
     """The kinds that the settings name. Whatever goes wrong with one part holds back only that part."""
 
     def __init__(self, device: Device, store: Store, survey: Survey, *, allow_deletes: bool = False) -> None:
         self._device, self._store, self._survey, self._allow_deletes = device, store, survey, allow_deletes
 
-    @cached_property
+    @property
     def _sources(self) -> list[Source]:
         return sources(self._device, self._store, self._survey)
 
-    @cached_property
-    def _carrying(self) -> "Carrying":
-        from memsync.setup.carrying import Carrying
-
+    @property
+    def _carrying(self) -> Carrying:
         return Carrying(self._device, self._store, self._survey)
 
     def take_in(self) -> None:
         """Merge what was edited here into the store's folders, where the commit's guards see it."""
-        cache = self._device.cache
+        cache, carrying = self._device.cache, self._carrying
         self._forget_lost_projects()
         for place, _ in attached(self._survey.places):
             place.has_setup = place.exists and has_own_files(self._device, place.directory)
         for source in self._sources:
-            key, scan = _key("in", source), source.scan()
+            key, scan = _key("in", source), source.scan(self._device)
             outside = "missing" if scan.missing else scan.stamp
             if not outside or cache.get("setup", key) != (outside, *self._inside_stamp(source)):
-                is_whole = self._carrying.take_in(source, allow_deletes=self._allow_deletes)
+                is_whole = carrying.take_in(source, allow_deletes=self._allow_deletes)
                 cache.put("setup", key, (outside, *self._inside_stamp(source)) if outside and is_whole else None)
 
     def _inside_stamp(self, source: Source) -> tuple[object, bool]:
@@ -63,7 +57,7 @@ class SetupPairing:
 
     def give_out(self) -> None:
         """Apply what has arrived and may apply, and say what waits."""
-        device, waiting = self._device, []
+        device, carrying, waiting = self._device, self._carrying, []
         approved = dict(setup_state(device).value.approved)
         for source in self._sources:
             taken, tree = device.cache.get("setup", _key("in", source)), self._store.snapshot.folders.get(source.folder)
@@ -71,7 +65,7 @@ class SetupPairing:
             if taken and last and last[0] == version and (not last[1] or last[2] == device.now() // _JUDGED_AGAIN):
                 waiting += last[1]
                 continue
-            units, is_whole = self._carrying.give_out(source)
+            units, is_whole = carrying.give_out(source)
             result = (version, units, device.now() // _JUDGED_AGAIN if units else None)
             device.cache.put("setup", _key("out", source), result if is_whole else None)
             waiting += units

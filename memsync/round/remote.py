@@ -29,7 +29,7 @@ class GuardedRemote:
             self._encrypt()
 
     def _encrypt(self) -> None:
-        from memsync.round.encryption import open_encrypted
+        from memsync.round.encryption import open_encrypted  # A plain remote does without all that.
 
         self._remote, self._is_plain = open_encrypted(self._device, self._store, self._remote), False
 

@@ -1,0 +1,28 @@
+"""What a command asks of a round."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+
+class Options(NamedTuple):
+    """How much of a round to do."""
+
+    fetch: bool = True
+    send: bool = True
+    dry_run: bool = False
+    wait: float = 10.0  # For the lock, in seconds.
+    # What the person has said may pass the guards. `secrets` are paths in the store.
+    allow_deletes: bool = False
+    secrets: Collection[str] = ()
+    take_over: bool = False
+    # Directories to adopt though they have no memory yet.
+    wanted: Collection[str] = ()
+    # The project of a conversation that has begun without a pointer, and so is using its native folder.
+    starting: str | None = None
+    # Whether the report lists every project, or only those that were just adopted or detached.
+    every_project: bool = False
+    # Whether the person is running `migrate`, and whether a conversation is waiting to start.
+    migrating: bool = False
+    hurried: bool = False
+    # Whether to ask if the remote is public, even with nothing to send.
+    checks_remote: bool = False
