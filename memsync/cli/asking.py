@@ -64,8 +64,9 @@ def agreed_to_send(
 
 
 def _say_what_history_has(machine: memsync.Machine, *, error: bool) -> bool:
-    if not memsync.get_remote(machine):
+    if not (old := memsync.get_remote(machine)):
         return False
+    say(f"This store moves from {old}, and all its history goes along.", "warning", error=error)
     keys = sorted({kept.sent_as for kept in memsync.status(machine).kept_out if kept.sent_as})
     if keys:
         say(f"History goes too, with whatever the old remote was sent of {', '.join(keys)}.", "warning", error=error)

@@ -20,6 +20,7 @@ from memsync.device.settings import load_config
 from memsync.device.state import DeviceId
 from memsync.disk import state
 from memsync.errors import MemsyncError, OtherStoreError
+from memsync.keys.origins import redact
 from memsync.layout import Layout
 from memsync.projects.briefing import NO_REMOTE
 from memsync.projects.rules import given_file
@@ -62,6 +63,13 @@ def migrate(
         raise MemsyncError("usage", "--origin", "only a named store takes projects by their origin", remedy)
     if remote is None:
         remote = remote_from_environment(machine, ephemeral=ephemeral)
+    if remote is not None:
+        device = Device(machine, dry_run=True)
+        is_moving = device.config.remote not in ("", checked_address(device, remote))
+        if is_moving and tops and not is_named_store:
+            cause = "--only would not keep this store's history, with all its projects, from going to a new remote"
+            remedy = "For a second remote, add `--store NAME`. To move this store, run `memsync remote URL`."
+            raise MemsyncError("usage", f"remote {redact(os.fspath(remote))}", cause, remedy)
     if ephemeral:
         refuse_the_hosts_folder(machine)
 

@@ -9,7 +9,7 @@ from memsync.commands.names import called, ever_committed, from_brain, only_one,
 from memsync.config import StrPath
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
-from memsync.keys.matching import own_key
+from memsync.keys.matching import own_key, projects_by_origin
 from memsync.keys.names import fold
 from memsync.layout import is_within
 from memsync.projects.places import Placer
@@ -79,6 +79,9 @@ def project_key(device: Device, store: Store, text: str) -> str:
     key = place.key or own_key(place.natural, store.meta)
     if fold(key) in store.meta.keys:
         return store.meta.spelling(key)
+    by_origin = projects_by_origin(store.meta)
+    if len(same := {key for origin in place.natural.origins for key in by_origin.get(origin, ())}) == 1:
+        return store.meta.spelling(min(same))
     if store.meta.is_another_repository(place.natural.key, place.repository):
         cause = "the store has nothing of the project that is there. Its path is another repository's on another device"
         raise MemsyncError("usage", place.id, cause, "If you mean that one, run the command on that device.")

@@ -6,9 +6,10 @@ from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
+from memsync.device.stores import other_configs
 from memsync.errors import MemsyncError
 from memsync.history.tips import last_tip
-from memsync.keys.origins import redact
+from memsync.keys.origins import normalize_origin, redact, usual
 from memsync.layout import Layout
 from memsync.round.report import drop_remote_problems
 from memsync.store.remote.interface import absolute_url
@@ -51,4 +52,13 @@ def checked_address(device: Device, url: StrPath) -> str:
     if absolute_url(address) != address and not os.path.isabs(address) and not os.path.exists(address):
         remedy = "Give an address such as git@example.com:me/memory.git, or the full path of a bare repository."
         raise MemsyncError("usage", f"remote {redact(address)}", "it is neither an address nor a directory", remedy)
-    return absolute_url(address)
+    address = absolute_url(address)
+    for name, config in other_configs(device.layout).items() if address != device.config.remote else ():
+        if config.remote and _repository(config.remote) == _repository(address):
+            remedy = f"Nothing was sent. Each store needs a repository of its own. For that one, add `--store {name}`."
+            raise MemsyncError("usage", f"remote {redact(address)}", f"it is the remote of the {name} store", remedy)
+    return address
+
+
+def _repository(address: str) -> set[str]:
+    return usual([normalize_origin(address) or os.path.normpath(address)])

@@ -22,12 +22,13 @@ def root_of(home: StrPath, name: str) -> str:
 
 
 def names_in_home(home: StrPath) -> list[str]:
-    """The stores that have settings, with the default one first."""
+    """The stores that have settings or have run, with the default one first."""
     entries: list[str] = []
     with suppress(OSError):
         entries = [entry[len(_FOLDER) + 1 :] for entry in os.listdir(home) if entry.startswith(f"{_FOLDER}-")]
     named = sorted(name for name in entries if is_plain_word(name) and name != DEFAULT)
-    found = [name for name in (DEFAULT, *named) if os.path.exists(os.path.join(root_of(home, name), "config.toml"))]
+    marks = ("config.toml", os.path.join("local", "state.json"))
+    found = [n for n in (DEFAULT, *named) if any(os.path.exists(os.path.join(root_of(home, n), m)) for m in marks)]
     # One that is a link to another is that other.
     first = {os.path.realpath(root_of(home, name)): name for name in reversed(found)}
     return [name for name in found if name in first.values()]

@@ -64,6 +64,7 @@ class Remembered(NamedTuple):
     in_another_store: bool = False  # Where its pointer last led.
     released: bool = False  # `unignore` has let it sync, whatever is unknown or only likely.
     was_told: bool = False  # The person has been told that it stays here because something is unknown.
+    strays: tuple[str, ...] = ()  # The notes that have been moved from `borrowed`.
     borrowed: str | None = None  # Another project's folder, in which its conversations may still write.
 
 

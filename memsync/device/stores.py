@@ -7,6 +7,8 @@ from dataclasses import replace
 from memsync.config import Config, Machine
 from memsync.device.names import DEFAULT, has_a_choice, is_plain_word, name_of, names_in_home, root_of
 from memsync.device.settings import load_config
+from memsync.device.state import LocalState
+from memsync.disk import state
 from memsync.errors import MemsyncError
 from memsync.layout import Layout
 
@@ -43,12 +45,13 @@ def stores(machine: Machine) -> dict[str, Machine]:
 
 
 def running_stores(machine: Machine, *, uninstalled: bool = True) -> dict[str, Machine]:
-    """The stores on which `migrate` has run. One whose settings cannot be read counts, so that it says so."""
+    """The stores on which `migrate` has run. One whose settings are damaged or lost counts, so that it says so."""
     found = {}
     for name, each in stores(machine).items():
         with suppress(MemsyncError):
             config = load_config(Layout(each))
-            if not config.migrated or (config.uninstalled and not uninstalled):
+            has_run = state.load(os.path.join(Layout(each).local, "state.json"), LocalState).has_met_remote
+            if not (config.migrated or has_run) or (config.uninstalled and not uninstalled):
                 continue
         found[name] = each
     return found

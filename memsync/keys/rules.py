@@ -118,7 +118,7 @@ class Evidence(Enum):
     """How surely a name is a project's. Any of them keeps it out of a store; it takes more to bring it into one."""
 
     OWN = "own"  # Its path, key or origin.
-    REMOTE = "remote"  # Another of its remotes.
+    REMOTE = "remote"  # Another of its remotes, or a path to it through a link.
     LIKELY = "likely"  # Its first commit, or an origin that it once had or has on another device.
 
 

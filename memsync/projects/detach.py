@@ -4,10 +4,10 @@ import os
 
 from memsync.device.device import Device
 from memsync.history.checkout import disk_base
-from memsync.notes.blob import Files, is_note, overlay
-from memsync.notes.folder import common_parts, merge_folder
+from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files, is_note, overlay
+from memsync.notes.folder import common_parts
 from memsync.notes.header import field
-from memsync.notes.index import reconcile_index, with_entries_of
+from memsync.notes.index import reconcile_index
 from memsync.pairs.base import BaseFile
 from memsync.pairs.pair import Pair
 from memsync.pairs.plan import Base
@@ -17,6 +17,8 @@ from memsync.projects.places import Place
 from memsync.projects.pointers import holding_back_only
 from memsync.projects.survey import Survey
 from memsync.store.repository import Store
+
+_ANY_NOTE = Blob.of(b"A note.\n")
 
 
 def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
@@ -66,21 +68,36 @@ def send_strays_home(device: Device, store: Store, survey: Survey) -> None:
             }
             transcripts = survey.natives.transcripts_of(place.directory) if any(writers.values()) else ()
             own = {os.path.basename(transcript.path).removesuffix(".jsonl") for transcript in transcripts}
-            if strays := {path: there[path] for path, writer in writers.items() if writer in own}:
-                _move_to_native(device, survey, place, folder, there, strays)
+            strays = {path: there[path] for path, writer in writers.items() if writer in own}
+            place.remember(strays=tuple(sorted({*place.remembered.strays, *strays})))
+            # A note's index line may be written a round later than the note.
+            moved = {path: strays.get(path, _ANY_NOTE) for path in place.remembered.strays if path not in committed}
+            if moved and there != committed and (strays or moved.keys().isdisjoint(there)):
+                _move_to_native(device, survey, place, folder, {**moved, **there}, strays, moved)
 
 
-def _move_to_native(device: Device, survey: Survey, place: Place, folder: str, there: Files, strays: Files) -> None:
+def _move_to_native(
+    device: Device, survey: Survey, place: Place, folder: str, there: Files, strays: Files, moved: Files
+) -> None:
+    """Move the `strays` out of a folder of the store, and the index lines of all that have been `moved`."""
+    left = overlay(there, dict.fromkeys(moved))
+    left = overlay(left, {name: reconcile_index(left, [there]).get(name) for name in INDEX_FILES if name in there})
+    kept = set(_index_lines(left))
+    if not (lines := [line + b"\n" for line in _index_lines(there) if line not in kept]) and not strays:
+        return
     native = native_folders(device.claude_dirs, place)[0]
-    before = device.disk.scan(native).files
-    after = with_entries_of(merge_folder({}, before, strays).files, there, strays.keys() - before.keys())
-    behind = device.disk.reconcile(native, before, after).behind
+    arriving = {**strays, INDEX: Blob.of(b"".join(lines))} if lines else strays
+    behind = device.disk.reconcile(native, {}, arriving).behind
     report(device, native, behind, "not copied from the store")
     if not behind:
-        device.change(folder, there, reconcile_index(overlay(there, dict.fromkeys(strays)), [there]))
+        device.change(folder, overlay(there, dict.fromkeys(moved.keys() - strays.keys())), left)
     if not (place.excluded or place.unread_native or native in place.natives):
         place.natives.append(native)
         survey.owners.setdefault(native, []).append(place)
+
+
+def _index_lines(files: Files) -> list[bytes]:
+    return [line for name in INDEX_FILES if name in files for line in files[name].data.splitlines()]
 
 
 def _own_pairs(device: Device, place: Place, folder: str) -> list[Pair]:

@@ -28,7 +28,7 @@ def record_new_rules(device: Device, store: Store, survey: Survey) -> bool:
         return False
     for id, digests in _found_in_the_store(store, survey).items():
         rules[id] = rules[id]._replace(implied=rules[id].implied | digests)
-    for place in survey.places:
+    for place in (*survey.places, *survey.unused_checkouts()):
         for grown in _found_here(survey, place, store.meta):
             if grown.id in rules:
                 rules[grown.id] = rules[grown.id]._replace(implied=rules[grown.id].implied | grown.implied)

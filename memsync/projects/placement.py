@@ -11,6 +11,7 @@ A project is sent to a store unless one of these keeps it out. `_exclusions` giv
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from itertools import chain
 from typing import NamedTuple
 
 from memsync.device.names import DEFAULT
@@ -102,7 +103,7 @@ class Placement(NamedTuple):
 
 def placement(seen: Sighting, kept: Remembered, scope: Scope, meta: Meta, policy: Policy) -> Placement:
     """Which project a directory is, and whether this store may have its notes."""
-    kept, copied_from = _identified(seen, kept, meta, policy)
+    kept, copied_from = _identified(seen, kept, scope, meta, policy)
     seen = seen._replace(points_at=None) if copied_from else seen
     matches = _matches(seen, kept, scope, meta) if scope else []
     claims = [match for match in matches if _takes(match, kept, scope, policy)]
@@ -119,7 +120,9 @@ def natural(seen: Sighting) -> Checkout:
     return Checkout(natural_key(seen.path, repository.origin and repository_name(repository.origin)), repository)
 
 
-def _identified(seen: Sighting, kept: Remembered, meta: Meta, policy: Policy) -> tuple[Remembered, str | None]:
+def _identified(
+    seen: Sighting, kept: Remembered, scope: Scope, meta: Meta, policy: Policy
+) -> tuple[Remembered, str | None]:
     """What is remembered, once a new pointer or another repository at the path has overruled it.
 
     With it comes the key that the pointer leads to, if the pointer is not to be believed.
@@ -131,9 +134,11 @@ def _identified(seen: Sighting, kept: Remembered, meta: Meta, policy: Policy) ->
         own = filter(None, (kept.key, None if folder == kept.borrowed else natural(seen).key))
         matching = next((key for key in own if folder in (meta.folder(key), folder_of(key))), None)
         key = matching or meta.key_of(folder)
-        if key and not matching and (folder == kept.borrowed or _is_copied_pointer(seen, kept, key, meta)):
+        if key and not matching and (folder == kept.borrowed or _is_copied_pointer(seen, kept, key, scope, meta)):
             return (kept, None) if policy.is_guest else (kept._replace(borrowed=folder), key)  # A host judges its own.
         return kept._replace(key=key and meta.spelling(key), pointed=key and folder), None
+    if not folder and _was_replaced(seen, kept):
+        return kept._replace(key=None, pointed=None), None
     if not (kept.key and meta.is_another_repository(kept.key, repository)):
         return kept, None
     if not folder:
@@ -146,14 +151,23 @@ def _identified(seen: Sighting, kept: Remembered, meta: Meta, policy: Policy) ->
     return kept._replace(key=None, pointed=None, borrowed=folder), kept.key
 
 
-def _is_copied_pointer(seen: Sighting, kept: Remembered, key: str, meta: Meta) -> bool:
+def _was_replaced(seen: Sighting, kept: Remembered) -> bool:
+    """Whether a directory has lost both its pointer and all that told its repository from others."""
+    last, now = kept.repository, seen.repository
+    if not (kept.pointed and last and now and any(last)) or seen.pointer.broken or seen.root_is_pending:
+        return False
+    return set(chain(*last)).isdisjoint(chain(*now))
+
+
+def _is_copied_pointer(seen: Sighting, kept: Remembered, key: str, scope: Scope, meta: Meta) -> bool:
     """Whether a pointer that memsync did not write came from another project, and not with this one's own move."""
     repository, origins = seen.repository or Repository(), meta.origins(key)
     if usual(repository.origins) & usual(origins):
         return False
     if meta.is_another_repository(key, repository):
         return True
-    return seen.pointer_has_stayed and bool(repository.origins or origins or kept.key or seen.has_native)
+    own, its = ({match.rule.id for match in scope.covering(DIRECTORY, [path])} for path in (seen.path, key))
+    return seen.pointer_has_stayed and bool(repository.origins or origins or kept.key or seen.has_native or own != its)
 
 
 def _matches(seen: Sighting, kept: Remembered, scope: Scope, meta: Meta) -> list[Match]:
@@ -162,6 +176,7 @@ def _matches(seen: Sighting, kept: Remembered, scope: Scope, meta: Meta) -> list
     present = seen.repository or (Repository() if kept.kept_out else last)
     folders = list(filter(None, (folder_of(key or seen.path), seen.points_at)))
     found = scope.covering(DIRECTORY, filter(None, (seen.path, key))) + scope.covering(PROJECT, folders)
+    found += scope.covering(DIRECTORY, seen.other_paths, Evidence.REMOTE)
     found += scope.covering(ORIGIN, present.origins) + scope.covering(ORIGIN, present.remotes, Evidence.REMOTE)
     if not kept.released:
         past = meta.repository(key) if key else Repository()
@@ -206,6 +221,9 @@ def _exclusions(
 def excluding_rules(matches: Sequence[Match], claims: Sequence[Match], scope: Scope) -> Iterator[Exclusion]:
     """The matches that keep a project out, the most exact first."""
     claim = min(map(_exactness, claims), default=None)
+    # A store that ignores a project has given up its claim to it, in its own rules and in our copies of them.
+    ignoring = {scope.sources[match.rule].store for match in matches if match.rule.effect == IGNORE} - {None}
+    waived = {m.rule.id for m in matches if scope.sources[m.rule].store in ignoring and not scope.is_limited}
     # What a store on this machine says of itself is more to the point than a copy of its rule.
     for match in sorted(matches, key=lambda match: (_exactness(match), match.rule.effect == ELSEWHERE)):
         rule, source = match.rule, scope.sources[match.rule]
@@ -217,7 +235,7 @@ def excluding_rules(matches: Sequence[Match], claims: Sequence[Match], scope: Sc
                 yield Exclusion(Why.IGNORED, match=match, store=source.store)
         elif not scope.is_ours(rule) and _gives_way(claim, match, scope):
             # `~/code` may be all work on one laptop and not on another.
-            binds = source.is_own or rule.kind == ORIGIN or match.kind == MOVED
+            binds = (source.is_own or rule.kind == ORIGIN or match.kind == MOVED) and rule.id not in waived
             yield Exclusion(Why.ELSEWHERE, binds, match, source.store)
 
 

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from memsync.claude.paths import native_folder
@@ -15,6 +16,7 @@ from memsync.keys.matching import Checkout
 from memsync.keys.meta import Meta
 from memsync.keys.origins import Repository
 from memsync.keys.rules import DIRECTORY
+from memsync.layout import is_within
 from memsync.projects.placement import Exclusion, Placement, Why, excluding_rules, natural, placement
 from memsync.projects.rules import Rulebook, read_scope
 from memsync.projects.sighting import Sighting, look_at
@@ -123,6 +125,13 @@ class Placer:
         for id, kept in self.records.items():
             self._pointed[kept.pointed].append(id)
 
+    @cached_property
+    def _links(self) -> list[tuple[str, str]]:
+        """Each link in the home with its real path. A rule for `~/clients` holds where that leads to another disk."""
+        with suppress(OSError), os.scandir(self._device.layout.home) as entries:
+            return [(entry.path, os.path.realpath(entry)) for entry in entries if self.scope and entry.is_symlink()]
+        return []
+
     def decide(self, seen: Sighting, kept: Remembered) -> Placement:
         """`placement`, by this device's rules."""
         return placement(seen, kept, self.scope, self.meta, self.policy)
@@ -131,6 +140,8 @@ class Placer:
         """The place of a project's directory."""
         device, seen = self._device, look_at(self._device, directory, hurried=self._hurried)
         kept = self.records.get(seen.path, Remembered())
+        if linked := [f"{link}{directory[len(real) :]}" for link, real in self._links if is_within(directory, real)]:
+            seen = seen._replace(other_paths=tuple(map(device.layout.shorten, linked)))
         others = [id for id in self._pointed.get(seen.points_at, ()) if id != seen.path] if seen.points_at else []
         if others:
             present = [self.records[id] for id in others if os.path.isdir(device.layout.expand(id))]

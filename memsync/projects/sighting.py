@@ -49,6 +49,7 @@ class Sighting(NamedTuple):
     pointer: Pointer = Pointer("")
     points_at: str | None = None  # The folder of this store that its pointer names.
     in_another_store: bool = False  # Its pointer names a folder of another memsync on this machine.
+    other_paths: tuple[str, ...] = ()  # Those through a link in the home, shortened.
     native_name: str = ""  # All that is left of a project whose directory is not known.
     has_native: bool = False
     # Of the other directories that memsync pointed at that folder: whether all are still there, and those that are.
@@ -148,7 +149,9 @@ def _spellings(device: Device, config: GitConfig, url: str) -> tuple[str, ...]:
     rewritten = config.rewrite(url, "insteadof") or url
     found = list(filter(None, map(normalize_origin, (rewritten, url))))
     if found and (address := parse_address(rewritten)) and address.scheme == "ssh":
-        found.insert(0, f"{real_host(device.machine, address.host).lower()}/{found[0].partition('/')[2]}")
+        if (host := real_host(device.machine, address.host)) is None:
+            raise ValueError("ssh cannot read its settings")
+        found.insert(0, f"{host.lower()}/{found[0].partition('/')[2]}")
     return tuple(dict.fromkeys(found))
 
 

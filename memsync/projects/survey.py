@@ -11,6 +11,7 @@ from memsync.claude import paths
 from memsync.claude.settings import local_settings
 from memsync.device.device import Device
 from memsync.device.state import Places
+from memsync.disk import atomic
 from memsync.keys.meta import Meta
 from memsync.keys.rules import Evidence
 from memsync.projects.natives import Natives
@@ -223,6 +224,21 @@ class Survey:
                 if self.natives.project_of(directory) == directory and _identity(directory) not in seen:
                     seen.add(_identity(directory))
                     self.place(directory)
+
+    def unused_checkouts(self) -> list[Place]:
+        """The checkouts in the directories that were ignored here, in which Claude Code has not run.
+
+        It looks again when one of those directories changes, and for deeper ones once an hour.
+        """
+        device, tops = self._device, ignored_directories(self._device, self.placer.book)
+        if not tops or self._manner["hurried"]:
+            return []
+        device.disk.files.update(tops)
+        version = ([(top, atomic.names_in(top)) for top in tops if os.access(top, os.R_OK)], device.now() // 3600)
+        found = device.cache.memo(
+            "claude", "unused", version, lambda: list(filter(is_checkout, directories_below(tops)))
+        )
+        return [self.placer.place(directory) for directory in found if directory not in self._places]
 
     def _find_moved(self) -> None:
         """When a project's directory goes, look once for it below the ignored directories."""

@@ -213,5 +213,4 @@ def hear_the_old_remote(projects: Projects) -> None:
         finally:
             device.config = config
     device.findings.take_back_problems(lambda problem: problem.stops == "remote" and problem not in problems)
-    projects.adopt()
     device.state.update(old_remote="")

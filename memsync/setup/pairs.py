@@ -9,7 +9,7 @@ from memsync.projects.places import attached
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.setup.carrying import Carrying
-from memsync.setup.sources import Source, config_dir, has_own_files, setup_state, sources
+from memsync.setup.sources import Source, config_dir, has_own_files, setup_state, sources, yield_to_owner
 from memsync.store.repository import Store
 from memsync.wording import plural, some
 
@@ -33,6 +33,7 @@ class SetupPairing(Pairing):
     def take_in(self) -> None:
         """Merge what was edited here into the store's folders, where the commit's guards see it."""
         cache, carrying = self._device.cache, self._carrying
+        yield_to_owner(self._device)
         self._forget_lost_projects()
         for place, _ in attached(self._survey.places):
             place.has_setup = place.exists and has_own_files(self._device, place.directory)

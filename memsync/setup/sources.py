@@ -77,6 +77,12 @@ def setup_owner(device: Device, claude_dir: str) -> str | None:
     return None if covers(layout, device.config, claude_dir) else next(iter(covering_stores(layout, claude_dir)), None)
 
 
+def yield_to_owner(device: Device) -> None:
+    """Stop carrying a config directory that has become another store's, for good: that store may be deleted."""
+    if device.config.carry and setup_owner(device, config_dir(device)):
+        device.configure(carry_only_projects=True)
+
+
 def sources(device: Device, store: Store, survey: Survey) -> list[Source]:
     """Each part of the kinds that this device carries."""
     kinds, top = device.config.carry, config_dir(device)

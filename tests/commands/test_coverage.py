@@ -102,4 +102,4 @@ def test_doctor_says_when_npm_would_ship_the_pointer(laptop, package, rules, shi
 @pytest.mark.parametrize("command", [["remote"], ["migrate", "--remote"]])
 def test_a_new_remote_is_told_to_get_an_ignored_projects_history(lab, laptop, command):
     memsync.ignore(laptop.machine, laptop.home / "code/app")
-    assert "~/code/app" in laptop.run(*command, init_repository(lab.root / "second.git", bare=True)).splitlines()[0]
+    assert "~/code/app" in laptop.run(*command, init_repository(lab.root / "second.git", bare=True)).splitlines()[1]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -291,3 +292,94 @@ def test_claude_must_ask_to_write_a_global_note_in_an_ignored_project(lab):
     for project in projects:
         converse(lab.a, project.path, {str(lab.a.store / f"global/{project.path.name}.md"): note("n")})
     assert [path.name for path in (lab.a.store / "global").iterdir()] == ["app.md"]
+
+
+@pytest.mark.parametrize("checkout", [False, True])
+@pytest.mark.parametrize("recent", [False, True])
+def test_a_new_project_at_a_deleted_work_checkouts_path_shares_nothing_with_it(lab, work, checkout, recent):
+    old = lab.a.project("code/tmp", NDA, ACME)
+    if recent:
+        old.transcript(age=5)
+    memsync.migrate(at_work(lab.a), remote=work, origins=["example.com/acme"])
+    lab.join(lab.a)
+    shutil.rmtree(old.path)
+    memsync.sync_all(everywhere := replace(lab.a.machine, memsync_home=None))
+    lab.a.project("code/tmp", {"b.md": "<mine>\n"}, checkout=checkout)
+    for _ in range(2):
+        memsync.sync_all(everywhere)
+    assert "<nda>" not in lab.published() and "<mine>" not in objects_text(work)
+
+
+def test_no_store_takes_anothers_address_or_moves_for_a_missing_name(lab, work):
+    job = lab.a.project("job/billing", NDA)
+    lab.join(lab.a)
+    with pytest.raises(memsync.MemsyncError, match="add `--store NAME`"):
+        lab.a.migrate(remote=work, only=[job.path])
+    memsync.migrate(at_work(lab.a), remote=work, only=[job.path])
+    with pytest.raises(memsync.MemsyncError, match="remote of the work store"):
+        memsync.set_remote(lab.a.machine, work)
+    with pytest.raises(memsync.MemsyncError, match="remote of the work store"):
+        memsync.migrate(memsync.named_store(lab.a.machine, "wrok"), remote=work)
+    assert list(memsync.stores(lab.a.machine)) == ["default", "work"]
+
+
+def test_a_pointer_copied_across_a_rule_is_not_believed_nor_is_a_late_index_line_sent(lab):
+    ours, _ = lab.pair({"n.md": note("n")})
+    memsync.ignore(lab.a.machine, lab.a.home / "clients")
+    client = lab.a.project("clients/acme")
+    shutil.copytree(ours.settings.parent, client.settings.parent)
+    stamp = f"  originSessionId: {client.transcript(age=0).stem}\n  modified:"
+    ours.write("deal.md", note("deal", "<nda>\n").replace("  modified:", stamp))
+    lab.a.sync()
+    ours.append("MEMORY.md", "- [The <nda> deal](deal.md)\n")
+    lab.a.sync()
+    assert "<nda>" not in lab.published() and client.notes() == {"deal.md"} and "<nda>" in client.read("MEMORY.md")
+
+
+@posix_only
+@pytest.mark.parametrize("linked", ["a", "b"])
+def test_an_ignored_directory_may_be_a_link_on_one_laptop(lab, linked):
+    (real := getattr(lab, linked).home / "Drive/clients").mkdir(parents=True)
+    (getattr(lab, linked).home / "clients").symlink_to(real)
+    memsync.ignore(lab.a.machine, lab.a.home / "clients")
+    lab.b.project("Drive/clients/x" if linked == "b" else "clients/x", NDA)
+    lab.join()
+    assert "<nda>" not in lab.published()
+
+
+def test_a_checkout_cloned_into_an_ignored_directory_covers_its_other_clones(lab):
+    (lab.a.home / "clients").mkdir()
+    memsync.ignore(lab.a.machine, lab.a.home / "clients")
+    lab.join()
+    lab.a.project("clients/billing", origin=ACME, used=False)
+    lab.a.sync()
+    lab.b.project("scratch/fix", NDA, ACME)
+    assert lab.b.sync().complete and "<nda>" not in lab.published()
+
+
+def test_a_project_left_out_of_a_named_store_goes_on_in_the_default_one(lab, work):
+    blog = lab.a.project("code/blog", {"n.md": note("n")})
+    lab.join(lab.a)
+    memsync.ignore(at_work(lab.a), blog.path)
+    memsync.migrate(at_work(lab.a), remote=work, only=[lab.a.home / "code"])
+    blog.append("n.md", "<mine>\n")
+    lab.a.sync()
+    assert "<mine>" in lab.published() and "blog" not in objects_text(work)
+
+
+def test_purge_of_another_clone_is_meant_for_the_default_store(lab, work):
+    lab.a.project("code/billing", NDA, ACME)
+    lab.join(lab.a)
+    memsync.migrate(at_work(lab.a), remote=work, origins=["example.com/acme"])
+    clone = lab.b.project("src/billing", origin=ACME)
+    lab.join(lab.b)
+    memsync.migrate(at_work(lab.b), remote=work)
+    assert "from the default store" in lab.b.run("purge", clone.path, "--dry-run")
+
+
+def test_a_store_whose_settings_are_lost_says_so(lab, work):
+    lab.join(lab.a)
+    memsync.migrate(at_work(lab.a), remote=work, origins=["example.com/acme"])
+    (lab.a.home / ".memsync-work/config.toml").unlink()
+    reports = memsync.status_all(replace(lab.a.machine, memsync_home=None))
+    assert reports["default"].safe and kinds(reports["work"]) == ["not-migrated"]

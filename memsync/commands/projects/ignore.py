@@ -11,6 +11,7 @@ from memsync.device.device import Device
 from memsync.device.names import DEFAULT
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
+from memsync.device.stores import other_stores
 from memsync.errors import MemsyncError
 from memsync.keys.names import fold, folder_of
 from memsync.keys.origins import spellings, usual
@@ -83,7 +84,8 @@ def _ignored(device: Device, target: Target, *, here: bool) -> Problem:
     if name not in (None, DEFAULT) and not device.config.migrated:
         cause = f"the rule is only for the store {name}, which is not set up here, and the other stores go on syncing"
         return Problem("ignored", target.name, cause, "Check the store's name, or leave out --store.")
-    cause = f"no project at or below it will be synced from {'this machine' if here else 'any machine'}"
+    store = f"the {name or DEFAULT} store" if other_stores(layout) else "this store"
+    cause = f"no project at or below it will be synced to {store} from {'this machine' if here else 'any machine'}"
     remedy = ""
     if target.directory and not os.path.isdir(target.directory):
         remedy = "There is no such directory now: check the path."
@@ -145,11 +147,11 @@ def _claims(scope: Scope, target: Target) -> list[Match]:
 
 
 def _release(device: Device, store: Store, target: Target) -> bool:
-    """Let the projects in a directory sync, if all that keeps them here is what is unknown or only likely."""
+    """Let the project in just that directory sync, if all that keeps it here is what is unknown or only likely."""
     survey, released = Survey(device, store), False
     if target.directory and os.path.isdir(target.directory):
         survey.place(project_of(target.directory))
-    for place in (place for place in survey.places if target.directory and target.covers(place.seen.path)):
+    for place in (place for place in survey.places if target.directory and fold(place.seen.path) == fold(target.name)):
         freed = survey.placer.decide(place.seen, place.remembered._replace(released=True))
         if (place.is_private or place.placement.spared) and not freed.exclusion:
             place.remembered, released = freed.remembered, True

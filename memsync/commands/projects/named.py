@@ -1,8 +1,6 @@
 """Starting or joining a named store."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from memsync.commands.projects.routing import in_store
@@ -10,10 +8,8 @@ from memsync.commands.projects.rules import Target, say_if_nothing_is_covered, s
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.names import DEFAULT
-from memsync.device.settings import load_config
 from memsync.device.stores import running_stores, without_secrets
 from memsync.errors import MemsyncError
-from memsync.keys.origins import normalize_origin, redact
 from memsync.keys.rules import TAKE
 from memsync.layout import Layout
 from memsync.notes.blob import is_note
@@ -38,17 +34,7 @@ def migrate_named(machine: Machine, targets: Sequence[Target], options: Options,
     def before(device: Device, store: Store) -> None:
         if machine.store and not device.config.migrated:
             device.configure(by_rule=True)
-        was = device.config
         set_up(device, store)
-        if (
-            machine.store
-            and device.config.remote != was.remote
-            and (other := _store_with(device.config.remote, others))
-        ):
-            subject = f"remote {redact(device.config.remote)}"
-            device.configure(remote=was.remote, only=was.only)
-            remedy = "Each store needs a repository of its own."
-            raise MemsyncError("usage", subject, f"it is the remote of the {other} store", remedy)
         for target in targets:  # The other stores obey these at once, so they come after all that can be refused.
             say_if_nothing_is_covered(device, store, target)
             give(device, [target.rule(device, store, TAKE)])
@@ -86,17 +72,6 @@ def migrate_named(machine: Machine, targets: Sequence[Target], options: Options,
         received=tuple({change.path: change for change in (*first.received, *last.received)}.values()),
         sent=first.sent or last.sent,
     )
-
-
-def _store_with(remote: str, stores: Mapping[str, Machine]) -> str | None:
-    def repository(address: str) -> str:
-        return normalize_origin(address) or os.path.normpath(address)
-
-    for name, machine in stores.items():
-        with suppress(MemsyncError):
-            if repository(load_config(Layout(machine)).remote) == repository(remote):
-                return name
-    return None
 
 
 def _give_up_projects(name: str, machine: Machine, targets: Sequence[Target], *, fetch: bool) -> SyncReport:

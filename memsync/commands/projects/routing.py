@@ -95,7 +95,7 @@ def _stores_under(machine: Machine, target: Target) -> dict[str, Machine]:
     chosen = {first: owner if owner and first != DEFAULT else machine}
     for name, each in (item for item in found.items() if item[0] != first):
         with suppress(MemsyncError), opened(each, dry_run=True) as (device, store):
-            if _has_a_project_under(Survey(device, store), target):
+            if DEFAULT not in found or _has_a_project_under(Survey(device, store), target):
                 chosen[name] = each if name == DEFAULT else without_secrets(each)
     return chosen
 

@@ -47,7 +47,7 @@ class Target(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """Its name, and what that stands for behind an ssh alias."""
+        """Its name, and the same behind an ssh alias or through a link."""
         return [self.name, *self.aliases]
 
     def covers(self, name: str | None) -> bool:
@@ -81,7 +81,7 @@ def target_of(machine: Machine, directory: StrPath | None, origin: str | None) -
         raise MemsyncError("usage", redact(origin), "it is a pattern, and a rule covers all below it", _AN_ORIGIN)
     if prefix := origin_prefix(origin, any_host=True):
         host, slash, path = prefix.partition("/")
-        real = real_host(machine, host).lower()
+        real = real_host(machine, host) or host
         target = Target(ORIGIN, prefix, aliases=(f"{real}{slash}{path}",) if real != host else ())
         if origin_prefix(origin) or target.aliases or _is_a_known_host(machine, host):
             return target
@@ -118,7 +118,8 @@ def _directory(machine: Machine, given: str) -> Target:
         raise MemsyncError("usage", short, "it is in the store", "Name the project's own directory.")
     if "*" in short and not os.path.isdir(real):
         raise MemsyncError("usage", short, "it is a pattern", "Name the directory, which covers all that is below it.")
-    return Target(DIRECTORY, short, real)
+    typed = layout.shorten(os.path.abspath(given))  # Where it is a link here, it may be the real path elsewhere.
+    return Target(DIRECTORY, short, real, aliases=(typed,) if typed != short and typed[0] == "~" else ())
 
 
 def covered_places(survey: Survey, target: Target) -> list[Place]:

@@ -1,17 +1,20 @@
 """`carry`."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
+from memsync.device.names import is_named
 from memsync.device.opening import opened
+from memsync.device.stores import running_stores
 from memsync.errors import MemsyncError
 from memsync.reports import Problem, SyncReport
 from memsync.round.options import Options
 from memsync.round.steps import run_round
-from memsync.setup.sources import KINDS, config_dir, setup_owner
+from memsync.setup.sources import KINDS, config_dir, setup_owner, yield_to_owner
 from memsync.store.repository import Store
 from memsync.store.trees import is_setup
 
@@ -35,6 +38,9 @@ def carry(machine: Machine, kinds: Iterable[str] = (), *, off: bool = False) -> 
         if not off:
             notices = _choose_directory(device)
         device.configure(carry=tuple(kind for kind in KINDS if kind in carried))
+    for other in running_stores(machine).values() if not (off or is_named(device.layout)) else ():
+        with suppress(MemsyncError), opened(other) as (each, _):  # Before anything arrives that it could take in.
+            yield_to_owner(each)
     report = SyncReport() if off else run_round(machine, Options())
     report = replace(report, notices=(*notices, *report.notices))
     return CarryReport(**vars(report), kinds=device.config.carry, directory=device.layout.shorten(config_dir(device)))

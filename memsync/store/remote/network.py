@@ -121,7 +121,7 @@ class NetworkRemote:
         address = self._address
         if address is None or not (address.scheme in ("http", "https") or (self._ssh and ask_forge)):
             return None
-        if self._ssh and (host := spellings(real_host(self._machine, address.host).lower())[0]) not in _FORGES:
+        if self._ssh and (host := spellings(real_host(self._machine, address.host) or address.host)[0]) not in _FORGES:
             return None
         from memsync.store.remote.http import HttpClient
 

@@ -123,10 +123,13 @@ def ssh_settings(machine: Machine) -> str:
     return os.path.join(machine.home, ".ssh", "config")
 
 
-def real_host(machine: Machine, host: str) -> str:
-    """The host that an alias in the person's ssh settings stands for. ssh is asked, and connects to nothing."""
+def real_host(machine: Machine, host: str) -> str | None:
+    """The host that an alias in the person's ssh settings stands for, or None if ssh cannot read them.
+
+    ssh is asked, and connects to nothing.
+    """
     if host.startswith("-") or not os.path.exists(settings := ssh_settings(machine)):
         return host
     answer = programs.run(["ssh", "-G", "-F", settings, host], for_git(machine), timeout=5)
     found = re.search(r"(?m)^hostname (\S+)", answer.output.decode(errors="replace"))
-    return found[1] if found else host
+    return found[1].lower() if found else host if answer.code in (0, programs.NOT_FOUND) else None
