@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from memsync.commands.history.log import LoggedChange as LoggedChange
     from memsync.commands.history.log import diff as diff
     from memsync.commands.history.log import log as log
+    from memsync.commands.history.restore import confirm_deletion as confirm_deletion
     from memsync.commands.history.restore import restore as restore
     from memsync.commands.history.undo import UndoReport as UndoReport
     from memsync.commands.history.undo import undo as undo
@@ -109,7 +110,7 @@ _MODULES = {
     "commands.history.devices": "DeviceInfo DevicesReport devices rename_device retire_device",
     "commands.history.forget": "forget",
     "commands.history.log": "LoggedChange diff log",
-    "commands.history.restore": "restore",
+    "commands.history.restore": "confirm_deletion restore",
     "commands.history.undo": "UndoReport undo",
     "commands.install.install": "install",
     "commands.install.uninstall": "uninstall",

@@ -9,11 +9,10 @@ from memsync.brain.place import Brain
 from memsync.disk import atomic, state
 from memsync.disk.state import NOTHING, ObjectId
 from memsync.notes.blob import Blob, Files
-from memsync.pairs.base import BaseFile
-from memsync.pairs.plan import Base
+from memsync.pairs.bases import base_of, find_again, forget, hand_over, start_from, unconfirmed
 from memsync.reports import Problem
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, PROJECTS, ROOT, join
+from memsync.store.trees import PROJECTS, ROOT, join
 
 
 class Ledger(NamedTuple):
@@ -30,13 +29,12 @@ def claim(brain: Brain, store: Store) -> None:
     claimed = brain.mark()
     mirrors = map(brain.one_way_pair, {*brain.state.value.mirrored, *names_in(device, store, store.snapshot).values()})
     paired = (brain.two_way_pair(*item) for item in brain.state.value.paired.items())
-    for pair in (brain.global_pair, brain.front_pair, *mirrors, *paired):
-        BaseFile(device, pair).forget()
+    forget(device, (brain.global_pair, brain.front_pair, *mirrors, *paired))
     for path in _ledgers(brain):
         device.disk.remove(path)
     commit = backed_up_commit(brain)
     mirrored = _inherit(brain, store, commit) if commit or was_anothers else ()
-    brain.state.update(claim=claimed, device=device.id, mirrored=mirrored, paired={}, held=())
+    brain.state.update(claim=claimed, device=device.id, mirrored=mirrored, paired={}, shown=commit, held=())
 
 
 def _inherit(brain: Brain, store: Store, commit: str | None) -> tuple[str, ...]:
@@ -53,14 +51,12 @@ def _inherit(brain: Brain, store: Store, commit: str | None) -> tuple[str, ...]:
     names = names_in(device, store, snapshot)
     for folder, name in names.items():
         pair = brain.one_way_pair(name, folder)
-        BaseFile(device, pair).save(Base(pair.view.show(store.trees.files(snapshot, folder))))
+        start_from(device, pair, pair.view.show(store.trees.files(snapshot, folder)))
     top = device.disk.scan(brain.path, deep=False).files
     ours = {name: top[name] for name in TOP_FILES if name in top and is_generated(top[name].data)}
     device.back_up("brain", ours)  # There is no telling whether these were edited.
-    BaseFile(device, brain.front_pair).save(Base(ours))
-    if is_exact:
-        there, shared = device.disk.scan(brain.locate(GLOBAL)).files, store.trees.files(snapshot, GLOBAL)
-        BaseFile(device, brain.global_pair).save(Base({p: blob for p, blob in shared.items() if there.get(p) == blob}))
+    start_from(device, brain.front_pair, ours)
+    find_again(device, [brain.global_pair], commit)
     return tuple(sorted(names.values()))
 
 
@@ -77,16 +73,11 @@ def upgrade(brain: Brain) -> None:
         if ledger.files:
             name = ledger.folder.removeprefix(f"{PROJECTS}/")
             pair = brain.one_way_pair(name) if name else brain.front_pair
-            BaseFile(device, pair).save(Base({file: Blob(ids[0], b"") for file, ids in ledger.files.items() if ids}))
+            start_from(device, pair, {file: Blob(ids[0], b"") for file, ids in ledger.files.items() if ids})
             brain.state.update(mirrored=tuple(sorted({*brain.state.value.mirrored, name} - {ROOT})))
         device.disk.remove(path)
     if held := brain.state.value.held:
-        base = BaseFile(device, brain.global_pair)
-        base.save(
-            base.load(device.disk.scan(brain.locate(GLOBAL)).files, lambda: device.scan(GLOBAL).files)._replace(
-                held=held
-            )
-        )
+        start_from(device, brain.global_pair, base_of(device, brain.global_pair).files, held)
         brain.state.update(held=())
 
 
@@ -106,14 +97,13 @@ def follow_setting(brain: Brain, store: Store) -> None:
 def _pair(brain: Brain, name: str, folder: str) -> None:
     """What was done to the mirror until now does not go back: an edit is saved and replaced, and a deletion undone."""
     device, one_way = brain.device, brain.one_way_pair(name)
-    old, there = BaseFile(device, one_way), device.disk.scan(one_way.outside).files
-    killed = old.proposed(there, dict)
-    known = [old.load(there).files, killed[1].files if killed else {}]
+    there = device.disk.scan(one_way.outside).files
+    known = [base_of(device, one_way).files, unconfirmed(device, one_way)]
     ours = {path: blob for path, blob in there.items() if any(path in files for files in known)}
     _save(brain, name, {p: blob for p, blob in ours.items() if all(files.get(p) != blob for files in known)})
-    BaseFile(device, brain.two_way_pair(name, folder)).save(Base(ours))
+    start_from(device, brain.two_way_pair(name, folder), ours)
     brain.state.update(paired={**brain.state.value.paired, name: folder})
-    old.forget()
+    forget(device, [one_way])
     look_at_everything(device)
 
 
@@ -130,8 +120,7 @@ def _save(brain: Brain, name: str, edited: Files) -> None:
 
 def _unpair(brain: Brain, name: str, folder: str) -> None:
     device, two_way = brain.device, brain.two_way_pair(name, folder)
-    old, there = BaseFile(device, two_way), device.disk.scan(two_way.outside).files
-    BaseFile(device, brain.one_way_pair(name)).save(Base(old.load(there).files))
+    hand_over(device, two_way, brain.one_way_pair(name))
     brain.state.update(paired={other: f for other, f in brain.state.value.paired.items() if other != name})
-    old.forget()
+    forget(device, [two_way])
     look_at_everything(device)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,15 +14,17 @@ from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.disk.scan import Scan
 from memsync.history.overlaps import open_overlaps
+from memsync.keys.rules import PROJECT, rules_in
 from memsync.notes.blob import Blob, differing
 from memsync.pairs.apply import Outcome
-from memsync.pairs.base import BaseFile
+from memsync.pairs.bases import base_of, forget
 from memsync.pairs.pair import Kind, Pair, Side
 from memsync.pairs.sync import give_out
 from memsync.reports import Problem
 from memsync.store.lineage import replaced_commits
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, META, PROJECTS, ROOT, Snapshot, is_memory, join, split
+from memsync.wording import some
 
 if TYPE_CHECKING:
     from memsync.brain.front import Attention
@@ -57,7 +59,7 @@ def look_at_everything(device: Device) -> None:
 
 def backed_up_commit(brain: Brain) -> str | None:
     """The commit that `last-backup.txt` names, if memsync wrote it."""
-    text = atomic.read(brain.locate(_LAST_BACKUP)) or b""
+    text = brain.device.disk.read(brain.locate(_LAST_BACKUP)) or b""
     found = re.search(rb"(?m)^Written by memsync on: .*\nCommit: ([0-9a-f]{40})\r?$", text)
     return found[1].decode() if found else None
 
@@ -114,8 +116,10 @@ class Mirror:
             if name in folders and paired.get(name, folders[name]) == folders[name]:
                 continue
             pair = brain.two_way_pair(name, paired[name]) if name in paired else brain.one_way_pair(name)
+            ours = base_of(self._device, pair).files.keys() if name in paired else ()
             if self._give(pair._replace(kind=self._kind), join(PROJECTS, name), lambda: Side({}), None):
-                BaseFile(self._device, pair).forget()
+                self._clear_edited(pair, paired.get(name), ours)
+                forget(self._device, [pair])
                 paired.pop(name, None)
                 self._shown.pop(name, None)
                 with suppress(OSError):
@@ -123,6 +127,16 @@ class Mirror:
             else:
                 kept.add(name)
         brain.state.update(mirrored=tuple(sorted(kept)), paired={**folders, **paired} if brain.is_two_way else {})
+
+    def _clear_edited(self, pair: Pair, folder: str | None, ours: Collection[str]) -> None:
+        """Remove the edited pages of a project that was purged. Those of one that was deleted stay, and are named."""
+        left = {path: blob for path, blob in self._device.disk.scan(pair.outside).files.items() if path in ours}
+        rules = rules_in(self._store.meta.records).values()
+        if folder and any(rule.purged and rule.has(PROJECT, folder) for rule in rules):
+            self._device.disk.reconcile(pair.outside, left, {})
+        elif left and folder not in self._store.snapshot.folders:
+            cause = f"its project is gone from the store, so what was edited here stays only here: {some(left)}"
+            self._device.findings.notice(Problem("brain", self._device.layout.shorten(pair.outside), cause))
 
     def _check_in_turn(self, folders: dict[str, str], files: int) -> None:
         """Look at about this many files, for those that were edited, deleted or evicted. `folders` is by name."""
@@ -213,6 +227,7 @@ class Mirror:
         is_current = front.without_time(there[_LAST_BACKUP].data) == front.without_time(backup)
         files = {_FRONT_PAGE: Blob.of(page), _LAST_BACKUP: there[_LAST_BACKUP] if is_current else Blob.of(backup)}
         is_whole = self._give(self._brain.front_pair, ROOT, lambda: Side(files), None)
+        self._brain.state.update(shown=backed_up_commit(self._brain))
         device.cache.put("brain", "front", (version, [blob.id for blob in files.values()]) if is_whole else None)
 
     def _attention(self, problems: list[tuple[str, str]], overlaps: list[str]) -> "list[Attention]":

@@ -5,15 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from memsync.brain.claim import claim, follow_setting, upgrade
-from memsync.brain.mirror import Mirror, committed_side
+from memsync.brain.mirror import Mirror, backed_up_commit, committed_side, look_at_everything
 from memsync.brain.place import Brain
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.errors import BrainError
-from memsync.notes.blob import Files
-from memsync.pairs.base import BaseFile
+from memsync.pairs.bases import find_again, forget, has_base, put_back
 from memsync.pairs.pair import Pair, Pairing
-from memsync.pairs.plan import with_held_put_back
 from memsync.pairs.sync import give_out, take_in
 from memsync.reports import Problem
 from memsync.store.repository import Store
@@ -24,8 +22,8 @@ from memsync.wording import plural
 class BrainPairing(Pairing):
     """The Brain that the settings name."""
 
-    def __init__(self, device: Device, store: Store, *, allow_deletes: bool = False) -> None:
-        self._device, self._store, self._allow_deletes = device, store, allow_deletes
+    def __init__(self, device: Device, store: Store) -> None:
+        self._device, self._store = device, store
         self._brain = Brain(device, device.config.brain)
 
     def take_in(self) -> None:
@@ -42,12 +40,7 @@ class BrainPairing(Pairing):
     def put_back(self) -> None:
         """Let the next refresh write again the notes whose deletion is held."""
         for pair in (self._brain.global_pair, *self._project_pairs().values()):
-            file, outside = BaseFile(self._device, pair), self._device.disk.scan(pair.outside).files
-            if (base := file.load(outside, partial(self._shown, pair))).held:
-                file.save(with_held_put_back(base, outside))
-
-    def _shown(self, pair: Pair) -> Files:
-        return pair.view.show(self._device.disk.scan(pair.inside).files)
+            put_back(self._device, pair)
 
     def _step(self, name: str, step: Callable[[], list[Problem]]) -> None:
         # Checked for each step: the drive can go, or another device take over, while the round waits for the remote.
@@ -70,7 +63,20 @@ class BrainPairing(Pairing):
         else:
             claim(brain, self._store)
         follow_setting(brain, self._store)
+        self._notice_rollback()
         return True
+
+    def _notice_rollback(self) -> None:
+        """A Brain that names another commit than it was last given is from a backup, and its bases are too new."""
+        brain, shown = self._brain, backed_up_commit(self._brain)
+        if shown and (last := brain.state.value.shown) and shown != last and not self._is_newer(shown, last):
+            find_again(self._device, [brain.global_pair, *self._project_pairs().values()], shown)
+            look_at_everything(self._device)
+        brain.state.update(shown=shown or brain.state.value.shown)
+
+    def _is_newer(self, commit: str, other: str) -> bool:
+        """A run that was killed may have written a newer commit's name, and not lived to record that."""
+        return all(map(self._store.objects.find, (commit, other))) and self._store.commits.contains(commit, other)
 
     def _project_pairs(self) -> dict[str, Pair]:
         """The two-way folders by their path in the Brain. Edits follow a link that has moved a project's notes."""
@@ -92,11 +98,11 @@ class BrainPairing(Pairing):
         present = {folder: pair for folder, pair in pairs.items() if os.path.lexists(pair.outside)}
         problems = []
         for folder in sorted(pairs.keys() - present.keys()):
-            if (base := BaseFile(self._device, pairs[folder])).exists():
+            if has_base(self._device, pairs[folder]):
                 cause = "it vanished. Nothing was deleted, and a sync puts its notes back"
                 problems.append(Problem("brain", self._brain.shown(folder), cause))
-            base.forget()
-        outcomes = take_in(self._device, list(present.values()), allow_deletes=self._allow_deletes)
+            forget(self._device, [pairs[folder]])
+        outcomes = take_in(self._device, list(present.values()))
         for folder, outcome in zip(present, outcomes, strict=True):
             problems += self._problems(folder, outcome.left, "not copied to the store")
             if outcome.held:

@@ -13,7 +13,7 @@ from memsync.disk.state import NOTHING
 from memsync.errors import BrainError, describe
 from memsync.keys.names import fold
 from memsync.layout import is_within
-from memsync.pairs.pair import Inward, Kind, Outward, Pair
+from memsync.pairs.pair import Kind, Outward, Pair
 from memsync.store.trees import GLOBAL, PROJECTS, ROOT, join
 from memsync.wording import quote
 
@@ -37,6 +37,7 @@ class BrainState(NamedTuple):
     mirrored: tuple[str, ...] = ()  # The names in `projects/` that may hold files of memsync's.
     # Those of them that are two-way, each with the folder of the store that it was given.
     paired: Mapping[str, str] = NOTHING
+    shown: str | None = None  # The commit that `last-backup.txt` last named.
     held: tuple[str, ...] = ()  # The first release kept these here, and not in the base.
 
 
@@ -60,7 +61,7 @@ class Brain:
     def global_pair(self) -> Pair:
         """`global/`, which syncs both ways and is not adapted."""
         inside = self.device.layout.in_store(GLOBAL)
-        return Pair(GLOBAL, self.locate(GLOBAL), inside, Inward.ALL, Outward.MERGE, VaultView())
+        return Pair(GLOBAL, self.locate(GLOBAL), inside, Outward.MERGE, VaultView())
 
     @property
     def is_two_way(self) -> bool:
@@ -71,19 +72,19 @@ class Brain:
         """A project's folder, whose edits go back. Its base is void for any other project that gets the name."""
         path, inside = join(PROJECTS, name), self.device.layout.in_store(folder)
         view = TwoWayView(self.device, folder)
-        return Pair(f"brain/{folder}/two-way", self.locate(path), inside, Inward.ALL, Outward.MERGE, view)
+        return Pair(f"brain/{folder}/two-way", self.locate(path), inside, Outward.MERGE, view)
 
     def one_way_pair(self, name: str, folder: str = ROOT) -> Pair:
         """A project's mirror under its name, given its folder in the store if it still has one."""
         path, inside = join(PROJECTS, name), self.device.layout.in_store(folder)
         view = ObsidianView(self.device, folder)
-        return Pair(f"brain/{path}", self.locate(path), inside, Inward.NONE, Outward.REPLACE, view)
+        return Pair(f"brain/{path}", self.locate(path), inside, Outward.REPLACE, view)
 
     @property
     def front_pair(self) -> Pair:
         """The files at the top, which sum up the whole store."""
         inside = self.device.layout.store
-        return Pair("brain", self.path, inside, Inward.NONE, Outward.REPLACE, VaultView(), Kind(deep=False))
+        return Pair("brain", self.path, inside, Outward.REPLACE, VaultView(), Kind(deep=False))
 
     def refusal(self, cause: str, remedy: str) -> BrainError:
         """Why the Brain cannot be used."""

@@ -8,7 +8,7 @@ from memsync.round.ordinary import ordinary_round
 
 def sync(machine: Machine, *, dry_run: bool = False, allow_deletes: bool = False) -> SyncReport:
     """One full round. With no remote it commits locally."""
-    options = Options(dry_run=dry_run, allow_deletes=allow_deletes)
+    options = Options(dry_run=dry_run, deletions=[""] if allow_deletes else [])
     return ordinary_round(machine, options, may_skip=not (dry_run or allow_deletes))
 
 

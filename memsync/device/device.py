@@ -18,11 +18,13 @@ from memsync.disk.scan import Scan
 from memsync.disk.state import StateFile
 from memsync.layout import Layout, is_within
 from memsync.notes.blob import Files
+from memsync.store.repository import Store
 from memsync.store.trees import join, kind_of
 
 T = TypeVar("T")
 # A stage's name, and how many of its steps are done, of how many.
 Progress = Callable[[str, int, int], None]
+EVERYWHERE = ""
 
 
 class Device:
@@ -42,6 +44,16 @@ class Device:
         self.progress: Progress = lambda stage, done, total: None
         # The folders of the store that were changed on disk since they were last committed.
         self.touched: set[str] = set()
+        self.confirmed: set[str] = set()  # The paths below which deletions may pass the guard in this run.
+
+    @cached_property
+    def store(self) -> Store:
+        """Its store."""
+        return Store(self.layout.store, self.cache, self.disk)
+
+    def may_delete(self, path: str) -> bool:
+        """Whether the person has let the deletions in a folder or file pass the guard."""
+        return any(top == EVERYWHERE or is_within(path, top) for top in self.confirmed)
 
     def state_file(self, name: str, shape: type[T]) -> StateFile[T]:
         """A state file in `local/`."""
@@ -57,6 +69,8 @@ class Device:
         identity, local = self.state_file("device", DeviceId), self.layout.local
         place = (local, os.stat(local).st_ino if os.path.isdir(local) else 0)
         if identity.value.place != place or not identity.value.id.isalnum():
+            if identity.value.id and os.path.isdir(os.path.join(self.layout.store, ".git")):
+                self.sync.update(restored=True)
             identity.update(id=os.urandom(6).hex(), place=place)
         return identity.value.id
 

@@ -32,7 +32,7 @@ def opened(
             raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, remedy)
         with nullcontext() if dry_run else locked(layout, wait):
             device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(layout.running))
-            store = Store(layout.store, device.cache, device.disk)
+            store = device.store
             with nullcontext() if dry_run else _marked_as_running(device):
                 try:
                     yield device, store

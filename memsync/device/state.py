@@ -93,6 +93,8 @@ class SyncState(NamedTuple):
     owed: Owed = NOTHING
     # History was started again from the notes on disk, and has not met the remote yet.
     recovered: bool = False
+    # The store is a copy or has gone back in time, and has not met the remote since.
+    restored: bool = False
     # A `forget` has ended commits whose objects are still here.
     purge: bool = False
     # The unsent commits must go as one: the last push was refused, or an ignored project was withdrawn from them.

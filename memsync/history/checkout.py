@@ -15,9 +15,8 @@ from memsync.disk.names import is_accepted, is_skipped
 from memsync.disk.reconcile import Dated
 from memsync.notes.blob import Blob, Files, differing, overlay
 from memsync.notes.folder import MergedFolder, index_keeping_base
-from memsync.pairs.base import BaseFile
-from memsync.pairs.pair import Inward, Kind, Pair
-from memsync.pairs.plan import Base
+from memsync.pairs.bases import base_of, forget, has_base, start_from
+from memsync.pairs.pair import Kind, Pair
 from memsync.reports import Problem
 from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
@@ -37,7 +36,7 @@ def disk_base(store: Store, owed: Owed, folder: str) -> dict[str, Blob]:
 def vacated_pair(device: Device, vacated: str, owner: str) -> Pair:
     """A folder that a link has emptied. Pointers still name it, so it is swept and retired like a native folder."""
     outside, inside = (device.layout.in_store(folder) for folder in (vacated, owner))
-    return Pair("", outside, inside, Inward.ADDITIONS, kind=Kind(copies_unsynced=True))
+    return Pair("", outside, inside, kind=Kind(is_native=True))
 
 
 def advance(
@@ -99,13 +98,13 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: 
         if folder in planted:
             continue
         base, files = disk_base(store, owed, folder), store.trees.files(goal, folder)
-        swept = BaseFile(device, vacated_pair(device, folder, vacated.get(folder, folder)))
+        swept = vacated_pair(device, folder, vacated.get(folder, folder))
         if folder in vacated and not files:
-            swept.save(Base(base))
+            start_from(device, swept, base)
             device.findings.problems_of(("held", folder), [])
             continue
-        if not base and swept.exists():  # It was vacated, and is in use again before it was retired.
-            base = dict(swept.load(device.scan(folder).files).files)
+        if not base and has_base(device, swept):  # It was vacated, and is in use again before it was retired.
+            base = dict(base_of(device, swept).files)
             revived.append(swept)
         behind = _change(device, folder, base, files, dated, again=again)
         if behind:
@@ -121,8 +120,7 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: 
     if target != store.head:
         store.move_head(target)
     pending.reset()
-    for swept in revived:
-        swept.forget()
+    forget(device, revived)
 
 
 def _change(device: Device, folder: str, base: Files, files: Files, dated: Dated, *, again: bool) -> dict[str, str]:

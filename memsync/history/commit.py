@@ -30,8 +30,7 @@ Closed = Callable[[str], bool]
 class Consent(NamedTuple):
     """What may be committed beyond the usual, and what may not."""
 
-    # What the person has said may pass the guards. `secrets` are paths in the store.
-    deletes: bool = False
+    # The paths in the store whose secrets the person has let pass.
     secrets: Collection[str] = ()
     # Which folders' changes are not this device's to commit, though their whole removal is.
     is_closed: Closed = lambda folder: False
@@ -130,12 +129,13 @@ def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken
     for leftover in scan.leftovers:
         device.disk.remove(leftover)
     committed, kind = store.files(folder), kind_of(folder)
+    may_delete = device.may_delete(device.layout.in_store(folder))
     staging = stage(
         committed,
         scan.files,
         unknown=lambda path: path in behind or scan.hidden(path),
         held_before=held.get(folder, ()),
-        allow_deletes=consent.deletes,
+        allow_deletes=may_delete,
         allowed=[path[len(folder) + 1 :] for path in consent.secrets if path.startswith(f"{folder}/")],
         is_too_much=kind.is_mass_deletion,
     )
@@ -145,7 +145,7 @@ def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken
     edited = overlay(committed, staging.changes)
     files = kind.indexed(edited, [committed, *_before_git(store, folder)])
     if staging.changes and store.head and kind.has_index:
-        if not consent.deletes:
+        if not may_delete:
             _say_what_vanished(device, folder, committed, edited, store.head)
         _say_what_is_misencoded(device, folder, staging.changes)
     if staging.changes or files != committed:

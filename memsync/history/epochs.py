@@ -104,9 +104,10 @@ def _without_forgotten(
     return base, ended, kept
 
 
-def back_up_difference(device: Device, store: Store, leaving: Snapshot, staying: Snapshot, why: str) -> None:
-    """Save the files of one snapshot that another does not have as they are."""
-    files = {path: old for path, old, _ in store.trees.changes(leaving, staying) if old}
+def back_up_difference(device: Device, store: Store, sent: Snapshot, staying: Snapshot, why: str) -> None:
+    """Save the committed files that are neither as they were last `sent` nor as in the snapshot that is `staying`."""
+    unsent = {path for path, _, _ in store.trees.changes(sent, store.snapshot)}
+    files = {path: old for path, old, _ in store.trees.changes(store.snapshot, staying) if old and path in unsent}
     if files:
         cause = f"{why}, so the notes that differed were saved in {device.back_up('before-forget', files)}"
         device.findings.notice(Problem("backed-up", device.shown(""), cause))

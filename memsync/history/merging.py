@@ -13,7 +13,8 @@ from memsync.history.commit import deletion_notice, store_folders
 from memsync.history.devices import is_a_default_store
 from memsync.history.messages import create_commit, message
 from memsync.history.outgoing import make_sendable
-from memsync.history.recovery import best_match, held_matches
+from memsync.history.reading import device_of
+from memsync.history.recovery import already_seen, best_match, held_matches
 from memsync.history.rewriting import Pruning
 from memsync.keys.names import folder_of
 from memsync.keys.origins import redact
@@ -61,6 +62,12 @@ class Merging:
         assert self._store.head is not None
         return self._store.head
 
+    @property
+    def _is_restored(self) -> bool:
+        """Whether this store is from a backup. The remote shows that if it has commits of ours that we lack."""
+        device, unheard = self._device, self._commits.since(self._theirs, [self._head])
+        return device.sync.value.restored or any(device_of(self._store, commit) == device.id for commit in unheard)
+
     def _with_our_keys(self, purge: Rule) -> Rule:
         """A purge that also names the keys which only we have for its repositories, having adopted them unheard."""
         ours, theirs = self._store.meta, self._store.meta_of(self._incoming)
@@ -70,7 +77,7 @@ class Merging:
 
     def run(self) -> bool:
         """Returns whether `HEAD` now has the other head. One that a `forget` of ours has ended is to be replaced."""
-        commits, theirs = self._commits, self._theirs
+        device, commits, theirs = self._device, self._commits, self._theirs
         has_forgotten = lineage.has_forgotten_since_parting(commits, self._head, theirs)
         if self._purges and not lineage.meet(commits, self._head, theirs).ours_ended:
             # A project that has been let back in is a new one to a history that the purge never saw.
@@ -84,6 +91,8 @@ class Merging:
             return True
         if self._device.sync.value.recovered and not is_related:
             self._rejoin()
+        elif meeting and meeting.ours_ended and device.sync.value.restored and not self._purges:
+            self._start_afresh()
         elif meeting and (meeting.ours_ended or meeting.theirs_ended or not is_related):
             self._cross_epochs(meeting)
         else:
@@ -143,11 +152,7 @@ class Merging:
         is_own = not devices or not devices.isdisjoint(store.meta_of(self._incoming).devices)
         epochs_missed = epoch_of(store.marker(self._incoming)) - epoch_of(store.marker(store.snapshot))
         if is_own and epochs_missed > len(self._purges):
-            # What it changed since cannot be told from what was forgotten.
-            why = "its notes are from before a `memsync forget`"
-            epochs.back_up_difference(device, store, store.snapshot, self._incoming, why)
-            device.sync.update(purge=True)
-            self._receive(theirs)
+            self._start_afresh()
         elif self._purges:  # The history that was started here holds the projects, so it is not kept.
             self._make_room(EMPTY)
             make_sendable(device, store)
@@ -161,6 +166,14 @@ class Merging:
         else:
             self._make_room(EMPTY)
             self._receive(self._merge(best_match(store, theirs)), held_matches(device, store, theirs))
+
+    def _start_afresh(self) -> None:
+        """Take the other side as it is, since what we have changed cannot be told from what was forgotten."""
+        device, store = self._device, self._store
+        sent = self._commits.snapshot(device.sync.value.synced)
+        epochs.back_up_difference(device, store, sent, self._incoming, "its notes are from before a `memsync forget`")
+        device.sync.update(purge=True)
+        self._receive(self._theirs)
 
     def _cross_epochs(self, meeting: lineage.Meeting) -> None:
         device, store = self._device, self._store
@@ -189,6 +202,7 @@ class Merging:
             device.findings.notice(Problem("emptied", self._subject, cause))
         if not device.sync.value.recovered:
             self._make_room(base)
+            base = already_seen(store, base, self._theirs, restored=self._is_restored)
         merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, incoming, cache(self._forks))
         device.findings.overlaps.update(overlaps)
         text = message(device, store, "merge", merged, overlaps)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from itertools import islice
 
 from memsync.device.device import Device
 from memsync.device.state import PendingCheckout, SyncState
@@ -12,15 +11,15 @@ from memsync.history.checkout import advance, finish_checkout, repair_own_files
 from memsync.history.commit import store_folders
 from memsync.history.messages import create_commit, message
 from memsync.keys.meta import Record, parse_record
-from memsync.notes.blob import Blob, Files
+from memsync.notes.blob import Blob, Files, differing
 from memsync.notes.folder import common_part
+from memsync.pairs.finding import closest_base, nearest, versions_in
 from memsync.reports import Problem
+from memsync.store.commits import Commit
 from memsync.store.layout import MARKER, check_format, read_records, with_marker, with_records
-from memsync.store.lineage import RESTARTS
+from memsync.store.lineage import RESTARTS, merge_bases
 from memsync.store.repository import Store
 from memsync.store.trees import EMPTY, GLOBAL, META, Snapshot, holds_notes
-
-_SEARCHED_COMMITS = 2000
 
 
 def resume(device: Device, store: Store) -> None:
@@ -52,6 +51,7 @@ def _notice_rewind(device: Device, store: Store) -> None:
         return
     if not (head and last and store.objects.find(last) and store.commits.contains(head, last)):
         device.state.update(rewinds=device.state.value.rewinds + 1, head=None)
+        device.sync.update(restored=head is not None)
 
 
 def _start_history(device: Device, store: Store, marker: Record) -> None:
@@ -104,26 +104,40 @@ def _differing(store: Store, theirs: str) -> list[str]:
 
 def closest_versions(store: Store, theirs: str, ours: Mapping[str, Files]) -> dict[str, dict[str, Blob]]:
     """A base for the files of some folders, from the history of a commit."""
-    commits, trees, folders = store.commits, store.trees, list(ours)
-    versions: dict[tuple[str, str], dict[Blob, None]] = {}
-    seen = set()
-    for commit in islice(commits.walk(theirs), _SEARCHED_COMMITS) if folders else ():
-        snapshot = commits.snapshot(commit.id)
-        for folder in folders:
-            if (folder, snapshot.folders.get(folder)) not in seen:
-                seen.add((folder, snapshot.folders.get(folder)))
-                for path, blob in trees.files(snapshot, folder).items():
-                    if path in ours[folder]:
-                        versions.setdefault((folder, path), {})[blob] = None
-    base = {folder: dict[str, Blob]() for folder in folders}
-    for (folder, path), candidates in versions.items():
-        base[folder][path] = _best_base(ours[folder][path], list(candidates))
-    return base
+    versions = versions_in(store, store.commits.walk(theirs), ours)
+    return {folder: closest_base(files, versions[folder], is_same_folder=True) for folder, files in ours.items()}
 
 
-def _best_base(ours: Blob, candidates: list[Blob]) -> Blob:
-    if ours in candidates:
-        return ours
-    lines = set(ours.data.splitlines())
-    nearest = min(reversed(candidates), key=lambda blob: len(lines.symmetric_difference(blob.data.splitlines())))
-    return common_part(nearest, ours)
+def already_seen(store: Store, base: Snapshot, theirs: str, *, restored: bool) -> Snapshot:
+    """A merge base that has those of our changes which the other side has made too, and perhaps taken back.
+
+    A store from a backup takes in again what it had once given out. If it is known to be `restored`, a file need
+    only be nearer to one of their versions than to the base.
+    """
+    assert store.head is not None
+    folders = list(filter(holds_notes, base.changed_folders(store.snapshot)))
+    versions, seen = versions_in(store, _after_parting(store, store.head, theirs) if folders else (), folders), {}
+    for folder in folders:
+        old, ours, found = store.trees.files(base, folder), store.files(folder), {}
+        for path in (path for path in differing(old, ours) if path in ours):
+            candidates = [version[path] for version in versions[folder] if path in version]
+            if ours[path] in candidates:
+                found[path] = ours[path]
+            elif restored and (near := nearest(ours[path], (*candidates, *filter(None, [old.get(path)])))):
+                known = Blob.of(ours[path].data + b"\n" + (old[path].data if path in old else b""))
+                found[path] = common_part(near, known)
+        if found:
+            seen[folder] = {**old, **found}
+    return store.trees.with_files(base, seen) if seen else base
+
+
+def _after_parting(store: Store, ours: str, theirs: str) -> list[Commit]:
+    """Their commits that build on all that the two sides share, newest first. Others may hold versions from before."""
+    unheard, bases = store.commits.since(theirs, [ours]), merge_bases(store.commits, ours, theirs)
+    for base in bases:
+        after = {base}
+        for commit in store.commits.since(theirs, [ours]):
+            if after.intersection(commit.parents):
+                after.add(commit.id)
+        unheard = [commit for commit in unheard if commit.id in after]
+    return unheard[::-1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, is_note, overlay
 from memsync.notes.lines import MAX_INDEX_LINES, MAX_LINES, is_text, is_workable
-from memsync.notes.renames import find_renames
+from memsync.notes.renames import find_renames, keeping_forgotten
 
 _MAX_STEM_BYTES = 160
 # Of two versions that cannot be united, the one that does not stay is kept in the store under such a name.
@@ -57,6 +57,12 @@ def merge_folder(base: Files, ours: Files, theirs: Files, *, again: bool = False
         files.setdefault(name, blob)
         overlaps.append(path if path in files else name)
     return MergedFolder(files, sorted(set(overlaps)))
+
+
+def merge_past_a_forget(base: Files, kept: Files, ours: Files) -> MergedFolder:
+    """`merge_folder` of our changes into a folder from which a `forget` may have removed what they started from."""
+    base, ours, kept = keeping_forgotten(base, ours, kept)
+    return merge_folder(base, kept, ours)
 
 
 def merge_again(base: Files, ours: Files, theirs: Files) -> MergedFolder:

@@ -46,9 +46,30 @@ class BaseFile:
         # Whether `load` had to depart from what is recorded, which is then worth saving.
         self.is_stale = False
 
+    @property
+    def _record_on_disk(self) -> Record | None:
+        data = self._disk.read(self.path)
+        return None if data is None else state.parse_whole(data, Record)
+
     def exists(self) -> bool:
         """Whether anything is recorded."""
-        return self._disk.read(self.path) is not None
+        return self._record_on_disk is not None
+
+    def is_in_doubt(self) -> bool:
+        """Whether nothing is recorded, or it was for another folder, or for a store that has since gone back."""
+        if self._pair.outward is Outward.REPLACE or os.path.exists(self._proposal):
+            return False
+        record = self._record_on_disk
+        return record is None or self._is_of_another_folder(record) or self._is_ahead(record)
+
+    def _is_of_another_folder(self, record: Record) -> bool:
+        outside = self._pair.outside
+        if self._pair.kind.is_one_of_many and not os.path.lexists(outside) and os.path.isdir(os.path.dirname(outside)):
+            return False
+        return bool(record.inode) and not identity_of(outside).matches(Identity(record.inode, record.born))
+
+    def _is_ahead(self, record: Record) -> bool:
+        return record.rewinds != self._device.state.value.rewinds
 
     def stamp(self) -> object:
         """Changes with the base. None while a change is under way."""
@@ -62,6 +83,13 @@ class BaseFile:
     def load(self, outside: Files, inside: Callable[[], Files] = dict) -> Base:
         """The base, given the two folders' present files."""
         return self._base_in(state.parse(self._disk.read(self.path), Record), outside, inside)
+
+    def recorded(self) -> Files:
+        """The files that it holds in full, whatever has become of the folders."""
+        record = self._record_on_disk or Record()
+        return {
+            path: Blob.of(text.encode("latin-1")).with_bit(record.bits.get(path)) for path, text in record.files.items()
+        }
 
     def proposed(self, outside: Files, inside: Callable[[], Files]) -> tuple[Direction, Base] | None:
         """What a run that was killed was doing, if there was one."""
@@ -77,12 +105,12 @@ class BaseFile:
             return Base({path: Blob(id, b"") for path, id in record.ids.items()})
         files = {path: Blob.of(text.encode("latin-1")) for path, text in record.files.items()}
         if record.sealed:
-            files |= _unsealed(record.sealed, outside, inside())
+            files |= unsealed(record.sealed, outside, inside())
         recorded = files = {path: blob.with_bit(record.bits.get(path)) for path, blob in files.items()}
         # What a folder made anew lacks was never removed from it, and the same goes for a store that went back in time.
-        if files and record.inode and not identity_of(self._pair.outside).matches(Identity(record.inode, record.born)):
+        if files and self._is_of_another_folder(record):
             files = common_parts(files, outside)
-        if files and record.rewinds != self._device.state.value.rewinds:
+        if files and self._is_ahead(record):
             files, self.is_stale = common_parts(files, inside()), True
         self.is_stale |= files != recorded
         return Base(files, record.held)
@@ -137,13 +165,17 @@ def seal_bases(device: Device) -> None:
             device.disk.write(path, state.dump(_sealed(record)))
 
 
+def seal(data: bytes) -> str:
+    """A file as a digest of each line."""
+    return " ".join(map(_digest, data.splitlines()))
+
+
 def _sealed(record: Record) -> Record:
-    lines = {path: text.encode("latin-1").splitlines() for path, text in record.files.items()}
-    digests = {path: " ".join(map(_digest, each)) for path, each in lines.items()}
+    digests = {path: seal(text.encode("latin-1")) for path, text in record.files.items()}
     return record._replace(files=NOTHING, sealed={**record.sealed, **digests})
 
 
-def _unsealed(sealed: Mapping[str, str], outside: Files, inside: Files) -> dict[str, Blob]:
+def unsealed(sealed: Mapping[str, str], outside: Files, inside: Files) -> dict[str, Blob]:
     """A merge needs only those lines of its base that one side still has, so the two sides supply the text."""
 
     def lines_of(*blobs: Blob) -> dict[str, bytes]:
@@ -152,7 +184,7 @@ def _unsealed(sealed: Mapping[str, str], outside: Files, inside: Files) -> dict[
     anywhere, files = lines_of(*inside.values(), *outside.values()), {}
     for path, digests in sealed.items():
         versions = [side[path] for side in (inside, outside) if path in side]
-        whole = [blob for blob in versions if " ".join(map(_digest, blob.data.splitlines())) == digests]
+        whole = [blob for blob in versions if seal(blob.data) == digests]
         own = lines_of(*versions)
         lines = [own.get(digest) or anywhere.get(digest, b"") for digest in digests.split()]
         ended = (line if line.endswith((b"\n", b"\r")) else line + b"\n" for line in lines if line)

@@ -1,5 +1,6 @@
 """A pair: a folder outside the store, a folder inside it, and the base that both last had."""
 
+import os
 from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple, Protocol
@@ -10,18 +11,9 @@ from memsync.notes.blob import Blob, Files, ancestors
 from memsync.notes.kinds import NOTES, FolderKind
 
 
-class Inward(Enum):
-    """Which changes outside are taken in."""
-
-    NONE = "none"
-    ADDITIONS = "additions"  # All but the removal of a note or an index line.
-    ALL = "all"  # Under the deletion guard.
-
-
 class Outward(Enum):
-    """How changes inside are given out."""
+    """How changes inside are given out. Only a pair that merges takes changes in, under the deletion guard."""
 
-    NONE = "none"
     MERGE = "merge"
     REPLACE = "replace"  # An edit outside is saved in `backups/`, and then replaced.
 
@@ -76,8 +68,11 @@ class Kind(NamedTuple):
 
     # Whether subfolders belong to it.
     deep: bool = True
-    # Whether links, large files and odd names are copied across. They never sync, but Claude Code must see them.
-    copies_unsynced: bool = False
+    # Whether Claude Code keeps the outside. Links, large files and odd names, which never sync, are then copied across.
+    # And one that has none of its notes left has started again: what it lacks was never deleted.
+    is_native: bool = False
+    # Whether the outside is one of many in a folder, such as one subagent's. If only it is gone, it was deleted.
+    is_one_of_many: bool = False
     # Whether history may lack what the outside shows, so that even an unedited file is saved before it is replaced.
     is_last_copy: bool = False
     # That of the folder in the store.
@@ -90,11 +85,15 @@ class Pair(NamedTuple):
     id: str
     outside: str
     inside: str
-    inward: Inward
-    outward: Outward = Outward.NONE
+    outward: Outward = Outward.MERGE
     view: View = View()
     kind: Kind = Kind()
     packing: Packing | None = None
+
+    @property
+    def whole(self) -> str:
+        """The folder or the file that is its outside."""
+        return os.path.join(self.outside, self.packing.name) if self.packing else self.outside
 
 
 class Pairing:

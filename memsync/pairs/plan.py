@@ -5,11 +5,13 @@ from enum import Enum
 from typing import NamedTuple
 
 from memsync.disk.state import NOTHING
-from memsync.notes.blob import INDEX_FILES, Blob, Files, overlay
-from memsync.notes.folder import common_parts, index_keeping_base, renamed, sweep_base
+from memsync.notes.blob import INDEX_FILES, Blob, Files, is_note, overlay
+from memsync.notes.folder import common_parts, index_keeping_base, renamed
 from memsync.notes.guard import is_mass_deletion, vanished_files
 from memsync.notes.kinds import NOTES, FolderKind
-from memsync.pairs.pair import Inward, Outward, Pair, Side
+from memsync.pairs.pair import Outward, Pair, Side
+
+_EMPTY = Blob.of(b"")
 
 
 class Direction(Enum):
@@ -62,14 +64,22 @@ def _take_in(pair: Pair, base: Base, outside: Side, inside: Side, allow_deletes:
     now = overlay(outside.files, dict.fromkeys(strays))
     now |= {path: blob for path, blob in base.files.items() if outside.hidden(path)}
     before, held = base.files, tuple[str, ...]()
-    if pair.inward is Inward.ADDITIONS:
-        # In a folder that was wiped and filled again, a familiar name is another note.
-        before = common_parts(before, now) if is_mass_deletion(before, now) else before
-        before = sweep_base(before, now) | renamed(before, now)
-    elif not allow_deletes and (held := held_deletions(base, now, pair.kind.folder)):
-        now = overlay(now, {path: base.files.get(path) for path in (*held, *INDEX_FILES)})
+    if pair.kind.is_native:
+        before = _without_wiped(before, now)
+    if not allow_deletes and (held := held_deletions(base._replace(files=before), now, pair.kind.folder)):
+        now = overlay(now, {path: before.get(path) for path in (*held, *INDEX_FILES)})
     before, after = pair.view.take_change(inside.files, before, now)
     return Plan(pair, Direction.IN, before, after, base, Base(now, held), left=strays)
+
+
+def _without_wiped(base: Files, now: Files) -> Files:
+    """A native folder's base, less what Claude Code or a cleaning has taken away and nobody has deleted."""
+    left = [path for path in base if is_note(path) and now.get(path, _EMPTY) != _EMPTY]
+    if any(map(is_note, base)) and not left and not renamed(base, now):
+        return {}
+    if is_mass_deletion(base, now):  # In a folder that was wiped and filled again, a familiar name is another note.
+        base = {**{path: blob for path, blob in base.items() if path not in now}, **common_parts(base, now)}
+    return {path: blob for path, blob in base.items() if path not in INDEX_FILES or now.get(path, _EMPTY) != _EMPTY}
 
 
 def held_deletions(base: Base, now: Files, kind: FolderKind = NOTES) -> tuple[str, ...]:
@@ -83,9 +93,9 @@ def _give_out(pair: Pair, base: Base, outside: Side, inside: Side) -> Plan:
     unknown = [path for path in {*base.files, *outside.files} if inside.hidden(path)]
     after = overlay(pair.view.show(inside.files), {path: base.files.get(path) for path in unknown})
     before = base.files
-    if pair.inward is Inward.ADDITIONS:  # A note that was removed only outside comes back.
-        before = {path: blob for path, blob in before.items() if path in outside.files or outside.hidden(path)}
-    elif base.held and after != before:  # What arrives may lift the hold, and must not leave a wiped index.
+    if pair.kind.is_native:
+        before = _without_wiped(before, {**{p: b for p, b in before.items() if outside.hidden(p)}, **outside.files})
+    if base.held and after != before:  # What arrives may lift the hold, and must not leave a wiped index.
         before = index_keeping_base(before, outside.files)
     return Plan(pair, Direction.OUT, before, after, base, base._replace(files=after))
 

@@ -13,9 +13,12 @@ from memsync.disk.scan import ODD_NAME, SYMLINK, Scan
 from memsync.errors import describe
 from memsync.pairs.apply import Outcome, apply
 from memsync.pairs.base import BaseFile
+from memsync.pairs.bases import find_again
 from memsync.pairs.outside import read_outside, scan_outside
 from memsync.pairs.pair import Pair, Side
 from memsync.pairs.plan import Base, Direction, Plan, plan, unfinished
+from memsync.reports import Problem
+from memsync.wording import quote
 
 _AT_ONCE = 250  # Pairs. Their notes are all in memory.
 
@@ -25,13 +28,13 @@ def side_of(scan: Scan) -> Side:
     return Side(scan.files, scan.unread)
 
 
-def take_in(device: Device, pairs: Sequence[Pair], *, allow_deletes: bool = False) -> list[Outcome]:
+def take_in(device: Device, pairs: Sequence[Pair]) -> list[Outcome]:
     """Merge what changed outside into each pair's inside."""
     outcomes: list[Outcome] = []
     for start in range(0, len(pairs), _AT_ONCE):
         device.progress("Copying", start, len(pairs))
         steps = [_Step(device, pair, Direction.IN) for pair in pairs[start : start + _AT_ONCE]]
-        outcomes += _take_steps(device, steps, allow_deletes)
+        outcomes += _take_steps(device, steps)
     return outcomes
 
 
@@ -40,8 +43,12 @@ def give_out(device: Device, pair: Pair, inside: Callable[[], Side], version: ob
     return _take_steps(device, [_Step(device, pair, Direction.OUT, inside, version)])[0]
 
 
-def _take_steps(device: Device, steps: list["_Step"], allow_deletes: bool = False) -> list[Outcome]:
-    plans = {step: found for step in steps if (found := step.plan(allow_deletes))}
+def _take_steps(device: Device, steps: list["_Step"]) -> list[Outcome]:
+    try:
+        find_again(device, [step.pair for step in steps if step.needs_a_base])
+    except OSError as error:
+        return [Outcome({"": describe(error)})] * len(steps)
+    plans = {step: found for step in steps if (found := step.plan())}
     try:
         outcomes = apply(device, list(plans.values()))
     except OSError as error:
@@ -62,7 +69,7 @@ class _Step:
         inside: Callable[[], Side] | None = None,
         version: object = (),
     ) -> None:
-        self._device, self._pair, self._direction, self._version = device, pair, direction, version
+        self._device, self.pair, self._direction, self._version = device, pair, direction, version
         self._inside = cache(inside or (lambda: side_of(device.disk.scan(pair.inside, kind=pair.kind.folder))))
         self._base, self._scan = BaseFile(device, pair), scan_outside(device, pair)
         self._key = f"{direction.value} {os.path.basename(self._base.path)}"
@@ -71,21 +78,29 @@ class _Step:
 
     @cached_property
     def _outside(self) -> Side:
-        return read_outside(self._pair, self._scan)
+        return read_outside(self.pair, self._scan)
 
     def _stamp(self) -> object:
         stamps = (self._scan.stamp, self._base.stamp(), self._version)
         return None if None in stamps else stamps
 
-    def plan(self, allow_deletes: bool) -> Plan | None:
+    @property
+    def needs_a_base(self) -> bool:
+        """Whether its base has to be found again first."""
+        return not self._is_settled and not self._scan.missing and self._base.is_in_doubt()
+
+    def plan(self) -> Plan | None:
         """What there is to do, once what a killed run began is finished."""
         if self._is_settled:
             return None
         try:
             base, outside = self._resume(), self._outside
             # Taking in needs the inside only to translate a view, so the usual view never asks for it.
-            inside = self._inside() if self._direction is Direction.OUT or self._pair.view.translates else Side({})
-            found = plan(self._pair, self._direction, base, outside, inside, allow_deletes=allow_deletes)
+            inside = self._inside() if self._direction is Direction.OUT or self.pair.view.translates else Side({})
+            may_delete = self._device.may_delete(self.pair.whole)
+            found = plan(self.pair, self._direction, base, outside, inside, allow_deletes=may_delete)
+            if may_delete:  # The commit has a guard of its own.
+                self._device.confirmed.add(self.pair.inside)
         except OSError as error:
             self.outcome = Outcome({"": describe(error)})
             return None
@@ -94,16 +109,16 @@ class _Step:
 
     def _resume(self) -> Base:
         def load() -> Base:
-            return self._base.load(self._outside.files, lambda: self._pair.view.show(self._inside().files))
+            return self._base.load(self._outside.files, lambda: self.pair.view.show(self._inside().files))
 
-        if proposed := self._base.proposed(self._outside.files, lambda: self._pair.view.show(self._inside().files)):
+        if proposed := self._base.proposed(self._outside.files, lambda: self.pair.view.show(self._inside().files)):
             direction, target = proposed
             apply(
                 self._device,
-                [unfinished(self._pair, direction, load(), target, self._outside, self._inside())],
+                [unfinished(self.pair, direction, load(), target, self._outside, self._inside())],
                 again=True,
             )
-            self._scan = scan_outside(self._device, self._pair)
+            self._scan = scan_outside(self._device, self.pair)
             del self._outside
         return load()
 
@@ -112,7 +127,7 @@ class _Step:
         if self._is_settled:
             return self.outcome
         left = dict(self.outcome.left)
-        if self._pair.kind.copies_unsynced:
+        if self.pair.kind.is_native:
             left |= self._copy_unsynced()
         elif self._direction is Direction.IN:
             left |= self._outside.unread
@@ -121,9 +136,9 @@ class _Step:
         return self.outcome._replace(left=left)
 
     def _copy_unsynced(self) -> dict[str, str]:
-        source, destination = self._scan, self._pair.inside
+        source, destination = self._scan, self.pair.inside
         if self._direction is Direction.OUT:
-            source, destination = self._device.disk.scan(self._pair.inside), self._pair.outside
+            source, destination = self._device.disk.scan(self.pair.inside), self.pair.outside
         left = {}
         for path in source.unread:
             try:
@@ -151,3 +166,11 @@ def _copy(device: Device, scan: Scan, path: str, target: str) -> str | None:
     else:
         device.disk.do(atomic.copy_file, source, target)
     return None
+
+
+def held_deletions_problem(subject: str, count: str) -> Problem:
+    """The report on deletions that the guard holds."""
+    remedy = (
+        f"Run `memsync restore {quote(subject)}` to undo that, or `memsync sync --allow-deletes` to delete everywhere."
+    )
+    return Problem("deletions", subject, f"held: {count} vanished at once", remedy)

@@ -13,7 +13,7 @@ from memsync.keys.matching import automatic_links
 from memsync.keys.names import fold
 from memsync.keys.origins import redact
 from memsync.layout import is_within
-from memsync.pairs.pair import Outward, Pairing
+from memsync.pairs.pair import Pairing
 from memsync.projects import reading
 from memsync.projects.detach import detach_excluded, send_strays_home
 from memsync.projects.folders import fill_native, native_folders, native_pair
@@ -39,7 +39,7 @@ class Projects(Pairing):
     ) -> None:
         self.device, self.store, self.survey = device, store, survey
         self.consent = consent._replace(is_closed=self.is_closed)
-        self._sweeper = Sweeper(device, store, take_over=take_over)
+        self.sweeper = Sweeper(device, store, take_over=take_over)
 
     def is_closed(self, folder: str) -> bool:
         """Whether this device may not commit changes to a folder of the store."""
@@ -49,7 +49,7 @@ class Projects(Pairing):
         """Detach what is kept off the store, and sweep the folders of the rest."""
         self._record_new_rules()
         self._separate()
-        self._sweeper.sweep(self.survey)
+        self.sweeper.sweep(self.survey)
 
     def _separate(self) -> None:
         send_strays_home(self.device, self.store, self.survey)
@@ -80,29 +80,29 @@ class Projects(Pairing):
             withdraw(device, store, self.survey, lambda: device.sync.value.synced)
             device.touched.update(store_folders(device, store))  # A rule may have been lifted.
         survey = self.survey
-        give_keys(device, store, survey, take_over=self._sweeper.take_over)
-        self._sweeper.sweep(survey)
+        give_keys(device, store, survey, take_over=self.sweeper.take_over)
+        self.sweeper.sweep(survey)
         if device.touched or unrecorded_keys(device, store, survey):
             self.commit(device.touched)
         if links := device.cache.memo(
             "meta", "links", store.snapshot.folders.get(META), lambda: automatic_links(store.meta)
         ):
             publish(device, store, with_records(store.trees, store.snapshot, links), "link")
-            self._sweeper.sweep(survey)
+            self.sweeper.sweep(survey)
         with atomic.batch(sum(not place.points_at for place, _ in attached(survey.places) if place.natives)):
             self.point(survey.places)
         self._announce()
         self._say_what_is_unknown()
         if self.is_all_sent or not survey.placer.policy.is_guest:  # A native folder may outlast a guest's `backups/`.
             with atomic.batch(len(survey.owners) if any(place.adopted for place in survey.places) else 0):
-                retire_replaced(device, store, survey, self._sweeper)
+                retire_replaced(device, store, survey, self.sweeper)
         clear_away(device, store, survey)
         survey.save()
         self.commit_touched()
 
     def point(self, places: Iterable[Place]) -> None:
         """Give each of some places the pointer that it should have, or report why not."""
-        reading.point(self.device, self.store, self.survey, self._sweeper, places)
+        reading.point(self.device, self.store, self.survey, self.sweeper, places)
 
     def give_out(self) -> None:
         """Put the notes in the native folder of each project whose conversations may load that."""
@@ -113,7 +113,7 @@ class Projects(Pairing):
                 natives.append(native_folder(current_claude_dir(device.machine), place.directory))
             folder = self.store.meta.folder(key)
             if vacated := reading.kept_pointer(self.survey, self.store.meta, place):
-                pair = vacated_pair(device, vacated, folder)._replace(outward=Outward.MERGE)
+                pair = vacated_pair(device, vacated, folder)
                 with holding_back_only(device, place):
                     fill_native(device, self.store, pair, folder)
             for native in {os.path.realpath(path): path for path in reversed(natives)}.values():

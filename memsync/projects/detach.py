@@ -8,9 +8,8 @@ from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files, is_note, overlay
 from memsync.notes.folder import common_parts
 from memsync.notes.header import field
 from memsync.notes.index import reconcile_index
-from memsync.pairs.base import BaseFile
+from memsync.pairs.bases import base_of, forget, has_base, start_from
 from memsync.pairs.pair import Pair
-from memsync.pairs.plan import Base
 from memsync.projects import pointers
 from memsync.projects.folders import drain, drain_pair, fill_native, native_folders, native_pair, report
 from memsync.projects.places import Place
@@ -43,10 +42,11 @@ def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
             with holding_back_only(device, users[0]):
                 pairs = [pair for place in users for pair in _own_pairs(device, place, folder)]
                 drain(device, store, folder, {pair.outside: pair for pair in pairs})
-    for place, folder in emptied:  # So all of it will be new, if it comes back.
+    for place, folder in emptied:  # Empty the bases, so that if the project syncs again, its notes count as added.
         with holding_back_only(device, place):
             for pair in detached_pairs(device, place, folder):
-                BaseFile(device, pair).forget()
+                if base_of(device, pair).files:
+                    start_from(device, pair, {})
     if survey.leaving:
         survey.save()
 
@@ -126,23 +126,19 @@ def _detach(device: Device, store: Store, place: Place, folder: str, *, is_share
     if is_shared:
         place.remember(borrowed=folder)
     else:  # What is not committed has been given, and is about to leave the store's folder.
-        committed = Base(disk_base(store, device.sync.value.owed, folder))
         for pair in pairs:
-            base = BaseFile(device, pair)
-            given = base.load(device.disk.scan(pair.outside).files, lambda: device.scan(folder).files)
-            BaseFile(device, drain_pair(device, folder, pair.outside)).save(given)
-            base.save(committed)
+            start_from(device, drain_pair(device, folder, pair.outside), base_of(device, pair).files)
+            start_from(device, pair, disk_base(store, device.sync.value.owed, folder))
     place.remember(pointed=None)
     place.adopted = True
 
 
 def reattach(device: Device, store: Store, place: Place, folder: str) -> None:
     """Make a detached place's bases ready for its return."""
-    stored = device.scan(folder).files
+    forget(device, [drain_pair(device, folder, native) for native in place.natives])
     for native in place.natives:
-        base = BaseFile(device, native_pair(device, place, native, folder))
-        BaseFile(device, drain_pair(device, folder, native)).forget()
-        # A base goes when its folder is removed whole, or state is lost, but the two copies still have one origin.
-        if not base.exists() or folder not in store.snapshot.folders:
-            base.save(Base(common_parts(stored, device.disk.scan(native).files)))
+        pair = native_pair(device, place, native, folder)
+        # Its folder has left the store, by a purge or by hand. Whatever is there now has one origin with our copy.
+        if folder not in store.snapshot.folders or (has_base(device, pair) and not base_of(device, pair).files):
+            start_from(device, pair, common_parts(device.scan(folder).files, device.disk.scan(native).files))
     place.remember(detached=False)

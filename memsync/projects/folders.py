@@ -12,9 +12,9 @@ from memsync.history.checkout import disk_base
 from memsync.keys.names import fold
 from memsync.notes.blob import Files
 from memsync.notes.folder import common_parts, merge_folder, sweep_base
-from memsync.pairs.base import BaseFile
-from memsync.pairs.pair import Inward, Kind, Outward, Pair, Side
-from memsync.pairs.plan import Base
+from memsync.notes.guard import is_mass_deletion
+from memsync.pairs.bases import base_of, base_stamp, forget, has_base, put_back, start_from
+from memsync.pairs.pair import Kind, Pair, Side
 from memsync.pairs.sync import give_out, take_in
 from memsync.projects.places import Place
 from memsync.reports import Problem
@@ -27,7 +27,7 @@ _TRY_AGAIN = "It stays where it is. Put that right, then run `memsync sync`."
 def native_pair(device: Device, place: Place, native: str, folder: str) -> Pair:
     """A base says what a project has been given, so each place has its own, and a new key starts afresh."""
     id, inside = f"{place.id}\0{fold(place.key or '')}", device.layout.in_store(folder)
-    return Pair(id, native, inside, Inward.ADDITIONS, Outward.MERGE, kind=Kind(copies_unsynced=True))
+    return Pair(id, native, inside, kind=Kind(is_native=True))
 
 
 def other_natives(place: Place) -> list[str]:
@@ -57,9 +57,9 @@ def fill_native(device: Device, store: Store, pair: Pair, folder: str) -> bool:
 
     def inside() -> Side:
         committed = disk_base(store, device.sync.value.owed, folder)
-        if is_held:  # They are not deletions yet.
+        if is_held or is_mass_deletion(committed, scan.files):  # They are not deletions yet.
             return Side(merge_folder(sweep_base(committed, scan.files), scan.files, committed).files)
-        return Side({**committed, **scan.files})
+        return Side({**{path: blob for path, blob in committed.items() if scan.hidden(path)}, **scan.files})
 
     version = (scan.stamp, store.snapshot.folders.get(folder), is_held) if scan.stamp else None
     left = give_out(device, pair, inside, version).left
@@ -69,7 +69,7 @@ def fill_native(device: Device, store: Store, pair: Pair, folder: str) -> bool:
 
 def drain_pair(device: Device, folder: str, destination: str) -> Pair:
     """Here the outside is a folder of the store that this device may not commit, and the base is what is committed."""
-    return Pair(f"drain\0{destination}", device.layout.in_store(folder), destination, Inward.ADDITIONS, Outward.MERGE)
+    return Pair(f"drain\0{destination}", device.layout.in_store(folder), destination, kind=Kind(is_native=True))
 
 
 def drain(device: Device, store: Store, folder: str, destinations: Mapping[str, Pair | None]) -> None:
@@ -79,31 +79,29 @@ def drain(device: Device, store: Store, folder: str, destinations: Mapping[str, 
     """
     scan, committed = device.scan(folder), disk_base(store, device.sync.value.owed, folder)
     pairs = [drain_pair(device, folder, destination) for destination in destinations]
-    bases = [BaseFile(device, pair) for pair in pairs]
-    if not scan.missing and (scan.files != committed or any(base.stamp() is None for base in bases)):
-        for base, own in zip(bases, destinations.values(), strict=True):
-            if not base.exists():
+    if not scan.missing and (scan.files != committed or any(base_stamp(device, pair) is None for pair in pairs)):
+        for pair, own in zip(pairs, destinations.values(), strict=True):
+            if not has_base(device, pair):
                 given = _share(device, own, committed, scan.files) if own else {}
-                base.save(Base({**common_parts(given, scan.files), **committed}))
+                start_from(device, pair, {**common_parts(given, scan.files), **committed})
         for pair, outcome in zip(pairs, take_in(device, pairs), strict=True):
             left = {path: reason for path, reason in outcome.left.items() if not scan.hidden(path)}
             report(device, pair.inside, left, "not copied from the store")
             if left:
                 return
-        for base in bases[1:]:  # Once the folder is put back, they would read that as an edit.
-            base.forget()
+        forget(device, pairs[1:])  # Once the folder is put back, they would read that as an edit.
+        put_back(device, pairs[0])
         if give_out(device, pairs[0], lambda: Side(committed)).left:
             return
-    for base in bases:
-        base.forget()
+    forget(device, pairs)
 
 
 def _share(device: Device, pair: Pair, committed: Files, edited: Files) -> Files:
     """A pair's base, which gains the committed version of each edited file that is about to reach its outside."""
-    file, outside = BaseFile(device, pair), device.disk.scan(pair.outside).files
-    given = file.load(outside, lambda: edited).files
+    outside = device.disk.scan(pair.outside).files
+    given = base_of(device, pair, outside).files
     if new := {p: blob for p, blob in committed.items() if p not in outside and edited.get(p, blob) != blob}:
-        file.save(Base({**given, **new}))
+        start_from(device, pair, {**given, **new})
     return given
 
 
@@ -117,17 +115,15 @@ def retire(device: Device, source: str, pairs: Sequence[Pair]) -> None:
     if os.path.islink(source) or os.listdir(source):
         parent, name = os.path.split(source)
         backup = device.backup_path(backup_label(os.path.basename(parent) if name == "memory" else name))
-        before = device.disk.scan(source).files
-        bases = [(pair, BaseFile(device, pair).load(before, lambda: before)) for pair in pairs]
+        bases = [(pair, base_of(device, pair).files) for pair in pairs]
         atomic.move_folder(source, backup)
         late = {} if os.path.islink(backup) else device.disk.scan(backup).files
         for pair, base in bases:
-            if any(base.files.get(path) != blob for path, blob in late.items()):  # It was written since the sweep.
-                BaseFile(device, moved := pair._replace(outside=backup)).save(base)
+            if any(base.get(path) != blob for path, blob in late.items()):  # It was written since the sweep.
+                start_from(device, moved := pair._replace(outside=backup), base)
                 report(device, backup, take_in(device, [moved])[0].left, "not copied", "Copy it to the store by hand.")
-                BaseFile(device, moved).forget()
+                forget(device, [moved])
     else:
         with suppress(OSError):
             os.rmdir(source)
-    for pair in pairs:
-        BaseFile(device, pair).forget()
+    forget(device, pairs)

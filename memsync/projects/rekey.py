@@ -1,7 +1,5 @@
 """Giving a project another key: when it parts from a group, or its key turns out to be another repository's."""
 
-from functools import partial
-
 from memsync.history.commit import publish
 from memsync.keys.matching import late_clashes
 from memsync.keys.meta import Records
@@ -9,7 +7,7 @@ from memsync.keys.names import fold, folder_of
 from memsync.keys.origins import Repository
 from memsync.notes.folder import merge_folder
 from memsync.notes.index import reconcile_index
-from memsync.pairs.base import BaseFile
+from memsync.pairs.bases import hand_over
 from memsync.projects.adopt import Projects
 from memsync.projects.folders import drain, native_pair
 from memsync.projects.places import Place
@@ -32,11 +30,10 @@ def split_off(projects: Projects, places: list[Place], old: str, new: str, links
     if target != source and any(place.natives and not place.points_at for place in places):
         bring_uncommitted(device, store, source, target)  # With a pointer, that is done as it moves.
     for place in places:
-        given = {native: BaseFile(device, native_pair(device, place, native, source)) for native in place.natives}
+        given = [native_pair(device, place, native, target) for native in place.natives]
         place.remember(key=new)
-        for native, base in given.items():  # The copy has all that they gave.
-            shared = base.load(device.disk.scan(native).files, partial(store.files, target))
-            BaseFile(device, native_pair(device, place, native, target)).save(shared)
+        for pair in given:  # The copy has all that they gave.
+            hand_over(device, pair, native_pair(device, place, pair.outside, target))
     projects.survey.save()
     projects.point(places)
     projects.survey.save()

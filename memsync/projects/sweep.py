@@ -7,14 +7,13 @@ from memsync.device.activity import conversation_mark
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.history.checkout import vacated_pair
-from memsync.history.recovery import closest_versions
 from memsync.keys.meta import Meta
 from memsync.keys.names import fold
 from memsync.layout import is_within
-from memsync.pairs.base import BaseFile
+from memsync.notes.blob import is_note
+from memsync.pairs.bases import hand_over, has_base, put_back
 from memsync.pairs.pair import Pair
-from memsync.pairs.plan import Base
-from memsync.pairs.sync import take_in
+from memsync.pairs.sync import held_deletions_problem, take_in
 from memsync.projects import pointers
 from memsync.projects.detach import reattach
 from memsync.projects.folders import native_pair, report, retire
@@ -23,6 +22,7 @@ from memsync.projects.pointers import holding_back_only
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.store.repository import Store
+from memsync.wording import plural, some
 
 
 class Sweeper:
@@ -32,6 +32,7 @@ class Sweeper:
         self._device, self._store, self.take_over = device, store, take_over
         # For each pair taken in during this round, by its outside and id, whether all of it is in the store.
         self.swept: dict[tuple[str, str], bool] = {}
+        self.holding: list[Pair] = []  # Those in which the guard holds deletions.
 
     def sweep(self, survey: Survey) -> None:
         """Take in each folder that this round has not taken in yet."""
@@ -42,22 +43,31 @@ class Sweeper:
                 self.swept[pair.outside, pair.id] = True
             elif (pair.outside, pair.id) not in self.swept and not is_within(device.layout.store, real):
                 pairs.append(pair)
-                if survey.placer.policy.is_guest:
-                    self._find_base(pair)
         for pair, outcome in zip(pairs, take_in(device, pairs), strict=True):
             self.swept[pair.outside, pair.id] = not outcome.left
             report(device, pair.outside, outcome.left, "not copied to the store")
+            self._hold(pair, outcome.held)
             owners = survey.owners.get(pair.outside, [])
             if len(owners) > 1 and any(not owner.points_at for owner in owners):
                 cause = f"{' and '.join(owner.id for owner in owners)} shared it, so each has its own copy of the notes"
                 device.findings.notice(Problem("shared-native", device.layout.shorten(pair.outside), cause))
 
-    def _find_base(self, pair: Pair) -> None:
-        """Give a native folder the base that went with an earlier machine, or its old notes would read as new."""
-        base, store = BaseFile(self._device, pair), self._store
-        folder = os.path.relpath(pair.inside, self._device.layout.store).replace(os.sep, "/")
-        if store.head and not base.exists() and (files := self._device.disk.scan(pair.outside).files):
-            base.save(Base(closest_versions(store, store.head, {folder: files})[folder]))
+    def _hold(self, pair: Pair, held: tuple[str, ...]) -> None:
+        shown = self._device.layout.shorten(pair.outside)
+        problems = [held_deletions_problem(shown, plural(sum(map(is_note, held)), "note"))] if held else []
+        self._device.findings.problems_of(("deletions", pair.outside, pair.id), problems)
+        self.holding = [*(each for each in self.holding if each != pair), *[pair] * bool(held)]
+
+    def put_back(self, top: str) -> int:
+        """Undo the deletions that are held in folders swept to, at or below a path of the store. Returns how many."""
+        count = 0
+        for pair in self.holding:
+            if paths := put_back(self._device, pair, top):
+                subject = self._device.layout.shorten(pair.outside)
+                self._device.findings.notice(Problem("restored", subject, f"brought back {some(paths)}"))
+                self._hold(pair, take_in(self._device, [pair])[0].held)
+                count += len(paths)
+        return count
 
     def is_swept(self, place: Place) -> bool:
         """Whether no sweep has left anything of a place behind."""
@@ -90,9 +100,8 @@ class Sweeper:
     def _leave_out_old_notes(self, place: Place, predecessor: Place) -> None:
         """Start a new project from what a deleted one was given, so that it takes only what was written since."""
         for native in place.natives:
-            old, new = (BaseFile(self._device, self.pair(each, native)) for each in (predecessor, place))
-            if old.exists() and not new.exists():
-                new.save(old.load(self._device.disk.scan(native).files))
+            if not has_base(self._device, new := self.pair(place, native)):
+                hand_over(self._device, self.pair(predecessor, native), new)
 
     def _sources(self, place: Place) -> list[str]:
         return [*place.natives, *map(self._device.layout.expand, place.remembered.imports)]
@@ -102,7 +111,7 @@ class Sweeper:
         owners = survey.owners.get(source, [])
         if len(owners) < 2:
             return True
-        writers = [o for o in owners if not o.points_at or BaseFile(self._device, self.pair(o, source)).exists()]
+        writers = [o for o in owners if not o.points_at or has_base(self._device, self.pair(o, source))]
         return place in writers or not writers
 
 
@@ -110,14 +119,17 @@ def retire_replaced(device: Device, store: Store, survey: Survey, sweeper: Sweep
     """Retire native folders, those taken over from another tool, and those that a link has vacated."""
     meta = store.meta
     for native, owners in list(survey.owners.items()):
-        if all(not owner.uses_native and _has_moved_on(meta, survey, sweeper, owner) for owner in owners):
+        is_held = any(pair.outside == native for pair in sweeper.holding)
+        if not is_held and all(
+            not owner.uses_native and _has_moved_on(meta, survey, sweeper, owner) for owner in owners
+        ):
             _retire_native(device, survey, sweeper, native, owners)
     for place in survey.places:
         if place.remembered.imports and _has_moved_on(meta, survey, sweeper, place):
             place.remember(imports=())
     for old, folder in meta.vacated().items():
         pair = vacated_pair(device, old, folder)
-        if sweeper.swept.get((pair.outside, pair.id)) and os.path.isdir(pair.outside):
+        if sweeper.swept.get((pair.outside, pair.id)) and pair not in sweeper.holding and os.path.isdir(pair.outside):
             users = [p for p in survey.places if p.exists and p.key and meta.folder(p.key) == folder]
             if all(p.points_at != old and survey.natives.is_quiet(p.directory) for p in users):
                 with suppress(OSError):  # It is swept like a native folder until it can be moved.

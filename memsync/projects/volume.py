@@ -1,9 +1,10 @@
 """What outlasts an ephemeral machine. Claude Code's config directory may be on a volume; the store is not.
 
-So the notes that have not been sent are copied there, and the next machine takes them in. Where it has no base,
-as for a native folder that an earlier machine filled, it uses the closest version in history.
+So the notes that have not been sent are copied there, and the next machine takes them in. Beside each is a digest of
+the lines that it started from, which serves as its base if a `forget` has ended that commit meanwhile.
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -16,10 +17,15 @@ from memsync.history.commit import store_folders
 from memsync.history.recovery import closest_versions
 from memsync.history.tips import remote_digest
 from memsync.notes.blob import Blob, Files
+from memsync.notes.folder import merge_past_a_forget
+from memsync.pairs.base import seal, unsealed
 from memsync.pairs.pair import Pairing
 from memsync.projects.adopt import Projects
 from memsync.reports import Problem
 from memsync.store.trees import GLOBAL, PROJECTS
+from memsync.wording import some
+
+_EMPTY = Blob.of(b"")
 
 
 class SpareCopy(NamedTuple):
@@ -35,6 +41,11 @@ class SpareCopy(NamedTuple):
         folders = [GLOBAL, *(f"{PROJECTS}/{name}" for name in atomic.names_in(os.path.join(self.path, PROJECTS)))]
         paths = ((folder, os.path.join(self.path, *folder.split("/"))) for folder in folders)
         return [(folder, path) for folder, path in paths if os.path.isdir(path)]
+
+
+def _digest_file(folder: str, path: str) -> str:
+    """Its name starts with a dot, so no scan takes it for a note."""
+    return os.path.join(folder, f".{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.base")
 
 
 def _copies_in(top: str) -> list[SpareCopy]:
@@ -77,17 +88,35 @@ class Volume(Pairing):
 
     def _take_copy(self, copy: SpareCopy) -> None:
         device, store = self._device, self._store
-        start = store.commits.snapshot(copy.base if copy.base != "new" and store.objects.find(copy.base) else None)
+        is_ended = copy.base != "new" and not store.objects.find(copy.base)
+        start = store.commits.snapshot(None if is_ended or copy.base == "new" else copy.base)
         for folder, path in copy.folders():
             if path in self._taken or not self._belongs_here(folder, copy.remote):
                 continue
             files, target = device.disk.scan(path).files, store.meta.vacated().get(folder, folder)
-            base, started = dict(self._closest(target, files)), store.trees.files(start, folder)
-            for name, blob in files.items():
+            base = dict(self._closest(target, files))
+            started, taken = (
+                self._started_from(path, files, target) if is_ended else (store.trees.files(start, folder), files)
+            )
+            for name, blob in taken.items():
                 if name in started and base.get(name) != blob:  # One that history has was sent after all.
                     base[name] = started[name]
-            if not device.change(target, base, files):
-                self._taken[path] = files
+            base = {name: blob for name, blob in base.items() if name in taken}
+            if not device.change(target, base, taken, merge=merge_past_a_forget if is_ended else None):
+                self._taken[path] = taken
+
+    def _started_from(self, path: str, files: Files, target: str) -> tuple[Files, Files]:
+        """The base of a copy whose commit is gone, and the files that it is for. Any other stays where it is."""
+        digests = {name: atomic.read(_digest_file(path, name)) for name in files}
+        if untold := [name for name, found in digests.items() if found is None]:
+            cause = f"it is from before a `memsync forget`, so it was not sent: {some(untold)}"
+            notice = Problem(
+                "spare-copy", self._device.layout.shorten(path), cause, "Copy what you want, and delete it."
+            )
+            self._device.findings.notice(notice)
+        sealed = {name: found.decode(errors="replace") for name, found in digests.items() if found}
+        known = {name: blob for name, blob in files.items() if name not in untold}
+        return unsealed(sealed, known, self._device.scan(target).files), known
 
     def _belongs_here(self, folder: str, remote: str) -> bool:
         """Containers with different remotes may share a volume, and one's address may have been missing or wrong."""
@@ -108,7 +137,8 @@ class Volume(Pairing):
                 if unsent:
                     device.disk.do(atomic.make_folder, top, 0o700)
                 for folder, files in unsent.items():
-                    self._write(os.path.join(own, *folder.split("/")), files)
+                    started = self._store.trees.files(self._store.commits.snapshot(sync.synced), folder)
+                    self._write(os.path.join(own, *folder.split("/")), files, started)
                 for copy in _copies_in(top):
                     self._clear(copy, unsent if copy.path == own else {})
                 device.disk.do(_remove_empty, top)
@@ -125,10 +155,11 @@ class Volume(Pairing):
                     unsent[folder] = files
         return unsent
 
-    def _write(self, folder: str, files: Files) -> None:
+    def _write(self, folder: str, files: Files, started: Files) -> None:
         present = self._device.disk.scan(folder).files
         for path, blob in files.items():
             if present.get(path) != blob:
+                self._device.disk.write(_digest_file(folder, path), seal(started.get(path, _EMPTY).data).encode())
                 self._device.disk.write(os.path.join(folder, *path.split("/")), blob.data)
 
     def _clear(self, copy: SpareCopy, kept: dict[str, dict[str, Blob]]) -> None:
@@ -139,6 +170,7 @@ class Volume(Pairing):
             for path, blob in self._device.disk.scan(directory).files.items():
                 if (is_own and path not in kept.get(folder, {})) or taken.get(path) == blob:
                     self._device.disk.remove(os.path.join(directory, *path.split("/")))
+                    self._device.disk.remove(_digest_file(directory, path))
 
     @contextmanager
     def _reporting(self, top: str) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """Taking back what was committed of a project that was then ignored, before it was sent."""
 
 from collections.abc import Callable, Collection
-from functools import partial
 
 from memsync.device.device import Device
 from memsync.history.commit import publish
@@ -10,8 +9,7 @@ from memsync.keys.meta import folder_record
 from memsync.keys.names import fold, folder_of
 from memsync.notes.blob import differing
 from memsync.notes.folder import common_parts
-from memsync.pairs.base import BaseFile
-from memsync.pairs.plan import Base
+from memsync.pairs.bases import base_of, start_from
 from memsync.projects.detach import detached_pairs
 from memsync.projects.places import Place
 from memsync.projects.survey import Survey
@@ -45,9 +43,8 @@ def withdraw(device: Device, store: Store, survey: Survey, last_sent: Callable[[
             continue
         if committed != left:  # What the store gives up is no edit for the native folders to follow.
             for pair in (pair for place in users for pair in detached_pairs(device, place, folder)):
-                base, outside = BaseFile(device, pair), device.disk.scan(pair.outside).files
-                given = base.load(outside, partial(store.files, folder)).files
-                base.save(Base(left if given == committed else common_parts(left, given)))
+                given = base_of(device, pair).files
+                start_from(device, pair, left if given == committed else common_parts(left, given))
         publish(device, store, target, "withdraw")
 
 

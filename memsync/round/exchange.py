@@ -144,12 +144,12 @@ class Exchange:
 
     def _merge(self, tip: Tip, synced: str | None) -> None:
         if tip.head is None or tip.head == synced:
-            self._record(tip, recovered=False)
+            self._record(tip, recovered=False, restored=False)
         elif self._has(tip.head):
             is_rewound = synced and self._store.commits.contains(synced, tip.head)
             self._record(tip, synced=synced if is_rewound else tip.head)
         elif self.merge_in(tip.head):
-            self._record(tip, synced=tip.head, recovered=False)
+            self._record(tip, synced=tip.head, recovered=False, restored=False)
         else:
             self._record(tip)
 
@@ -196,7 +196,7 @@ class Exchange:
                     self._device.sync.update(refused=True)
                 raise
             self.sent |= head != tip.head
-            self._record(Tip(tip.branch, head), refused=False, **state)
+            self._record(Tip(tip.branch, head), refused=False, restored=False, **state)
 
 
 def hear_the_old_remote(projects: Projects) -> None:

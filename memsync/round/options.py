@@ -11,8 +11,8 @@ class Options(NamedTuple):
     send: bool = True
     dry_run: bool = False
     wait: float = 10.0  # For the lock, in seconds.
-    # What the person has said may pass the guards. `secrets` are paths in the store.
-    allow_deletes: bool = False
+    # What the person has said may pass the guards. `deletions` are full paths, and `secrets` paths in the store.
+    deletions: Collection[str] = ()
     secrets: Collection[str] = ()
     take_over: bool = False
     # Directories to adopt though they have no memory yet.

@@ -40,11 +40,11 @@ def pairings(device: Device, store: Store, projects: Projects) -> list[Pairing]:
     if device.config.brain:
         from memsync.brain.pairs import BrainPairing
 
-        found.append(BrainPairing(device, store, allow_deletes=projects.consent.deletes))
+        found.append(BrainPairing(device, store))
     if device.config.carry and not device.config.uninstalled:
         from memsync.setup.pairs import SetupPairing
 
-        found.append(SetupPairing(device, store, projects.survey, allow_deletes=projects.consent.deletes))
+        found.append(SetupPairing(device, store, projects.survey))
     return [*found, Erasing(projects)]  # It comes last, since the others make backups and fill caches.
 
 
@@ -103,8 +103,8 @@ class Round:
         device, store, options = self.device, self.store, self.options
         manner = {"migrating": options.migrating, "hurried": options.hurried}
         survey = Survey(device, store, options.wanted, options.starting, **manner)
-        consent = Consent(options.allow_deletes, options.secrets)
-        self.projects = Projects(device, store, survey, consent, take_over=options.take_over)
+        device.confirmed.update(options.deletions)
+        self.projects = Projects(device, store, survey, Consent(options.secrets), take_over=options.take_over)
 
     def _pairings(self) -> list[Pairing]:
         """They are made again if a command has turned a feature on, or a fetched rule has changed the survey."""

@@ -17,7 +17,7 @@ from memsync.disk.names import TOO_LARGE
 from memsync.disk.scan import Scan
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, Files, differing
 from memsync.notes.kinds import FolderKind
-from memsync.pairs.base import BaseFile
+from memsync.pairs.bases import base_of
 from memsync.pairs.outside import read_outside, scan_outside
 from memsync.pairs.pair import Packing
 from memsync.projects.survey import Survey
@@ -84,7 +84,7 @@ class Arrivals:
         device, pair = self._device, pair_of(self._device, source)
         committed, kind = pair.view.show(self._store.files(source.folder)), pair.kind.folder
         outside = read_outside(pair, scan := scan_outside(device, pair))
-        base = BaseFile(device, pair).load(outside.files, lambda: committed).files
+        base = base_of(device, pair, outside.files).files
         held = set(map(kind.unit_of, differing(committed, pair.view.show(device.scan(source.folder).files))))
         was, now, stored = (by_unit(kind, files) for files in (base, outside.files, committed))
         approved, found = setup_state(device).value.approved, []

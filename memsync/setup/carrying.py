@@ -10,19 +10,17 @@ from memsync.device.device import Device
 from memsync.disk.scan import INSTALLED
 from memsync.errors import describe
 from memsync.notes.folder import original_of
-from memsync.pairs.base import BaseFile
-from memsync.pairs.outside import read_outside, scan_outside
+from memsync.pairs.bases import base_of, put_back
 from memsync.pairs.pair import Side
-from memsync.pairs.plan import with_held_put_back
-from memsync.pairs.sync import give_out, take_in
+from memsync.pairs.sync import give_out, held_deletions_problem, take_in
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.setup.arrivals import Arrival, Arrivals, by_unit
 from memsync.setup.sources import LOCAL_AGENT_MEMORY, Source, setup_state, sources
 from memsync.setup.views import ANOTHER_TOOLS, pair_of
 from memsync.store.repository import Store
-from memsync.store.trees import is_below, join, kind_of
-from memsync.wording import plural, quote, some
+from memsync.store.trees import kind_of
+from memsync.wording import plural, some
 
 _EXCLUDE_NOTE = b"# memsync: this is yours alone, and syncs with your Claude Code set-up\n"
 
@@ -46,21 +44,17 @@ class Carrying:
             problems.append(Problem("held", self._shown(source), describe(error), "Run `memsync sync` again."))
         self._device.findings.problems_of((step, source), problems)
 
-    def take_in(self, source: Source, *, allow_deletes: bool) -> bool:
+    def take_in(self, source: Source) -> bool:
         """Merge what was edited here into the store's folder. Returns whether nothing was held."""
         device, pair = self._device, pair_of(self._device, source)
         with self._reporting(source, "in") as problems:
-            if not os.path.isdir(pair.inside) and BaseFile(device, pair).exists():
-                BaseFile(device, pair).forget()  # What it was given is gone with it, and was never removed.
             if os.path.lexists(source.locate()):
                 self._keep_out_of_git(source)
-            (outcome,) = take_in(device, [pair], allow_deletes=allow_deletes)
+            (outcome,) = take_in(device, [pair])
             problems += self._say_what_is_left(source, outcome.left)
             if outcome.held:
-                shown, count = self._shown(source), plural(len(outcome.held), "file" if not source.file else "part")
-                remedy = f"Run `memsync restore {quote(shown)}` to undo that, "
-                remedy += "or `memsync sync --allow-deletes` to delete everywhere."
-                problems.append(Problem("deletions", shown, f"held: {count} vanished at once", remedy))
+                count = plural(len(outcome.held), "part" if source.file else "file")
+                problems.append(held_deletions_problem(self._shown(source), count))
         return not problems
 
     def _keep_out_of_git(self, source: Source) -> None:
@@ -125,17 +119,14 @@ class Carrying:
         device, count = self._device, 0
         for source in sources(device, self._store, self._survey):
             pair = pair_of(device, source)
-            file, outside = BaseFile(device, pair), read_outside(pair, scan_outside(device, pair)).files
-            base = file.load(outside, device.scan(source.folder).files.copy)
-            if paths := tuple(path for path in base.held if is_below(join(source.folder, path), top)):
+            base = base_of(device, pair)
+            if paths := put_back(device, pair, top):
                 # This device had them a moment ago, so they need no approval.
                 units, names = by_unit(pair.kind.folder, base.files), set(map(pair.kind.folder.unit_of, paths))
                 stored = by_unit(pair.kind.folder, self._store.files(source.folder))
                 same = [name for name in names if name in stored and stored[name] == units.get(name)]
                 self.approve([Arrival(source, name, self._shown(source, name), {}, stored[name]) for name in same])
-                still_held = tuple(path for path in base.held if path not in paths)
-                file.save(with_held_put_back(base._replace(held=paths), outside)._replace(held=still_held))
                 device.findings.notice(Problem("restored", self._shown(source), f"brought back {some(paths)}"))
-                self.take_in(source, allow_deletes=False)
+                self.take_in(source)
                 count += len(paths)
         return count

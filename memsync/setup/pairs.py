@@ -3,7 +3,7 @@
 import os
 
 from memsync.device.device import Device
-from memsync.pairs.base import BaseFile
+from memsync.pairs.bases import base_stamp, forget, keep_only_what_was_sent
 from memsync.pairs.pair import Pairing
 from memsync.projects.places import attached
 from memsync.projects.survey import Survey
@@ -11,6 +11,7 @@ from memsync.reports import Problem
 from memsync.setup.carrying import Carrying
 from memsync.setup.sources import Source, config_dir, has_own_files, setup_state, sources, yield_to_owner
 from memsync.store.repository import Store
+from memsync.store.trees import project_folder
 from memsync.wording import plural, some
 
 _JUDGED_AGAIN = 3600  # Seconds. Whether a unit waits can depend on files other than its own.
@@ -19,8 +20,8 @@ _JUDGED_AGAIN = 3600  # Seconds. Whether a unit waits can depend on files other 
 class SetupPairing(Pairing):
     """The kinds that the settings name. Whatever goes wrong with one part holds back only that part."""
 
-    def __init__(self, device: Device, store: Store, survey: Survey, *, allow_deletes: bool = False) -> None:
-        self._device, self._store, self._survey, self._allow_deletes = device, store, survey, allow_deletes
+    def __init__(self, device: Device, store: Store, survey: Survey) -> None:
+        self._device, self._store, self._survey = device, store, survey
 
     @property
     def _sources(self) -> list[Source]:
@@ -34,27 +35,35 @@ class SetupPairing(Pairing):
         """Merge what was edited here into the store's folders, where the commit's guards see it."""
         cache, carrying = self._device.cache, self._carrying
         yield_to_owner(self._device)
-        self._forget_lost_projects()
+        self._look_after_absent_projects()
         for place, _ in attached(self._survey.places):
             place.has_setup = place.exists and has_own_files(self._device, place.directory)
         for source in self._sources:
             key, scan = _key("in", source), source.scan(self._device)
             outside = "missing" if scan.missing else scan.stamp
             if not outside or cache.get("setup", key) != (outside, *self._inside_stamp(source)):
-                is_whole = carrying.take_in(source, allow_deletes=self._allow_deletes)
+                is_whole = carrying.take_in(source)
                 cache.put("setup", key, (outside, *self._inside_stamp(source)) if outside and is_whole else None)
 
     def _inside_stamp(self, source: Source) -> tuple[object, bool]:
         pair = source.pair(self._device)
-        return BaseFile(self._device, pair).stamp(), os.path.isdir(pair.inside)
+        return base_stamp(self._device, pair), os.path.isdir(pair.inside)
 
-    def _forget_lost_projects(self) -> None:
-        """The store may drop a project that is ignored. Should it come back, that must not read as a deletion."""
-        state = setup_state(self._device)
-        present = tuple((source.outside, source.folder) for source in self._sources if source.project)
-        for outside, folder in set(state.value.of_projects).difference(present):
-            BaseFile(self._device, Source("", folder, outside).pair(self._device)).forget()
-        state.update(of_projects=present)
+    def take_in_late(self) -> None:
+        """What a project that is now kept out had not sent has left the store, which is no edit to follow."""
+        if self._device.sync.value.withdrawn:
+            for outside, folder in setup_state(self._device).value.of_projects:
+                if self._survey.is_closed(project_folder(folder)):
+                    keep_only_what_was_sent(self._device, Source("", folder, outside).pair(self._device))
+
+    def _look_after_absent_projects(self) -> None:
+        """A project's bases outlast its absence. Only a purge ends them, or its return would read as a deletion."""
+        device, state = self._device, setup_state(self._device)
+        present = {(source.outside, source.folder) for source in self._sources if source.project}
+        absent = set(state.value.of_projects) - present
+        purged = {each for each in absent if self._survey.scope.is_purged(project_folder(each[1]))}
+        forget(device, (Source("", folder, outside).pair(device) for outside, folder in purged))
+        state.update(of_projects=tuple(sorted(present | absent - purged)))
 
     def give_out(self) -> None:
         """Apply what has arrived and may apply, and say what waits."""

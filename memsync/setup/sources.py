@@ -14,7 +14,7 @@ from memsync.disk.state import NOTHING, StateFile
 from memsync.history.commit import store_folders
 from memsync.keys.names import fold
 from memsync.layout import is_within
-from memsync.pairs.pair import Inward, Kind, Outward, Pair
+from memsync.pairs.pair import Kind, Pair
 from memsync.projects.places import attached
 from memsync.projects.survey import Survey
 from memsync.store.repository import Store
@@ -39,8 +39,11 @@ class Source(NamedTuple):
 
     def pair(self, device: Device) -> Pair:
         """Its pair, as far as that names the base. `views.pair_of` has the rest."""
-        inside, kind = device.layout.in_store(self.folder), Kind(folder=kind_of(self.folder))
-        return Pair(self.folder, self.outside, inside, Inward.ALL, Outward.MERGE, kind=kind)
+        inside, kind = (
+            device.layout.in_store(self.folder),
+            Kind(is_one_of_many=self.kind == AGENT_MEMORY, folder=kind_of(self.folder)),
+        )
+        return Pair(self.folder, self.outside, inside, kind=kind)
 
     def scan(self, device: Device) -> Scan:
         """Its outside, for a stamp."""
@@ -162,7 +165,7 @@ class SetupState(NamedTuple):
     approved: Mapping[str, str] = NOTHING
     # What was last said to belong to another tool, by folder of the store.
     told: Mapping[str, tuple[str, ...]] = NOTHING
-    # The projects' pairs of the last round: each one's outside, and its folder of the store.
+    # The projects' pairs, also while a project is away: each one's outside, and its folder of the store.
     of_projects: tuple[tuple[str, str], ...] = ()
 
 

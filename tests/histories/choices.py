@@ -15,13 +15,10 @@ class Ignoring(Feature):
     @rule(2)
     def ignore(self, device):
         name = self.random.choice(PROJECTS)
-        may_keep_both_names(self.world, device)
         here = self.random.random() < 0.6
         report = self.world.run(device, memsync.ignore, self.world.projects[device][name].path, here=here)
-        if not here:  # Any device that has not sent it yet may be detached.
+        if not here:
             self.shared.add(name)
-            for other in DEVICES:
-                may_keep_both_names(self.world, other)
         if report and not self.world.is_attached(self.world.projects[device][name]):
             self.ignored.setdefault((device, name), self.world.written)
 
@@ -36,7 +33,7 @@ class Ignoring(Feature):
         world = self.world
         for (device, name), since in self.ignored.items():
             private = {line for line in lines_in(world.projects[device][name].native) if int(line[1:-1]) > since}
-            if private := private - world.copied:
+            if private := private - world.copied.keys():
                 world.tried.add("stays home")
                 sent = {line for remote in world.remotes for line in LINE.findall(objects_text(remote))}
                 assert not private & sent, f"left the machine: {private & sent}"
@@ -49,14 +46,6 @@ class Ignoring(Feature):
                     self.world.run(device, memsync.unignore, project.path)
 
 
-def may_keep_both_names(world, device):
-    """A rename that is not committed when its project is detached reaches the store again as an addition."""
-    for who, what, note in list(world.touches):
-        if (who, what) == (device, "rename"):
-            world.twins.add(note)
-            world.touch(who, what, note)
-
-
 def settings_of(laptop):
     return path.read_text() if (path := laptop.root / "config.toml").exists() else ""
 
@@ -66,7 +55,6 @@ class Leaving(Feature):
 
     @rule(1.5)
     def uninstall(self, device):
-        may_keep_both_names(self.world, device)
         self.world.run(device, memsync.uninstall)
 
     @rule(2)
@@ -91,7 +79,10 @@ class Linking(Feature):
     def unlink(self, device):
         """Both projects keep a copy of every note, and a later link unites the copies as strangers."""
         world = self.world
-        world.run(device, memsync.unlink, world.projects[device][self.random.choice(PROJECTS)].path)
-        everything = {f"<{number}>" for number in range(1000)}
-        world.excuse(everything)
-        world.baseless |= everything
+        report = world.run(device, memsync.unlink, world.projects[device][self.random.choice(PROJECTS)].path)
+        if report or device in world.shaken:
+            lines = {f"<{number}>" for number in range(world.written + 1)}
+            world.excuse(lines, "a copy")
+            world.baseless |= lines
+            # A device that has not heard of it yet writes to both.
+            world.twins |= {*PROJECTS, *(f"{name}{end}" for name in PROJECTS for end in "23"), "late", "MEMORY"}

@@ -1,7 +1,7 @@
 """Containers that come and go, on the hosts' checkouts and one volume."""
 
 import memsync
-from tests.histories.world import PROJECTS, Feature, lines_in, rule
+from tests.histories.world import PROJECTS, Feature, rule
 from tests.support.containers import container, destroy
 from tests.support.lab import Project, files
 
@@ -26,7 +26,6 @@ class Containers(Feature):
             return
         inside, before = Project(box, host.path), files(host.path)
         inside.write(f"{box.name}.md", world.new_line())
-        world.excuse(lines_in(inside.memory))  # The volume's copy lives on its own.
         with world._unplugged(device):
             report = memsync.migrate(box.machine, ephemeral=True)
         world.log.append(f"{device}: {box.name} in {host.path.name} {[str(problem) for problem in report.problems]}")

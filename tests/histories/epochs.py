@@ -48,7 +48,7 @@ class Moving(Feature):
     def move_to_a_new_remote(self, device):
         world = self.world
         if world.containers and not getattr(world.sync(device), "complete", False):
-            return  # What a container sent is only on the old remote, so the manual says to sync first.
+            return  # What a container sent is only on the old remote, which may be away when it is to be heard out.
         world.remotes.append(init_repository(world.lab.root / f"remote{len(world.remotes)}.git", bare=True))
         self.follow(device)
 
@@ -63,4 +63,4 @@ class Moving(Feature):
             world.sync(device)
         # The others may have those commits one by one, from the old remote, and so share no base with it.
         if len(world.remotes) > 1 and "commits as one" in objects_text(world.remotes[-1]):
-            world.excuse(list(world.removed))
+            world.excuse(world.removed, "a copy")

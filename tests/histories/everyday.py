@@ -1,8 +1,9 @@
 """Reviewing, searching and naming devices."""
 
 import memsync
-from tests.histories.notes import family, notes_in
+from tests.histories.notes import after_a_kill, family, notes_in
 from tests.histories.world import LINE, PROJECTS, Feature, Removal, rule
+from tests.support.lab import TOKEN, put
 
 
 class Reviewing(Feature):
@@ -19,7 +20,7 @@ class Reviewing(Feature):
         for line in sorted(filter(LINE.search, shared))[:1]:
             for each, path in zip(devices, paths, strict=True):
                 path.write_bytes(path.read_text().replace(line, world.new_line()).encode())
-                world.remove(line, Removal(name, each, was_deletion=False), may_return=bool(world.shaken))
+                world.remove(line, Removal(name, each), after_a_kill(world, each))
                 world.touch(each, "edit", name)
             world.log.append(f"{devices}: rewrite {line.strip()} (last line {world.written})")
             for each in devices:
@@ -35,10 +36,12 @@ class Reviewing(Feature):
                 keep = "both"  # Another feature counts these lines.
             if keep != "both":
                 dropped, note = overlap.sides[2 - int(keep)].text, family(world.lab.root / overlap.path)
-                world.remove(dropped, Removal(note, device, was_deletion=False), may_return=True)
-                world.excuse(LINE.findall(overlap.sides[int(keep) - 1].text))  # The other side may have cut one.
+                world.remove(dropped, Removal(note, device))
+                world.excuse(LINE.findall(overlap.sides[int(keep) - 1].text), "a race")  # The other may have cut one.
                 world.touch(device, "edit", note)
-            world.run(device, memsync.settle, {overlap.id: keep})
+            report = world.run(device, memsync.settle, {overlap.id: keep})
+            if keep != "both" and not (report and report.complete):
+                world.excuse(LINE.findall(dropped), "a command that failed")
 
     def check_the_end(self):
         found = [memsync.review(laptop.machine).overlaps for laptop in self.world.laptops]
@@ -77,3 +80,56 @@ class Naming(Feature):
     def check_the_end(self):
         names = [sorted(each.name for each in memsync.devices(laptop.machine).devices) for laptop in self.world.laptops]
         assert names[0] == names[1] == names[2] and len(set(names[0])) == len(names[0]) >= 3
+
+
+class TakingBack(Feature):
+    """`undo`, `restore` and `allow`. The first two bring back, on purpose, lines that were removed."""
+
+    invariants = ("taken back",)
+
+    def _compare(self, device, command, *arguments):
+        """Run a command between two rounds, and take what it changed for the person's own doing."""
+        world, store = self.world, self.world.laptops[device].store
+        if world.fault or device in world.offline or not getattr(world.sync(device), "complete", False):
+            return
+        if not all(map(world.is_attached, world.projects[device].values())):
+            return
+        before = self._notes(store)
+        world.run(device, command, *arguments)
+        after = self._notes(store)
+        for path in before.keys() | after.keys():
+            old, new = (set(LINE.findall(side.get(path, ""))) for side in (before, after))
+            if before.get(path) != after.get(path):
+                elsewhere = set(LINE.findall("".join(after.values())))
+                world.remove(" ".join(old - new - elsewhere), Removal(family(path), device))
+                for line in new - old:
+                    world.bring_back(line)
+                action = "delete" if path not in after else "rename" if path not in before and old - new else "edit"
+                world.touch(device, action, family(path))
+                world.tried.add("taken back")
+        if len(before.keys() - after.keys()) and len(after.keys() - before.keys()):
+            world.twins |= set(map(family, before.keys() ^ after.keys()))
+
+    def _notes(self, store):
+        return {path: path.read_text() for path in store.glob("[gp]*/**/*.md")}
+
+    def _a_note(self, device):
+        project = self.world.projects[device][self.random.choice(PROJECTS)]
+        return self.random.choice(notes_in(project.memory) or [project.path])
+
+    @rule(2)
+    def undo(self, device):
+        self._compare(device, memsync.undo, None, self._a_note(device))
+
+    @rule(1.5)
+    def restore(self, device):
+        self._compare(device, memsync.restore, self.world.projects[device][self.random.choice(PROJECTS)].path)
+
+    @rule(1)
+    def allow(self, device):
+        """A note with the usual secret must stay held, so this is another."""
+        world, path = self.world, self._a_note(device)
+        if path.is_file() and TOKEN not in path.read_text():
+            put(path, path.read_text() + f"{TOKEN[:4]}{TOKEN[:3:-1]}\n")
+            world.touch(device, "edit", family(path))
+            world.run(device, memsync.allow, path)

@@ -16,13 +16,18 @@ def family(path):
     return path.name.partition(".")[0].partition("-")[0]
 
 
-def edit(world, author, folder, stem, seen_in=None, *, may_return=False):
+def after_a_kill(world, device):
+    """A killed run may have written a line and not lived to record that, so its removal looks like never having it."""
+    return "a kill" if device in world.shaken else ""
+
+
+def edit(world, author, folder, stem, seen_in=None, *, excuse=""):
     """Add a line to a note, cut one, or replace one."""
     random = world.random
     path = random.choice([*notes_in(folder), folder / random.choice([f"{stem}.md", f"sub/{stem}2.md"])])
-    if not path.exists() and any(each[1:] == ("rename", family(path)) for each in world.touches):
+    if not path.exists() and world.has_done("rename", family(path)):
         world.twins.add(family(path))  # With its old name in use again, a rename looks like a new note.
-    if not path.exists() and family(path) in PROJECTS and not any(each[2] == family(path) for each in world.touches):
+    if not path.exists() and family(path) in PROJECTS and not any(each.note == family(path) for each in world.touches):
         world.touch(0, "edit", family(path))  # The first device's note of that name has yet to arrive, as an edit.
     lines = (path.read_text() if path.exists() else note(family(path), "")).splitlines(keepends=True)
     facts = [number for number, line in enumerate(lines) if LINE.search(line)]
@@ -34,7 +39,7 @@ def edit(world, author, folder, stem, seen_in=None, *, may_return=False):
     stamp = f"modified: 2026-01-01T00:00:{world.written % 60:02}.000Z"
     put(path, re.sub(r"modified: \S+", stamp, "".join(lines)))
     world.log.append(f"{author}: {action} {cut.strip()} (last line {world.written}) in {path}")
-    world.remove(cut, Removal(family(path), author, was_deletion=False), may_return=may_return)
+    world.remove(cut, Removal(family(path), author), excuse)
     world.touch(author, "edit", family(path))
 
 
@@ -61,7 +66,7 @@ class Notes(Feature):
     @rule(10)
     def edit(self, device):
         project = self._project(device)
-        edit(self.world, device, project.memory, project.path.name, project, may_return=device in self.world.shaken)
+        edit(self.world, device, project.memory, project.path.name, project, excuse=after_a_kill(self.world, device))
 
     @rule(1)
     def write_in_the_index(self, device):
@@ -76,14 +81,14 @@ class Notes(Feature):
             text = path.read_text()
             path.unlink()
             world.log.append(f"{device}: delete {path}")
-            # A native folder removes no note, and a deletion that is held may be put back.
-            may_return = not world.is_attached(project) or device in world.shaken
-            world.remove(text, Removal(family(path), device, was_deletion=True), may_return=may_return)
+            is_wiped = not (world.is_attached(project) or found[1:])  # Such a native folder has started again.
+            excuse = "a wiped native folder" if is_wiped else after_a_kill(world, device)
+            world.remove(text, Removal(family(path), device), excuse)
             world.touch(device, "delete", family(path))
-            report = world.sync(device, allow_deletes=True)
-            if may_return or not (report and report.complete):
-                cut_before = [line for line, removal in world.removed.items() if removal.note == family(path)]
-                world.excuse([*LINE.findall(text), *cut_before])  # It may return as it was last committed.
+            if excuse:  # It may return as it was last committed.
+                world.excuse([line for line, each in world.removed.items() if each.note == family(path)], excuse)
+            if self.random.random() < 0.7:
+                world.sync(device, allow_deletes=True)
 
     @rule(1)
     def rename(self, device):
@@ -94,10 +99,9 @@ class Notes(Feature):
                 path.rename(new)
                 world.log.append(f"{device}: rename {path} to {new.name}")
                 world.touch(device, "rename", family(path))
-                rivals = {who for who, what, note in world.touches if (what, note) == ("rename", family(path))}
                 newcomers = [each for each in DEVICES if not world.laptops[each].store.exists()]
-                rivals |= {n for n in newcomers if (world.projects[n][project.path.name].native / path.name).exists()}
-                if len(rivals) > 1 or not world.is_attached(project) or device in world.shaken:
+                has_a_copy = any((world.projects[n][project.path.name].native / path.name).exists() for n in newcomers)
+                if has_a_copy or device in world.shaken:
                     world.twins.add(family(path))
                     world.touch(device, "rename", family(path))
 

@@ -93,6 +93,6 @@ class Carrying(Feature):
         assert all(self._carried(device) == carried for device in DEVICES), "set-ups differ"
         counts = Counter(LINE.findall(b"".join(carried.get(name, b"") for name in TEXTS).decode()))
         assert not self.lines - counts.keys(), f"lost: {self.lines - counts.keys()}"
-        if not any(line.endswith("lose local") for line in self.world.log):
+        if not any(line.endswith(("lose local", "lose store/.git")) for line in self.world.log):
             assert max(counts.values(), default=1) == 1, f"doubled: {counts}"
         self.world.tried |= {"set-up kept"} if self.lines else set()

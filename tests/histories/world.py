@@ -54,7 +54,16 @@ class Removal:
 
     note: str
     author: object
-    was_deletion: bool
+
+
+@dataclass
+class Touch:
+    """What someone did to a note, and the devices, vaults and remotes that are known to have it."""
+
+    author: object
+    action: str
+    note: str
+    heard_by: set
 
 
 def lines_in(folder):
@@ -74,10 +83,13 @@ class World:
         self.written = 0
         self.alive = {}  # Each line that nobody has removed, with the project that must show it on its device, if any.
         self.removed = {}  # Each line that must stay away.
-        self.copied = set()  # Lines with a copy that lives on its own, so that removing one does not end them.
+        self.ever_removed = set()
+        self.excused = Counter()  # Why removed lines need not stay away.
+        self.copied = {}  # Lines with a copy that lives on its own, so that removing one does not end them; and why.
         self.baseless = set()  # Lines whose folder lost its base: their paragraph can stay in two versions.
-        self.touches = set()  # Who did what to which note.
+        self.touches = []  # Who did what to which note, with the mark that tells who has heard of it.
         self.twins = set()  # The notes that may live on under two names.
+        self.has_lost_history = False
         self.tried = set()
 
     def new_line(self, seen_in=None):
@@ -85,26 +97,51 @@ class World:
         self.alive[f"<{self.written}>"] = seen_in
         return f"Fact <{self.written}>.\n"
 
-    def remove(self, text, removal, *, may_return=False):
+    def remove(self, text, removal, excuse=""):
+        """Some lines were taken out. With an `excuse`, they may return."""
         for line in LINE.findall(text):
             self.alive.pop(line, None)
-            if not (may_return or line in self.copied):
-                self.removed[line] = removal
+            self.removed[line] = removal
+            self.ever_removed.add(line)
+            if why := excuse or self.copied.get(line):
+                self.excuse([line], why)
 
-    def excuse(self, lines):
+    def bring_back(self, line):
+        """A person has asked for a line again. Another may have removed it meanwhile, so it need not stay either."""
+        self.ever_removed.discard(line)
+        self.removed.pop(line, None)
+        self.copied.setdefault(line, "a copy")
+
+    def excuse(self, lines, why):
         """These lines may return after they are removed."""
-        self.copied.update(lines)
-        self.removed = {line: removal for line, removal in self.removed.items() if line not in self.copied}
+        for line in list(lines):
+            self.copied.setdefault(line, why)
+            if self.removed.pop(line, None):
+                self.excused[why] += 1
 
     def touch(self, author, action, note):
-        """An edit beats a delete, and two renames keep both names."""
-        self.touches.add((author, action, note))
-        for line, removal in list(self.removed.items()):
-            same = [(who, what) for who, what, which in self.touches if which == removal.note]
-            is_raced = any(who != removal.author for who, _ in same)
-            is_beaten = is_raced and (removal.was_deletion or any(what == "delete" for _, what in same))
-            if is_beaten or removal.note in self.twins:
-                del self.removed[line]
+        """An edit beats a deletion that it raced, and two renames keep both names."""
+        self.touches.append(Touch(author, action, note, {author}))
+        rivals = [each for each in self.touches if each.note == note and author not in each.heard_by]
+        racing = [*rivals, self.touches[-1]] if rivals else []
+        deleters = {each.author for each in racing if each.action == "delete"}
+        if sum(each.action == "rename" for each in racing) > 1:
+            self.twins.add(note)
+        lines = [line for line, removal in self.removed.items() if removal.note == note]
+        if note in self.twins:
+            self.excuse(lines, "a copy")
+        elif deleters and any(each.action != "delete" for each in racing):
+            # The note comes back as its editor had it, with what its deleter had cut and the editor not yet seen.
+            self.excuse((line for line in lines if self.removed[line].author in deleters), "a race")
+
+    def _spread_news(self, device):
+        """After a round that left nothing undone, a device has all that is on its remote, and that has all of its."""
+        attached = {name for name, project in self.projects[device].items() if self.is_attached(project)}
+        remote = memsync.get_remote(self.laptops[device].machine)
+        here = {device, (device, "vault"), remote}
+        for each in self.touches:
+            if each.heard_by & here and (len(attached) == len(PROJECTS) or each.note == "me"):
+                each.heard_by |= here
 
     @contextmanager
     def _unplugged(self, device):
@@ -133,6 +170,7 @@ class World:
             self.shaken.add(device)
         elif report is not None and getattr(report, "complete", False) and command in (memsync.sync, memsync.migrate):
             self.shaken.discard(device)
+            self._spread_news(device)
         return report
 
     def sync(self, device, **options):
@@ -141,14 +179,24 @@ class World:
             return self.run(device, memsync.sync, **options)
         return self.run(device, memsync.migrate, remote=self.remotes[-1])
 
+    def has_done(self, action, note, author=None):
+        return any(
+            (each.action, each.note) == (action, note) and author in (None, each.author) for each in self.touches
+        )
+
     def is_attached(self, project):
         return project.memory != project.native
 
     def check(self):
         for line, project in self.alive.items():
-            if project is not None:
+            if project is not None and line not in self.set_aside(project.laptop):
                 self.tried.add("seen")
                 assert line in lines_in(project.memory), f"Claude Code lost sight of {line} in {project.path}"
+
+    def set_aside(self, laptop):
+        """The lines that could not be told from forgotten ones, once the state that could tell was lost."""
+        folders = laptop.root.glob("backups/*/before-forget*") if self.has_lost_history else ()
+        return set().union(*map(lines_in, folders))
 
     def age_locks(self):
         """A killed run's lock stays for ten minutes where nobody knows of the kill."""
@@ -160,8 +208,8 @@ class World:
         for device in DEVICES:
             self.sync(device, allow_deletes=True)
             for path in self.laptops[device].store.glob("[gp]*/**/*.md"):
-                if TOKEN.encode() in (data := path.read_bytes()):
-                    path.write_bytes(data.replace(f"{TOKEN}\n".encode(), b""))
+                if b"ghp_" in (data := path.read_bytes()):
+                    path.write_bytes(re.sub(rb"ghp_\w+\n", b"", data))
             self.sync(device, allow_deletes=True)
         for _ in range(4):
             reports = [self.sync(device, allow_deletes=True) for device in DEVICES]
@@ -186,7 +234,8 @@ class World:
         visible = set().union(*counts)
         self.tried |= {"kept", "once"} if self.alive else set()
         self.tried |= {"stays removed"} if self.removed else set()
-        assert not self.alive.keys() - visible, f"lost: {self.alive.keys() - visible}"
+        lost = self.alive.keys() - visible - set().union(*map(self.set_aside, self.laptops))
+        assert not lost, f"lost: {lost}"
         doubled = {line for count in counts for line, times in count.items() if times > 1} - self.baseless
         assert not doubled, f"doubled: {doubled}"
         assert not self.removed.keys() & visible, f"came back: {self.removed.keys() & visible}"

@@ -103,7 +103,7 @@ def test_a_real_conversation_that_stays_open_across_migrate(lab):
     assert lab.a.sync().complete and app.memory != app.native and app.notes() == {"old.md", "late.md"}
 
 
-def test_a_sweep_merges_edits_and_removes_no_note_or_entry(lab):
+def test_a_sweep_takes_in_edits_and_deletions(lab):
     app = lab.a.project(
         "code/app", {"n.md": "one\ntwo\n", "m.md": "m\n", "MEMORY.md": "- [N](n.md)\nFree text.\n- [M](m.md)\n"}
     )
@@ -114,11 +114,7 @@ def test_a_sweep_merges_edits_and_removes_no_note_or_entry(lab):
     (app.native / "m.md").unlink()
     app.append("n.md", "three\n")
     lab.a.sync()
-    assert app.files() == {
-        "n.md": b"one\n2\nthree\n",
-        "m.md": b"m\n",
-        "MEMORY.md": b"- [N](n.md)\nFree text.\n- [M](m.md)\n",
-    }
+    assert app.files() == {"n.md": b"one\n2\nthree\n", "MEMORY.md": b"- [N](n.md)\n"}
     os.utime(transcript, (1e9, 1e9))
     lab.a.sync()
     assert not app.native.exists()

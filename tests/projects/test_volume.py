@@ -38,7 +38,7 @@ def test_unsent_notes_pass_to_the_next_container_through_the_volume(lab, host):
     lab.settle(lab.a)
     with mounted(lab, third := container(lab, "third", volume=volume), host) as inside:
         assert kinds(start(third, inside)) == ["secret"] and TOKEN not in lab.published()
-        assert [path.rpartition("/")[2] for path in files(volume)] == ["key.md"]
+        assert [path.rpartition("/")[2] for path in files(volume) if path.endswith(".md")] == ["key.md"]
         (inside.memory / "key.md").unlink()
         assert third.sync().complete and not files(volume)
     lab.settle(lab.a)

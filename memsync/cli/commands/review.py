@@ -179,6 +179,7 @@ def _about_held(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Qu
             answers["a"] = Answer("allow it to be sent", partial(memsync.allow, machine, path))
         elif problem.kind == "deletions":
             answers["r"] = Answer("restore them", partial(memsync.restore, machine, path))
+            answers["d"] = Answer("delete them everywhere", partial(memsync.confirm_deletion, machine, path))
         yield Question(partial(show_problems, [problem]), answers)
 
 

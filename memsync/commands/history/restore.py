@@ -1,15 +1,19 @@
 """`restore`. It adds to history and never rewrites it."""
 
+import os
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 
 from memsync.commands.paths import store_path
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
+from memsync.errors import MemsyncError
 from memsync.history.checkout import disk_base
 from memsync.history.commit import Closed, is_open, publish
 from memsync.history.reading import changes_in, find_commit
+from memsync.layout import Layout
 from memsync.notes.blob import INDEX_FILES, Blob, Files
 from memsync.notes.guard import vanished_files
 from memsync.notes.index import reconcile_index, with_entries_of
@@ -31,17 +35,20 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
     These are the notes that have just vanished or, if none has, those of the latest deletion. With `commit`
     they are all that it had and that are now missing, and a path that names one file gets that version back.
     """
-    with opened(machine, dry_run=True) as (device, store):
-        top = "" if path is None else store_path(device, store, path)
-        source = None if commit is None else find_commit(store, commit).id
-        start = next((newest.id for newest in store.history()), None)
+    with opened(machine, dry_run=True) as (_, store):
+        start, named = store.head, commit
+        with suppress(MemsyncError):  # It may be one that is still to arrive. `HEAD` is the one that the person saw.
+            named = commit and find_commit(store, commit).id
 
     def bring_back(round: Round) -> None:
         device, store, closed = round.device, round.store, round.projects.is_closed
+        top = "" if path is None else store_path(device, store, path)
+        source = None if named is None else find_commit(store, named).id
         count = _restore_held(device, store, closed, top)
+        count += round.projects.sweeper.put_back(top)
         count += Carrying(device, store, round.projects.survey).put_back(top)
         if source:
-            count += _restore_from(device, store, closed, find_commit(store, source).id, top, chosen=True)
+            count += _restore_from(device, store, closed, source, top, chosen=True)
         elif start and store.objects.find(start):
             count += _restore_from(device, store, closed, start, top)
         for newest in store.history() if not (count or source) else ():
@@ -55,6 +62,11 @@ def restore(machine: Machine, path: StrPath | None = None, *, commit: str | None
             )
 
     return run_round(machine, Options(), bring_back)
+
+
+def confirm_deletion(machine: Machine, path: StrPath) -> SyncReport:
+    """Let the deletions that are held at or below one path go to every device, and sync."""
+    return run_round(machine, Options(deletions=[Layout(machine).expand(os.fspath(path))]))
 
 
 def _why_nothing(device: Device, store: Store, closed: Closed, top: str, source: str | None) -> tuple[str, str]:

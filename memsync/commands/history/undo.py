@@ -1,6 +1,7 @@
 """`undo`. It adds to history and never rewrites it."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from memsync.commands.history.log import diffs_of, entry_of
@@ -22,7 +23,7 @@ from memsync.projects.adopt import Projects
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
 from memsync.round.options import Options
-from memsync.round.steps import Round, pairings, run_round
+from memsync.round.steps import Round, pairings, preview, run_round
 from memsync.store.commits import Commit
 from memsync.store.merge import merge_snapshots
 from memsync.store.repository import Store
@@ -48,24 +49,52 @@ def undo(
     """Reverse a change to the notes, or only its part at or below a path, keeping later work, and sync.
 
     With no commit that is the last change: what is not yet committed or, if there is none, the last commit.
-    A dry run leaves the remote alone.
+    The remote is heard first, since the change that is meant may not have arrived yet.
     """
-    options = Options(fetch=not dry_run, dry_run=dry_run)
-    # Chosen before the round, which commits and fetches more.
+    options = Options(dry_run=dry_run)
     with opened(machine, dry_run=True) as (device, store):
+        start, top, edits = store.head, "", []
+        with suppress(MemsyncError):  # The path may be that of a note which is still to arrive.
+            top = "" if path is None else store_path(device, store, path)
+            edits = _uncommitted(device, store, top) if commit is None else []
+        changes = tuple(diffs_of(edits))
+    if edits:
+        _refuse_if_changed_elsewhere(machine, top)
+        return UndoReport(**vars(run_round(machine, options, before=partial(_discard, top))), changes=changes)
+    chosen = UndoReport()
+
+    def reverse(round: Round) -> None:
+        nonlocal chosen
+        device, store = round.device, round.store
         top = "" if path is None else store_path(device, store, path)
-        if commit is None and (edits := _uncommitted(device, store, top)):
-            changes = tuple(diffs_of(edits))
-            report = run_round(machine, options, before=partial(_discard, top))
-            return UndoReport(**vars(report), changes=changes)
-        mistake = find_commit(store, commit) if commit is not None else _last_change(store, top)
+        mistake = find_commit(store, commit) if commit is not None else _last_change(device, store, start, top)
         if not mistake.parents:
             raise MemsyncError("usage", mistake.id[:10], "history starts there", "`memsync log` lists the commits.")
         edits = changes_in(store, mistake, top, own=False)
-        entry, changes = entry_of(store, mistake, edits), tuple(diffs_of(edits))
         is_own = device_of(store, mistake) == device.id
-    report = run_round(machine, options, partial(_reverse, mistake, top))
-    return UndoReport(**vars(report), undone=entry, is_own=is_own, changes=changes)
+        chosen = UndoReport(undone=entry_of(store, mistake, edits), is_own=is_own, changes=tuple(diffs_of(edits)))
+        _reverse(mistake, top, round)
+
+    commit = _as_named(machine, commit)
+    report = run_round(machine, options, reverse)
+    return replace(chosen, **vars(report))
+
+
+def _as_named(machine: Machine, commit: str | None) -> str | None:
+    """`HEAD` means the commit that the person last saw, and not what the round makes or brings."""
+    with suppress(MemsyncError), opened(machine, dry_run=True) as (_, store):
+        return commit and find_commit(store, commit).id
+    return commit
+
+
+def _refuse_if_changed_elsewhere(machine: Machine, top: str) -> None:
+    """A note that has an edit here, and a change on its way, does not say which of the two is to go."""
+    if not top:
+        return
+    with opened(machine, dry_run=True) as (device, store):
+        if any(is_below(change.path, top) for change in preview(device, store, fetch=True).report.received):
+            cause = "it has an edit here that is not yet committed, and another device has changed it too"
+            raise MemsyncError("usage", top, cause, "Run `memsync sync`, then `memsync log` to choose one.")
 
 
 def _uncommitted(device: Device, store: Store, top: str) -> list[FileChange]:
@@ -105,7 +134,6 @@ def _discard(top: str, device: Device, store: Store) -> None:
 
 def _reverse(mistake: Commit, top: str, round: Round) -> None:
     device, store, closed = round.device, round.store, round.projects.is_closed
-    find_commit(store, mistake.id)  # A `forget` may just have arrived.
     after, before = store.commits.snapshot(mistake.id), store.commits.snapshot(mistake.parents[0])
     if top:
         before = _reversed_below(store, after, before, top)
@@ -136,15 +164,19 @@ def _reversed_below(store: Store, after: Snapshot, before: Snapshot, top: str) -
     return store.trees.with_files(after, reversed_folders)
 
 
-def _last_change(store: Store, top: str) -> Commit:
-    last = next((c for c in store.history() if len(c.parents) == 1 and changes_in(store, c, top)), None)
+def _last_change(device: Device, store: Store, start: str | None, top: str) -> Commit:
+    """The newest commit to change a note, but for those that this device has made since `start`, in this round."""
+    assert store.head is not None
+    new = store.commits.since(store.head, [start if start and store.objects.find(start) else None])
+    passed_over = {commit.id for commit in new if start and device_of(store, commit) == device.id}
+    commits = (commit for commit in store.history() if len(commit.parents) == 1 and commit.id not in passed_over)
+    last = next((commit for commit in commits if changes_in(store, commit, top)), None)
     if last is None:
         cause = f"no commit has changed {'it' if top else 'a note'}"
         raise MemsyncError("usage", top or "undo", cause, "`memsync log` lists the commits.")
-    commits = store.commits
-    after, before = commits.snapshot(last.id), commits.snapshot(last.parents[0])
+    after, before = store.commits.snapshot(last.id), store.commits.snapshot(last.parents[0])
     changed = after.changed_folders(before)
-    sides = ((commits.trees.files(after, f), commits.trees.files(before, f)) for f in filter(holds_notes, changed))
+    sides = ((store.trees.files(after, f), store.trees.files(before, f)) for f in filter(holds_notes, changed))
     if META in changed and store.meta_of(after).links != store.meta_of(before).links:
         remedy = "`memsync unlink DIR` parts projects, and `memsync link DIR KEY` joins them."
         raise MemsyncError("usage", last.id[:10], "the last commit joined or parted projects", remedy)
