@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from memsync.brain.front import is_generated
 from memsync.brain.mirror import TOP_FILES, backed_up_commit, look_at_everything, names_in
 from memsync.brain.place import Brain
 from memsync.disk import atomic, state
@@ -43,8 +44,6 @@ def _inherit(brain: Brain, store: Store, commit: str | None) -> tuple[str, ...]:
     The mirror is a function of the commit that `last-backup.txt` names. Where that commit is not to be had, the
     present one says which paths are memsync's: such a file is saved before it is replaced, and no other is touched.
     """
-    from memsync.brain.front import is_generated
-
     device = brain.device
     is_exact = commit and store.objects.find(commit)
     snapshot = store.commits.snapshot(commit if is_exact else store.head)

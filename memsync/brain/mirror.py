@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from memsync.brain import front
+from memsync.brain.front import Attention, summarise
 from memsync.brain.names import project_names
 from memsync.brain.place import Brain
 from memsync.brain.views import ADAPTATION, ObsidianView
@@ -16,6 +18,7 @@ from memsync.disk.scan import Scan
 from memsync.history.overlaps import open_overlaps
 from memsync.keys.rules import PROJECT, rules_in
 from memsync.notes.blob import Blob, differing
+from memsync.notes.secrets import blank_secrets
 from memsync.pairs.apply import Outcome
 from memsync.pairs.bases import base_of, forget
 from memsync.pairs.pair import Kind, Pair, Side
@@ -168,8 +171,6 @@ class Mirror:
         return shown.files
 
     def _summary(self, folder: str) -> tuple[Any, ...]:
-        from memsync.brain.front import summarise
-
         pages = ObsidianView(self._device, folder).pages(self._store.files(folder))
         return tuple(summarise(pages, is_global=folder == GLOBAL))
 
@@ -216,8 +217,6 @@ class Mirror:
         version = (self._version, store.head, problems, overlaps)
         if device.cache.get("brain", "front") == (version, [blob.id for blob in there.values()]):
             return
-        from memsync.brain import front
-
         tree = store.snapshot.folders.get(GLOBAL)
         shared = front.Summary(*device.cache.memo("brain", "global", tree, lambda: self._summary(GLOBAL)))
         projects = {name: front.Summary(*shown.summary) for name, shown in self._shown.items()}
@@ -231,12 +230,8 @@ class Mirror:
         device.cache.put("brain", "front", (version, [blob.id for blob in files.values()]) if is_whole else None)
 
     def _attention(self, problems: list[tuple[str, str]], overlaps: list[str]) -> "list[Attention]":
-        from memsync.brain.front import Attention
-
         items = []
         if problems:
-            from memsync.notes.secrets import blank_secrets
-
             items = [Attention(blank_secrets(subject), blank_secrets(text)) for subject, text in problems]
         for overlap in overlaps:
             folder, path = split(overlap)

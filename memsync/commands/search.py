@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from memsync.commands.paths import known_key
+from memsync.commands.projects.routing import store_at
 from memsync.commands.stores import on_each
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device
@@ -91,8 +93,6 @@ def _folders(device: Device, store: Store) -> list[str]:
 
 
 def _folder_of(device: Device, store: Store, project: StrPath) -> str:
-    from memsync.commands.paths import known_key
-
     given = os.fspath(project)
     return GLOBAL if given.rstrip("/") == GLOBAL else store.meta.folder(known_key(device, store, given))
 
@@ -103,8 +103,6 @@ def search_all(
     """One report from a directory's store and the default one or, with no directory, from every store."""
     machines = every_store(machine)
     if directory is not None and has_a_choice(machine):
-        from memsync.commands.projects.routing import store_at
-
         here = store_at(machine, directory)
         machines = {name: machines[name] for name in (here and here.store, DEFAULT) if name and name in machines}
         if not machines:

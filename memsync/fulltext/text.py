@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memsync.notes.header import pick, split_note
+from memsync.notes.secrets import blank_secrets
 
 # Accents, and the optional vowel points of Hebrew and Arabic. In other scripts a mark makes another letter.
 _ACCENTS = r"[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670\xad\ufeff]"
@@ -169,8 +170,6 @@ def _fullest_line(text: bytes, words: Sequence[bytes]) -> tuple[int, int]:
 
 def excerpt(data: bytes, number: int, words: Sequence[bytes]) -> str:
     """A file's line, cut around the first of some words. Claude searches from any project, so it shows no secret."""
-    from memsync.notes.secrets import blank_secrets
-
     line = b"".join(data.split(b"\n", number + 1)[number : number + 1]).decode(errors="replace")
     line = blank_secrets(line.lstrip("\ufeff").strip())
     if len(line) <= _LONGEST_LINE:

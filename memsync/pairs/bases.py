@@ -72,9 +72,13 @@ def keep_only_what_was_sent(device: Device, pair: Pair) -> None:
     """After a withdrawal, drop from a base what the store has given up. That is no edit for the outside to follow."""
     file = BaseFile(device, pair)
     if file.exists() and not file.is_sealed():
-        recorded = file.recorded()
-        versions = versions_in(device.store, sent_history(device), [folder := folder_in_store(device, pair)])[folder]
-        start_from(device, pair, closest_base(recorded, versions, is_same_folder=True))
+        start_from_what_was_sent(device, pair, file.recorded())
+
+
+def start_from_what_was_sent(device: Device, pair: Pair, files: Files) -> None:
+    """Make a base of all that history has seen of some files, which are known to come from the pair's inside."""
+    versions = versions_in(device.store, sent_history(device), [folder := folder_in_store(device, pair)])[folder]
+    start_from(device, pair, closest_base(files, versions, is_same_folder=True))
 
 
 def find_again(device: Device, pairs: Iterable[Pair], shown: str | None = None) -> None:

@@ -8,7 +8,7 @@ from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files, is_note, overlay
 from memsync.notes.folder import common_parts
 from memsync.notes.header import field
 from memsync.notes.index import reconcile_index
-from memsync.pairs.bases import base_of, forget, has_base, start_from
+from memsync.pairs.bases import base_of, forget, has_base, start_from, start_from_what_was_sent
 from memsync.pairs.pair import Pair
 from memsync.projects import pointers
 from memsync.projects.folders import drain, drain_pair, fill_native, native_folders, native_pair, report
@@ -139,6 +139,9 @@ def reattach(device: Device, store: Store, place: Place, folder: str) -> None:
     for native in place.natives:
         pair = native_pair(device, place, native, folder)
         # Its folder has left the store, by a purge or by hand. Whatever is there now has one origin with our copy.
-        if folder not in store.snapshot.folders or (has_base(device, pair) and not base_of(device, pair).files):
+        if folder not in store.snapshot.folders:
             start_from(device, pair, common_parts(device.scan(folder).files, device.disk.scan(native).files))
+        elif has_base(device, pair) and not base_of(device, pair).files:
+            ours, there = device.disk.scan(native).files, store.files(folder)
+            start_from_what_was_sent(device, pair, {path: blob for path, blob in ours.items() if path in there})
     place.remember(detached=False)

@@ -32,6 +32,7 @@ class Lines:
     def check_that_none_is_lost(self):
         for project, written in zip(self.projects, self.written, strict=True):
             missing = written - self.found_in(b"".join(project.files().values()).decode())
+            missing -= self.found_in(self.world.text_set_aside(project.laptop))
             assert not missing, f"Claude Code lost sight of {missing} in {project.path}"
 
 

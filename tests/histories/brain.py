@@ -4,8 +4,8 @@ from itertools import count
 
 import memsync
 from memsync.commands import unattended
-from tests.histories.notes import after_a_kill, edit, family, notes_in
-from tests.histories.world import LINE, PROJECTS, Feature, rule
+from tests.histories.notes import edit
+from tests.histories.world import LINE, PROJECTS, Feature, family, notes_in, rule
 from tests.support.lab import TOKEN, files, objects_text
 
 
@@ -23,12 +23,12 @@ class Brain(Feature):
     @rule(3)
     def edit_in_the_vault(self, device):
         if (folder := self.world.laptops[device].home / "Brain/global").exists():
-            edit(self.world, (device, "vault"), folder, "me", excuse=after_a_kill(self.world, device))
+            edit(self.world, (device, "vault"), folder, "me")
 
     @rule(2)
     def edit_a_global_note(self, device):
         if (folder := self.world.laptops[device].store / "global").exists():
-            edit(self.world, device, folder, "me", excuse=after_a_kill(self.world, device))
+            edit(self.world, device, folder, "me")
 
     @rule(3)
     def scribble_in_the_mirror(self, device):
@@ -46,7 +46,7 @@ class Brain(Feature):
         folder = world.laptops[device].home / "Brain/projects" / self.random.choice(PROJECTS)
         fault, world.fault = world.fault, None
         if self.refresh(device, two_way=True) and notes_in(folder):
-            edit(world, (device, "vault"), folder, folder.name, excuse=after_a_kill(world, device))
+            edit(world, (device, "vault"), folder, folder.name)
             world.tried.add("corrected")
             # A device that lost its state meanwhile would rightly put the page in `backups/` and not in the store.
             world.sync(device)

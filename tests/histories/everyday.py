@@ -1,8 +1,7 @@
 """Reviewing, searching and naming devices."""
 
 import memsync
-from tests.histories.notes import after_a_kill, family, notes_in
-from tests.histories.world import LINE, PROJECTS, Feature, Removal, rule
+from tests.histories.world import LINE, PROJECTS, Feature, Removal, family, notes_in, rule
 from tests.support.lab import TOKEN, put
 
 
@@ -20,7 +19,7 @@ class Reviewing(Feature):
         for line in sorted(filter(LINE.search, shared))[:1]:
             for each, path in zip(devices, paths, strict=True):
                 path.write_bytes(path.read_text().replace(line, world.new_line()).encode())
-                world.remove(line, Removal(name, each), after_a_kill(world, each))
+                world.remove(line, Removal(name, each))
                 world.touch(each, "edit", name)
             world.log.append(f"{devices}: rewrite {line.strip()} (last line {world.written})")
             for each in devices:
@@ -31,17 +30,21 @@ class Reviewing(Feature):
         """Only a line that the person was shown may go."""
         world = self.world
         if (report := world.run(device, memsync.review)) and report.overlaps:
-            overlap, keep = self.random.choice(report.overlaps), self.random.choice(["1", "2", "both"])
+            # Their order follows from commit ids, which differ from run to run.
+            overlap = self.random.choice(sorted(report.overlaps, key=lambda each: sorted(s.text for s in each.sides)))
+            keep = self.random.choice([*sorted("12", key=lambda side: overlap.sides[int(side) - 1].text), "both"])
             if not any(LINE.search(side.text) for side in overlap.sides):
                 keep = "both"  # Another feature counts these lines.
             if keep != "both":
                 dropped, note = overlap.sides[2 - int(keep)].text, family(world.lab.root / overlap.path)
                 world.remove(dropped, Removal(note, device))
                 world.excuse(LINE.findall(overlap.sides[int(keep) - 1].text), "a race")  # The other may have cut one.
-                world.touch(device, "edit", note)
+                world.touch(device, "settle", note)
             report = world.run(device, memsync.settle, {overlap.id: keep})
             if keep != "both" and not (report and report.complete):
                 world.excuse(LINE.findall(dropped), "a command that failed")
+            elif keep != "both" and any(each.subject == "review" for each in report.notices):
+                world.excuse(LINE.findall(dropped), "a race")  # Another device had settled it first, and it says so.
 
     def check_the_end(self):
         found = [memsync.review(laptop.machine).overlaps for laptop in self.world.laptops]

@@ -62,6 +62,7 @@ class LostState(Feature):
 def lose_track(world, device, notes):
     """A device no longer knows what it did to some notes since they were last in step."""
     world.has_lost_history = True
+    world.blank.add(device)
     laptop, own = world.laptops[device], (device, (device, "vault"))
     world.twins |= {note for note in notes if world.has_done("rename", note, device)}
     mine = (line for line, each in world.removed.items() if each.note in notes)
@@ -133,3 +134,5 @@ class Unplugging(Feature):
             away = folder.rename(world.lab.root / "away")
             world.sync(device)
             away.rename(folder)
+            if not all(project.memory.exists() for project in world.projects[device].values()):
+                world.sync(device)  # A link has moved the notes, and the pointer was out of reach.

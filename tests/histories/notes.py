@@ -3,25 +3,11 @@
 import re
 
 import memsync
-from tests.histories.world import DEVICES, LINE, PROJECTS, Feature, Removal, rule
+from tests.histories.world import DEVICES, LINE, PROJECTS, Feature, Removal, family, notes_in, rule
 from tests.support.lab import TOKEN, note, put
 
 
-def notes_in(folder):
-    return sorted(path for path in folder.rglob("*.md") if not path.name.startswith(("MEMORY", ".")))
-
-
-def family(path):
-    """A note keeps this part of its name through every rename, so that devices collide on very few notes."""
-    return path.name.partition(".")[0].partition("-")[0]
-
-
-def after_a_kill(world, device):
-    """A killed run may have written a line and not lived to record that, so its removal looks like never having it."""
-    return "a kill" if device in world.shaken else ""
-
-
-def edit(world, author, folder, stem, seen_in=None, *, excuse=""):
+def edit(world, author, folder, stem, seen_in=None):
     """Add a line to a note, cut one, or replace one."""
     random = world.random
     path = random.choice([*notes_in(folder), folder / random.choice([f"{stem}.md", f"sub/{stem}2.md"])])
@@ -39,7 +25,7 @@ def edit(world, author, folder, stem, seen_in=None, *, excuse=""):
     stamp = f"modified: 2026-01-01T00:00:{world.written % 60:02}.000Z"
     put(path, re.sub(r"modified: \S+", stamp, "".join(lines)))
     world.log.append(f"{author}: {action} {cut.strip()} (last line {world.written}) in {path}")
-    world.remove(cut, Removal(family(path), author), excuse)
+    world.remove(cut, Removal(family(path), author))
     world.touch(author, "edit", family(path))
 
 
@@ -66,7 +52,7 @@ class Notes(Feature):
     @rule(10)
     def edit(self, device):
         project = self._project(device)
-        edit(self.world, device, project.memory, project.path.name, project, excuse=after_a_kill(self.world, device))
+        edit(self.world, device, project.memory, project.path.name, project)
 
     @rule(1)
     def write_in_the_index(self, device):
@@ -81,12 +67,11 @@ class Notes(Feature):
             text = path.read_text()
             path.unlink()
             world.log.append(f"{device}: delete {path}")
-            is_wiped = not (world.is_attached(project) or found[1:])  # Such a native folder has started again.
-            excuse = "a wiped native folder" if is_wiped else after_a_kill(world, device)
-            world.remove(text, Removal(family(path), device), excuse)
+            world.remove(text, Removal(family(path), device))
             world.touch(device, "delete", family(path))
-            if excuse:  # It may return as it was last committed.
-                world.excuse([line for line, each in world.removed.items() if each.note == family(path)], excuse)
+            world.notice_wiped_folders()
+            if why := world.why_untold(device, family(path)):  # It may return as it was last committed.
+                world.excuse([line for line, each in world.removed.items() if each.note == family(path)], why)
             if self.random.random() < 0.7:
                 world.sync(device, allow_deletes=True)
 
@@ -101,7 +86,7 @@ class Notes(Feature):
                 world.touch(device, "rename", family(path))
                 newcomers = [each for each in DEVICES if not world.laptops[each].store.exists()]
                 has_a_copy = any((world.projects[n][project.path.name].native / path.name).exists() for n in newcomers)
-                if has_a_copy or device in world.shaken:
+                if has_a_copy or world.why_untold(device, family(path)):
                     world.twins.add(family(path))
                     world.touch(device, "rename", family(path))
 
@@ -111,7 +96,7 @@ class Notes(Feature):
             path = self.random.choice(found)
             path.write_bytes(path.read_bytes() + f"{TOKEN}\n".encode())
             self.world.log.append(f"{device}: a secret in {path}")
-            self.world.touch(device, "edit", family(path))
+            self.world.touch(device, "hold", family(path))
 
     @rule(0.5)
     def a_resumed_conversation_saves_a_note(self, device):

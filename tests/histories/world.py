@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import memsync
 from tests.support.faults import Fault, injected
@@ -66,6 +67,15 @@ class Touch:
     heard_by: set
 
 
+def notes_in(folder):
+    return sorted(path for path in folder.rglob("*.md") if not path.name.startswith(("MEMORY", ".")))
+
+
+def family(path):
+    """A note keeps this part of its name through every rename, so that devices collide on very few notes."""
+    return path.name.partition(".")[0].partition("-")[0]
+
+
 def lines_in(folder):
     return set(LINE.findall(b"".join(data for path, data in files(folder).items() if path[0] != ".").decode()))
 
@@ -79,7 +89,9 @@ class World:
         self.containers = 0  # How many have run.
         self.offline = set()
         self.fault = None  # For the next command.
-        self.shaken = set()  # The devices whose last command met a fault.
+        self.shaken = {}  # The devices whose last command met a fault, each with the notes that it wrote.
+        self.blank = set()  # The devices that have lost their state, and have not yet found their place again.
+        self.is_empty = {}  # By device and project.
         self.written = 0
         self.alive = {}  # Each line that nobody has removed, with the project that must show it on its device, if any.
         self.removed = {}  # Each line that must stay away.
@@ -89,6 +101,7 @@ class World:
         self.baseless = set()  # Lines whose folder lost its base: their paragraph can stay in two versions.
         self.touches = []  # Who did what to which note, with the mark that tells who has heard of it.
         self.twins = set()  # The notes that may live on under two names.
+        self.revived = set()  # The notes that were deleted while held: another edit of one meets it with no base.
         self.has_lost_history = False
         self.tried = set()
 
@@ -97,14 +110,19 @@ class World:
         self.alive[f"<{self.written}>"] = seen_in
         return f"Fact <{self.written}>.\n"
 
-    def remove(self, text, removal, excuse=""):
-        """Some lines were taken out. With an `excuse`, they may return."""
+    def remove(self, text, removal):
+        """Some lines were taken out."""
         for line in LINE.findall(text):
             self.alive.pop(line, None)
             self.removed[line] = removal
             self.ever_removed.add(line)
-            if why := excuse or self.copied.get(line):
+            if why := self.why_untold(removal.author, removal.note) or self.copied.get(line):
                 self.excuse([line], why)
+
+    def why_untold(self, author, note):
+        """Why a device may have no record of a note, so that removing a line looks like never having had it."""
+        device = author[0] if isinstance(author, tuple) else author
+        return "lost state" if device in self.blank else "a kill" if note in self.shaken.get(device, ()) else ""
 
     def bring_back(self, line):
         """A person has asked for a line again. Another may have removed it meanwhile, so it need not stay either."""
@@ -113,9 +131,10 @@ class World:
         self.copied.setdefault(line, "a copy")
 
     def excuse(self, lines, why):
-        """These lines may return after they are removed."""
+        """These lines may return after they are removed. A race excuses only the removals that have been made."""
         for line in list(lines):
-            self.copied.setdefault(line, why)
+            if why != "a race":
+                self.copied.setdefault(line, why)
             if self.removed.pop(line, None):
                 self.excused[why] += 1
 
@@ -124,9 +143,13 @@ class World:
         self.touches.append(Touch(author, action, note, {author}))
         rivals = [each for each in self.touches if each.note == note and author not in each.heard_by]
         racing = [*rivals, self.touches[-1]] if rivals else []
-        deleters = {each.author for each in racing if each.action == "delete"}
+        # A note that is renamed and loses most of its text looks like one that was deleted.
+        fatal = ("delete", "settle") if any(each.action == "rename" for each in racing) else ("delete",)
+        deleters = {each.author for each in racing if each.action in fatal}
         if sum(each.action == "rename" for each in racing) > 1:
             self.twins.add(note)
+        if deleters and any(each.action == "hold" for each in racing):
+            self.revived.add(note)
         lines = [line for line, removal in self.removed.items() if removal.note == note]
         if note in self.twins:
             self.excuse(lines, "a copy")
@@ -158,7 +181,8 @@ class World:
 
     def run(self, device, command, *arguments, **options):
         """Call the library on a device. Gives None if the command died or could do nothing."""
-        fault, self.fault, report = self.fault or Fault(), None, None
+        fault, is_risky, self.fault, report = self.fault or Fault(), bool(self.fault), None, None
+        before = self._notes_on(device) if is_risky else set()
         with self._unplugged(device), injected(fault):
             try:
                 report = command(self.laptops[device].machine, *arguments, **options)
@@ -166,12 +190,20 @@ class World:
                 assert fault.struck or error.problem.kind in ("usage", "not-migrated", "busy", "brain", "config"), error
         said = [str(problem) for problem in getattr(report, "problems", ())]
         self.log.append(f"{device}: {command.__name__}{arguments} {options} {fault.struck and vars(fault)} {said}")
+        self.notice_wiped_folders()
         if fault.struck:
-            self.shaken.add(device)
+            self.shaken.setdefault(device, set()).update(family(path) for path, _ in before ^ self._notes_on(device))
         elif report is not None and getattr(report, "complete", False) and command in (memsync.sync, memsync.migrate):
-            self.shaken.discard(device)
+            self.shaken.pop(device, None)
+            if all(map(self.is_attached, self.projects[device].values())):
+                self.blank.discard(device)
             self._spread_news(device)
         return report
+
+    def _notes_on(self, device):
+        laptop = self.laptops[device]
+        found = (path for top in (laptop.store, laptop.claude, laptop.home / "Brain") for path in notes_in(top))
+        return {(path, path.read_bytes()) for path in found if path.is_file()}
 
     def sync(self, device, **options):
         """Until its store exists, the command that a person runs again is `migrate`."""
@@ -187,16 +219,28 @@ class World:
     def is_attached(self, project):
         return project.memory != project.native
 
+    def notice_wiped_folders(self):
+        """An emptied folder that is native, or becomes so before anyone confirms that, has deleted nothing."""
+        for device in DEVICES:
+            for name, project in self.projects[device].items():
+                was_empty, self.is_empty[device, name] = self.is_empty.get((device, name)), not notes_in(project.memory)
+                if not self.is_attached(project) and (was_empty or self.is_empty[device, name]):
+                    mine = [line for line, each in self.removed.items() if each.author == device]
+                    self.excuse([line for line in mine if self.removed[line].note.startswith(name)], "a wiped folder")
+
     def check(self):
         for line, project in self.alive.items():
             if project is not None and line not in self.set_aside(project.laptop):
                 self.tried.add("seen")
                 assert line in lines_in(project.memory), f"Claude Code lost sight of {line} in {project.path}"
 
-    def set_aside(self, laptop):
-        """The lines that could not be told from forgotten ones, once the state that could tell was lost."""
+    def text_set_aside(self, laptop):
+        """What could not be told from forgotten text, once the state that could tell was lost."""
         folders = laptop.root.glob("backups/*/before-forget*") if self.has_lost_history else ()
-        return set().union(*map(lines_in, folders))
+        return b"".join(data for folder in folders for data in files(folder).values()).decode()
+
+    def set_aside(self, laptop):
+        return set(LINE.findall(self.text_set_aside(laptop)))
 
     def age_locks(self):
         """A killed run's lock stays for ten minutes where nobody knows of the kill."""
@@ -206,9 +250,10 @@ class World:
 
     def converge(self):
         for device in DEVICES:
-            self.sync(device, allow_deletes=True)
+            held = "".join(map(str, self.sync(device, allow_deletes=True).problems))
             for path in self.laptops[device].store.glob("[gp]*/**/*.md"):
-                if b"ghp_" in (data := path.read_bytes()):
+                data = path.read_bytes()
+                if TOKEN.encode() in data or f"{path.name}: held" in held:
                     path.write_bytes(re.sub(rb"ghp_\w+\n", b"", data))
             self.sync(device, allow_deletes=True)
         for _ in range(4):
@@ -230,12 +275,13 @@ class World:
         shown = [
             files(folder) for folder in (store / "global", *{project.memory for project in self.projects[0].values()})
         ]
-        counts = [Counter(LINE.findall(data.decode())) for folder in shown for data in folder.values()]
-        visible = set().union(*counts)
+        counts = [(path, Counter(LINE.findall(data.decode()))) for folder in shown for path, data in folder.items()]
+        visible = {line for _, count in counts for line in count}
         self.tried |= {"kept", "once"} if self.alive else set()
         self.tried |= {"stays removed"} if self.removed else set()
         lost = self.alive.keys() - visible - set().union(*map(self.set_aside, self.laptops))
         assert not lost, f"lost: {lost}"
-        doubled = {line for count in counts for line, times in count.items() if times > 1} - self.baseless
+        based = [count for path, count in counts if family(Path(path)) not in self.revived]
+        doubled = {line for count in based for line, times in count.items() if times > 1} - self.baseless
         assert not doubled, f"doubled: {doubled}"
         assert not self.removed.keys() & visible, f"came back: {self.removed.keys() & visible}"

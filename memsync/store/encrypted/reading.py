@@ -8,6 +8,7 @@ from memsync.errors import DamagedError
 from memsync.store.commits import Commits
 from memsync.store.encrypted.key import Key
 from memsync.store.encrypted.outer import chain, checked
+from memsync.store.encrypted.thin import TooLargeError, read_pack
 from memsync.store.objects import COMMIT, Objects
 
 _BYTES_IN_MEMORY = 32 << 20
@@ -48,8 +49,6 @@ def missing_packs(outer: Commits, key: Key, genuine: str, store: Commits) -> Mis
 
 def take_in(store: Commits, missing: Missing, *, keep: bool) -> None:
     """Add some packs' objects to the store. Raises ValueError, or `DamagedError` if the fault is the store's."""
-    from memsync.store.encrypted.thin import TooLargeError, read_pack
-
     objects, unwritten = store.objects, 0
     try:
         for pack in missing.packs:

@@ -13,6 +13,7 @@ from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.mirror import Mirror
 from memsync.store.encrypted.outer import Link, chain, seal
 from memsync.store.encrypted.reading import missing_packs, take_in
+from memsync.store.encrypted.thin import TooLargeError, write_packs
 from memsync.store.encrypted.verdict import REPAIR, Holds, Verdict, judge, refusal
 from memsync.store.lineage import replaced_commits
 from memsync.store.remote.interface import Tip
@@ -170,8 +171,6 @@ class EncryptedRemote:
 
     def _seal(self, store: Commits, view: _View, key: Key, head: str) -> str:
         """Add an outer commit for each pack. Only the last names a head, so no other can pass for a whole push."""
-        from memsync.store.encrypted.thin import TooLargeError, write_packs
-
         continues = view.key == key.id and view.inner is not None and store.contains(head, view.inner)
         try:
             *parts, last = write_packs(store, head, view.inner if continues else None)
