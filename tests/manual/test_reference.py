@@ -3,12 +3,13 @@
 import inspect
 import json
 import re
+import textwrap
 
 import click
 import pytest
 
 import memsync
-from memsync.cli.app import JOBS, app, summary
+from memsync.cli.app import JOBS, app
 from memsync.config import Config
 from memsync.problems import KINDS, TRAITS
 from tests.manual import pages
@@ -23,17 +24,24 @@ def table(headings, rows):
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
+def _command(root, name):
+    """A command's help, without its examples."""
+    command = app.get_command(root, name)
+    context = click.Context(command, root, name)
+    arguments = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+    yield f"### `{' '.join([name, *arguments])}`"
+    prose = [part for part in inspect.cleandoc(command.help).split("\n\n") if not part.startswith("\b")]
+    yield " ".join(" ".join(prose).split())
+    if options := command.get_help(context).partition("\nOptions:\n")[2]:
+        yield f"```text\n{textwrap.dedent(options)}\n```"
+
+
 def commands():
     root = click.Context(app, info_name="memsync", terminal_width=100, help_option_names=[])
-    index = [[job, ", ".join(f"[`{name}`](#{name})" for name in names)] for job, names in JOBS.items()]
-    yield "## Every command"
-    yield table(["Job", "Commands"], index)
-    for name in [*(name for names in JOBS.values() for name in names), "hook"]:
-        command = app.get_command(root, name)
-        usage, _, rest = command.get_help(click.Context(command, root, name)).partition("\n\n")
-        yield f"### `{name}`"
-        yield summary(command)
-        yield "\n\n".join([f"```text\n{usage}", *rest.split("\n\n")[1:]]) + "\n```"
+    for job, names in {**JOBS, "For Claude Code": ["hook"]}.items():
+        yield f"## {job}"
+        for name in names:
+            yield from _command(root, name)
 
 
 def settings():
@@ -49,7 +57,8 @@ def _bare(signature):
 
 
 def _described(thing):
-    return " ".join(inspect.getdoc(thing).split())
+    """The first paragraph of a docstring."""
+    return " ".join(inspect.getdoc(thing).partition("\n\n")[0].split())
 
 
 def library():
@@ -59,15 +68,16 @@ def library():
         if isinstance(thing, type):
             bases = [f", a `{base.__name__}`" for base in thing.__bases__ if base.__name__ in memsync.__all__]
             fields = [f"`{field}`" for field in inspect.get_annotations(thing) if not field.startswith("_")]
-            types.append([f"`{name}`{''.join(bases)}", ", ".join(fields), _described(thing)])
+            has = f", with {', '.join(fields)}" if fields else ""
+            types.append(f"- `{name}`{''.join(bases)}{has}. {_described(thing)}")
         else:
             signature = inspect.signature(thing)
             returns = re.sub(r"\w+\.|'", "", inspect.formatannotation(signature.return_annotation))
-            functions.append([f"`{name}{_bare(signature)}`", f"`{returns}`", _described(thing)])
+            functions.append(f"- `{name}{_bare(signature)} -> {returns}`. {_described(thing)}")
     yield "## Functions"
-    yield table(["Function", "Returns", "Does"], functions)
+    yield "\n".join(functions)
     yield "## Types"
-    yield table(["Type", "Its own fields", "Is"], types)
+    yield "\n".join(types)
 
 
 def status():
