@@ -1,17 +1,19 @@
 """`review`. Each kind of thing that waits gives `Question`s, which are listed or, on a terminal, asked."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
 import memsync
+from memsync.cli.commands.review_setup import about_versions, about_waiting
 from memsync.cli.environment import machine_for
-from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_patch, show_problems, show_round
+from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_problems, show_round
+from memsync.cli.questions import Answer, Question
 from memsync.config import Machine
 from memsync.errors import MemsyncError
 from memsync.layout import Layout
@@ -24,24 +26,8 @@ if TYPE_CHECKING:
 _NARROWEST_COLUMN = 24
 
 
-class Answer(NamedTuple):
-    """What a key means, what it does, and how many of the next questions it answers too."""
-
-    label: str
-    act: Callable[[], SyncReport]
-    covers: int = 0
-
-
-class Question(NamedTuple):
-    """One thing that waits: how to show it, the answers by key, and how to answer from the command line."""
-
-    show: Callable[[], None]
-    answers: Mapping[str, Answer]
-    hint: str = ""
-
-
 def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Question]:
-    kinds = (_about_overlaps, _about_held, _about_versions, _about_waiting)
+    kinds = (_about_overlaps, _about_held, about_versions, about_waiting)
     return [question for about in kinds for question in about(machine, report)]
 
 
@@ -181,49 +167,3 @@ def _about_held(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Qu
             answers["r"] = Answer("restore them", partial(memsync.restore, machine, path))
             answers["d"] = Answer("delete them everywhere", partial(memsync.confirm_deletion, machine, path))
         yield Question(partial(show_problems, [problem]), answers)
-
-
-def _about_versions(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
-    for version in report.versions:
-        answers = {
-            key: Answer(f"keep {key}", partial(memsync.choose_version, machine, [version.id], second=key == "2"))
-            for key in "12"
-        }
-        hint = f"Run `memsync review {quote(version.path)} --keep 1|2`."
-        yield Question(partial(_show_version, version), answers, hint)
-
-
-def _show_version(version: "memsync.SecondVersion") -> None:
-    say(f"{version.path}: two devices changed it, and the two versions cannot be united", "bold")
-    one, other = version.devices
-    if one == other:  # That device's merge made both, each with what could be united.
-        say("  1 (-) stays for now; 2 (+) is the other")
-    else:
-        say(f"  1 (-) is from {one} and stays for now; 2 (+) is from {other}")
-    show_patch(version.patch, "  ")
-
-
-def _about_waiting(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
-    units = [unit for unit in report.waiting if unit.can_allow]
-    if units[1:]:
-        approve = Answer("approve all", partial(memsync.approve, machine, [unit.id for unit in units]), len(units))
-        hint = "`memsync allow FOLDER` approves all that waits in a folder, such as ~/.claude."
-        yield Question(partial(_show_units, units), {"a": approve}, hint)
-    for unit in units:
-        approve = Answer("approve", partial(memsync.approve, machine, [unit.id]))
-        yield Question(partial(_show_unit, unit), {"a": approve}, f"Run `memsync allow {quote(unit.path)}`.")
-    for unit in (unit for unit in report.waiting if not unit.can_allow):
-        yield Question(partial(_show_unit, unit), {}, "It cannot be applied. Correct it, or `memsync undo` its commit.")
-
-
-def _show_units(units: "list[memsync.WaitingUnit]") -> None:
-    say(f"{len(units)} changes to your set-up wait for approval. Each is shown in full after this list.", "bold")
-    for unit in units:
-        say(f"  {unit.path}, from {unit.device}: {unit.reason}")
-
-
-def _show_unit(unit: "memsync.WaitingUnit") -> None:
-    say(f"{unit.path}, from {unit.device}: {unit.reason}", "bold")
-    for change in unit.changes:
-        say(f"  {change.path.removeprefix('.setup/')} ({change.action})")
-        show_patch(change.patch, "    ")
