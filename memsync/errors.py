@@ -23,7 +23,9 @@ class DamagedError(MemsyncError):
     """A git object or ref cannot be read."""
 
     def __init__(self, subject: str, cause: str) -> None:
-        super().__init__("damaged", subject, cause, "Run `memsync sync`, which repairs the store.")
+        super().__init__(
+            "damaged", subject, f"its history is damaged ({cause})", "Run `memsync sync`, which repairs the store."
+        )
 
 
 class RemoteError(MemsyncError):
@@ -46,7 +48,7 @@ class RemoteMovedError(RemoteError):
     """The remote's head is not the one that was merged."""
 
     def __init__(self, url: str) -> None:
-        cause = "other devices kept pushing first"
+        cause = "other devices kept sending at the same moment"
         super().__init__("remote-moved", f"remote {url}", cause, "Run `memsync sync` again.")
 
 

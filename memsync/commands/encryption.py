@@ -135,10 +135,10 @@ def _prepare_conversion(device: Device) -> None:
     keyring.state.update(converting=remote_digest(url))  # Before the key, which is what turns encryption on.
     _make_first_key(device, keyring)
     if holds is Holds.PLAIN:
-        cause = "what it was sent in the clear may remain in its unreachable objects, and in its backups"
+        cause = "its host may keep hidden copies and backups of what it was sent before it was encrypted"
         remedy = "Once every device has the key, delete the repository, make it again and run `memsync sync`."
         if others:
-            cause += f". memsync leaves its other refs alone: {some(others)}"
+            cause += f". memsync leaves its other branches and tags alone: {some(others)}"
         device.findings.notice(Problem("encrypted", _subject(device), cause, remedy))
 
 
@@ -174,7 +174,9 @@ def start_encrypted(device: Device, url: str) -> None:
     holds = _glance(device, url, _usable_keys(keyring))
     if holds is Holds.PLAIN:
         remedy = "Nothing was changed. Run `memsync migrate` without --encrypt, then `memsync encrypt`."
-        raise MemsyncError("not-encrypted", f"remote {redact(url)}", "it already holds memory in the clear", remedy)
+        raise MemsyncError(
+            "not-encrypted", f"remote {redact(url)}", "it already holds memory that is not encrypted", remedy
+        )
     if holds not in _ANOTHER_KEY:
         _make_first_key(device, keyring)
 

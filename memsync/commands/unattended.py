@@ -40,7 +40,7 @@ def _attempt(machine: Machine, work: Callable[[], SyncReport | None]) -> JobResu
         stopped = (error.problem,)
     except Exception as error:
         cause = f"unexpected {type(error).__name__}: {redact(str(error))}"
-        stopped = (Problem("unexpected", "a background round", cause, "Run `memsync sync`."),)
+        stopped = (Problem("unexpected", "a sync in the background", cause, "Run `memsync sync`."),)
     result = JobResult(stopped, failed=True)
     if stopped[0].kind != "not-migrated" and os.path.isdir(layout.root):
         log(layout, machine.clock(), [f"unattended round failed: {stopped[0]}"])

@@ -182,7 +182,7 @@ def _report_odd(device: Device, store: Store, goal: Snapshot) -> None:
             harmless = is_litter or is_own_folder
             if old.get(place) != entry and not harmless:
                 subject = os.path.join(device.shown(folder), *place)
-                cause = "not checked out: it is a link, or its name is unsafe"
+                cause = "not copied to this machine: it is a link, or its name is unsafe"
                 device.findings.problem(Problem("unsafe", subject, cause, "Remove it from the remote with git."))
 
 

@@ -30,7 +30,7 @@ def make_sendable(device: Device, store: Store) -> None:
     elif secrets:
         why = "one made with git held secret-like text"
     elif device.sync.value.refused and len(unsent) > 1:
-        why = "the last push was refused"
+        why = "the remote refused them last time"
     else:
         return
     head = store.head
@@ -40,14 +40,13 @@ def make_sendable(device: Device, store: Store) -> None:
     if not synced:
         lines += [f"{RESTARTS}: {why}" for commit in unsent for why in commit.trailers(RESTARTS)]
     text = "\n".join([f"{own_name(device, store.meta)}: send {plural(len(unsent), 'commit')} as one", "", *lines])
-    kept = f"refs/memsync/unsent/{head[:12]}"
-    store.keep(kept, head)
+    store.keep(f"refs/memsync/unsent/{head[:12]}", head)
     device.state.update(head=None)  # Or else the next round would take the store for a restored backup.
     device.touched.update(filter(holds_notes, store.snapshot.changed_folders(snapshot)))
     store.move_head(create_commit(device, store, snapshot, [synced], text))
     device.sync.update(withdrawn=False)
-    cause = f"the unsent commits became one, because {why}; the originals stay here, under {kept}"
-    device.findings.notice(Problem("squashed", device.shown(""), cause), backup="")
+    cause = f"the changes that waited to be sent now go as one, because {why}"
+    device.findings.notice(Problem("squashed", device.shown(""), cause, "No note was lost."), backup="")
 
 
 def _secrets_added(store: Store, commit: Commit) -> Iterator[bytes]:

@@ -33,7 +33,7 @@ def resume(device: Device, store: Store) -> None:
     disk.do(store.wait_for_git, crashed=device.crashed)
     disk.do(store.check_objects)
     if device.state.value.has_met_remote and not device.sync.value.tip and store.head:
-        raise DamagedError(store.git_dir, "the record of what has been checked out is lost")
+        raise DamagedError(store.git_dir, "the record of its last sync is lost")
     _notice_rewind(device, store)
     finish_checkout(device, store)
     if store.head is None:
@@ -75,7 +75,7 @@ def set_aside(device: Device, store: Store, damage: DamagedError) -> None:
     atomic.move_folder(store.git_dir, saved := device.backup_path("damaged-git"))
     store.reopen()
     device.sync.value = SyncState()
-    cause = f"{damage.problem.cause}, so its history was moved to {device.layout.shorten(saved)} and rebuilt"
+    cause = f"{damage.problem.cause}, so that was moved to {device.layout.shorten(saved)} and rebuilt"
     device.findings.notice(Problem("repaired", device.shown(""), cause, "Your notes were not touched."))
 
 

@@ -79,7 +79,9 @@ def _left_out(device: Device, store: Store, project: str) -> list[Problem]:
     if (target := place.seen.pointer.target) and not place.seen.points_at:
         if os.path.exists(os.path.normpath(os.path.join(target, *[os.pardir] * 3, "config.toml"))):
             return []
-        cause = f"its pointer sends memory to {device.layout.shorten(target)}, which nothing here syncs"
+        cause = (
+            f"its .claude/settings.local.json sends memory to {device.layout.shorten(target)}, which nothing here syncs"
+        )
         return [Problem("foreign-pointer", place.id, cause, _ADD_ITS_STORE)]
     exclusion = place.exclusion
     if exclusion is None or exclusion.store or placer.scope.has_a_default_beside:

@@ -83,7 +83,7 @@ def _plain_key(folder: str, meta: Meta) -> str | None:
 def _say_what_was_copied(device: Device, place: Place) -> None:
     """Say so, if a place's pointer was not believed."""
     if (key := place.placement.copied_from) and not place.excluded:
-        cause = f"its pointer led to the memory of {key}, which seems to be another project, so it has its own"
+        cause = f"its settings led to the memory of {key}, which seems to be another project, so it has its own"
         remedy = f"If they are one, run `memsync link {quote(place.id)} {quote(key)}`."
         device.findings.notice(Problem("copied-pointer", place.id, cause, remedy))
 
@@ -97,8 +97,8 @@ def _say_how_matched(device: Device, meta: Meta, place: Place, key: str) -> None
         remedy = f"If they are one, run `memsync link {quote(place.id)} {quote(rival)}`."
         device.findings.notice(Problem("unmatched", place.id, cause, remedy))
     elif place.repository.origins and fold(key) != fold(own_key(place.natural, meta)) and fold(key) in meta.keys:
-        remedy = f"If that is wrong, run `memsync unlink {quote(place.id)}`."
-        device.findings.notice(Problem("matched", place.id, f"by its origin, it is {key}", remedy))
+        cause = f"it is the same repository as {key}, and shares its memory"
+        device.findings.notice(Problem("matched", place.id, cause))
     elif twins := unmatched(Checkout(key, place.repository), meta, device.id):
         cause = f"it has its own memory, though its origin is also that of {' and '.join(twins)}"
         remedy = f"To share theirs, run `memsync link {quote(place.id)} {quote(twins[0])}`."

@@ -80,7 +80,7 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
     shorten, file = device.layout.shorten, place.seen.pointer.file
 
     def problem(kind: str, subject: str, cause: str, remedy: str) -> Problem:
-        return Problem(kind, shorten(subject), f"{cause}, so {place.id} has no pointer to the store", remedy)
+        return Problem(kind, shorten(subject), f"{cause}, so {place.id} cannot be pointed at the store", remedy)
 
     if place.unread_native and not place.points_at:
         return shared_with_ignored(device, place, place.unread_native)

@@ -69,7 +69,7 @@ def dropped_settings(layout: Layout, natives: Natives, place: Place) -> Problem 
     newest = next(iter(natives.transcripts_of(place.directory, since)), None)
     if newest is None or start_time(newest) <= since or loaded_memory(newest.path) not in place.natives:
         return None
-    cause = "Claude Code drops this file, pointer and all, so its own folder is kept in step instead"
+    cause = "Claude Code rejects this file, so it keeps the notes in its own folder, which is synced instead"
     return Problem(
         "settings", layout.shorten(file), cause, f"`claude doctor` in {place.id} names the setting at fault."
     )

@@ -127,7 +127,7 @@ class Exchange:
         if last and last.head and tip.head and last.branch != tip.branch:
             old, new = (each.branch.removeprefix("refs/heads/") for each in (last, tip))
             cause = f"its default branch is now {new}, so this device syncs that in place of {old}"
-            remedy = "Each device follows at its next round, and brings all its notes."
+            remedy = "Each device follows at its next sync, and brings all its notes."
             self._device.findings.notice(Problem("branch-changed", self._subject, cause, remedy))
 
     @property
@@ -181,7 +181,7 @@ class Exchange:
             self._remote = remote
         if others:
             listed = some([name.removeprefix("refs/heads/") for name in others], 10)
-            cause = f"the old text may also be in its other branches and refs, which memsync leaves alone: {listed}"
+            cause = f"the old text may also be in its other branches and tags, which memsync leaves alone: {listed}"
             self._device.findings.notice(Problem("other-branches", self._subject, cause, "Delete them there."))
         return was_sent
 

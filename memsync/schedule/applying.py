@@ -64,7 +64,7 @@ def add_jobs(footprint: Footprint, findings: Findings, every: int, garden: bool)
     every_one = schedulers(footprint)
     chosen = next((scheduler for scheduler in every_one if scheduler.is_available()), None)
     if chosen is None:
-        cause = "there is no launchd, user systemd, cron or Task Scheduler here, so only the hooks start rounds"
+        cause = "there is no launchd, user systemd, cron or Task Scheduler here, so only conversations start a sync"
         remedy = "Install cron and run `memsync install`, or do without: `memsync install --no-schedule`."
         findings.problem(Problem("schedule", "the schedule", cause, remedy))
         return None
@@ -115,13 +115,13 @@ def prove(footprint: Footprint, findings: Findings, scheduler: Scheduler) -> boo
                 raise SchedulerError(answer.errors or f"exit code {answer.code}")
     except SchedulerError as error:
         if not job_result(layout, "sync").time:
-            findings.problem(Problem("schedule", scheduler.name, f"its trial round did not run: {error}", _AGAIN))
+            findings.problem(Problem("schedule", scheduler.name, f"its trial run did not run: {error}", _AGAIN))
             return False
     # The others return as soon as the job has started.
     while not (job_result(layout, "sync").time or isinstance(scheduler, Systemd)) and time.monotonic() < deadline:
         time.sleep(0.1)
     if not job_result(layout, "sync").time:
-        cause = "it took the job, but its trial round has left no result"
+        cause = "it took the job, but its trial run has left no result"
         findings.notice(Problem("schedule", scheduler.name, cause, "Run `memsync doctor` later."))
         return False
     problems = job_problems(footprint, scheduler.name)

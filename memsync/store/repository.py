@@ -53,7 +53,7 @@ class Store:
         if os.path.exists(os.path.join(self.git_dir, "reftable", "tables.list")):
             remedy = "Run `git refs migrate --ref-format=files` there, then `memsync sync`."
             raise MemsyncError(
-                "store-format", path, "its refs were moved to reftable, which memsync cannot use", remedy
+                "store-format", path, "git has changed it to the reftable format, which memsync cannot use", remedy
             )
         self.reopen()
 
@@ -107,7 +107,7 @@ class Store:
         torn = torn_files(self.objects.folder, self.cache)
         if torn and (head := self.ref(BRANCH)):
             if any(path.endswith((".pack", ".idx")) for path in torn):
-                raise DamagedError(self.objects.folder, "a pack is torn")
+                raise DamagedError(self.objects.folder, "a file is cut short")
             self.verify(head)
         for path in torn:
             atomic.remove(path)

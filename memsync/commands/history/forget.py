@@ -30,8 +30,8 @@ def _forget(round: Round) -> None:
         return
     cause = (
         "history now starts here. The old text may remain in "
-        f"{device.layout.shorten(device.layout.backups)} and the native folders of each device, "
-        "in the server's unreachable objects, and on devices that have not synced yet"
+        f"{device.layout.shorten(device.layout.backups)} and Claude Code's own folders on each device, "
+        "in the server's hidden copies and backups, and on devices that have not synced yet"
     )
     if any(has(problem, Trait.HELD) for problem in device.findings.problems):
         cause += ". What is held keeps its last committed version"

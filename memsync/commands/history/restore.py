@@ -73,7 +73,7 @@ def _why_nothing(device: Device, store: Store, closed: Closed, top: str, source:
     """The cause and the remedy. For one file, that names its last version which differs from the present one."""
     (folder, name), commits = split(top), store.commits
     if closed(folder):
-        return "its project is ignored here, and has its notes in its native folder", ""
+        return "its project is ignored here, and has its notes in Claude Code's own folder", ""
     for commit in store.history() if name else ():
         if commit.parents and any(path == top and old for path, old, _ in changes_in(store, commit, top)):
             if source is None:

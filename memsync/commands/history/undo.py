@@ -181,7 +181,9 @@ def _last_change(device: Device, store: Store, start: str | None, top: str) -> C
         remedy = "`memsync unlink DIR` parts projects, and `memsync link DIR KEY` joins them."
         raise MemsyncError("usage", last.id[:10], "the last commit joined or parted projects", remedy)
     if META in changed and any(is_mass_deletion(*pair) for pair in sides):
-        cause = "the last commit adopted projects, so reversing it would delete their notes on every device"
+        cause = (
+            "the last commit moved projects into the store, so reversing it would delete their notes on every device"
+        )
         remedy = f"`memsync uninstall` puts memory back. If you do mean it, run `memsync undo {last.id[:10]}`."
         raise MemsyncError("usage", last.id[:10], cause, remedy)
     if sum(map(is_setup, after.folders.keys() - before.folders.keys())) > 1:

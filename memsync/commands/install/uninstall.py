@@ -36,7 +36,7 @@ def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
         remedy = "In that case, start Claude Code there once, then run `memsync uninstall` again."
         findings.notice(Problem("orphan", project.key, cause, remedy))
     if config.only and projects:
-        cause = "any other memsync on this machine may now adopt these projects, and send them to its remote"
+        cause = "any other memsync on this machine may now take these projects, and send them to its remote"
         remedy = "If there is one, run `memsync ignore DIR` in it."
         findings.notice(Problem("unclaimed", ", ".join(config.only), cause, remedy))
     earlier = len(findings.problems)

@@ -100,10 +100,10 @@ def _as_key(layout: Layout, text: str) -> str:
 
 def _beyond_reach(device: Device, store: Store, plan: PurgeReport) -> list[Problem]:
     cause = (
-        "a purge cannot reach the server's unreachable objects and backups, other clones, earlier remotes, "
+        "a purge cannot reach the server's hidden copies and backups, other clones, earlier remotes, "
         "transcripts, or what was copied to other notes. Each device is cleared when it next syncs"
     )
-    remedy = "To be sure of the server, have it collect its garbage, or move to a new repository."
+    remedy = "To be sure of the server: once every device has synced, delete the repository, make it again and sync."
     notices = [Problem("beyond-reach", device.shown(""), cause, remedy if plan.remote else "")]
     for key in store.meta.keys.values():
         if not store.meta.origins(key).isdisjoint(plan.origins):

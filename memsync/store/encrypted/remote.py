@@ -79,7 +79,9 @@ class EncryptedRemote:
         self._remember(None)
         view = self._mirror.mending(lambda: self._read(commits, known, keep))
         if view.key is not None and self._has_lost_commits(commits, view.inner):
-            cause = f"it was {'rewound' if view.inner else 'emptied'}, so this device fills it again"
+            cause = (
+                f"it was {'put back to an earlier state' if view.inner else 'emptied'}, so this device fills it again"
+            )
             self._notice(Problem("rewound", self._mirror.subject, cause, "No note was lost."))
         self._remember(view)
         return Tip(view.branch, view.inner)
@@ -99,7 +101,9 @@ class EncryptedRemote:
         try:
             head, is_news = self._open(verdict, store, keep)
         except ValueError as error:
-            raise RemoteError("forged", self._mirror.subject, f"a pack there is refused: {error}", REPAIR) from error
+            raise RemoteError(
+                "forged", self._mirror.subject, f"what it holds fails its check ({error})", REPAIR
+            ) from error
         if is_news and state.value.only_here == verdict.key.id:
             state.update(only_here="")
         self._found_under(verdict.key)
@@ -176,7 +180,7 @@ class EncryptedRemote:
             *parts, last = write_packs(store, head, view.inner if continues else None)
         except TooLargeError as error:
             remedy = "Remove what is too large, and run `memsync forget` to start history again."
-            raise RemoteError("too-large", self._mirror.subject, f"a pack cannot be sent: {error}", remedy) from error
+            raise RemoteError("too-large", self._mirror.subject, f"it cannot be sent: {error}", remedy) from error
         # A forge's first commit stays, since its branch may allow no forced push.
         outer, is_full = view.outer if continues or view.key == "" else None, not continues
 

@@ -74,7 +74,7 @@ _REFUSALS = {
     ),
     Holds.PLAIN: (
         "not-encrypted",
-        "it holds memory in the clear, and this device sends only ciphertext",
+        "it is not encrypted, and this device sends only encrypted notes",
         "Run `memsync encrypt` to merge and encrypt it, or `memsync remote URL` for another remote.",
     ),
     Holds.FOREIGN: (

@@ -65,7 +65,7 @@ class DriveRemote:
 
     def _check_place(self) -> None:
         if is_checkout(self._path) or os.path.basename(self._path) == ".git":
-            raise self._failure("not-a-store", "it is a checkout, not a bare repository", _NEW_REPOSITORY)
+            raise self._failure("not-a-store", "it is a working folder, not one to sync through", _NEW_REPOSITORY)
         if is_bare(self._path):
             return
         cause = "there is no git repository there"
@@ -86,7 +86,7 @@ class DriveRemote:
                 self._sharing = Sharing(value)
             elif section == "extensions" and key not in _HARMLESS and _UNDERSTOOD.get(key) != value.lower():
                 cause = f"memsync cannot use a repository with extensions.{key} = {value}"
-                remedy = "Make one with `git init --bare`, with SHA-1 and refs in files; run `memsync remote PATH`."
+                remedy = "Make one with `git init --bare`, in git's usual format, then run `memsync remote PATH`."
                 raise self._failure("remote-format", cause, remedy)
 
     @contextmanager

@@ -78,7 +78,7 @@ def _index(objects: Objects, source: str | bytes, known: Collection[str]) -> tup
             checksum = data.get_stored_checksum()
     except loose.TornError as error:
         _verify(objects, known)
-        raise Fault("remote-error", "what it sent is not a whole pack", passing=True) from error
+        raise Fault("remote-error", "what it sent is cut short", passing=True) from error
     for id, _, _ in entries:
         bases.pop(id.hex(), None)
     return packs.index_of(entries, checksum), bases

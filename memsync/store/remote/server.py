@@ -75,7 +75,7 @@ def _checked(advertised: Mapping[Ref, ObjectID | None]) -> Refs:
     refs = {_text(name): _text(id) for name, id in advertised.items() if id}
     for name, id in refs.items():
         if len(id) == 64:
-            raise Fault("remote-format", "it names objects with SHA-256, and the store with SHA-1")
+            raise Fault("remote-format", "it is in git's SHA-256 format, which memsync cannot use")
         if not re.fullmatch("[0-9a-f]{40}", id):
             raise not_git(f"{id} {name}")
     return refs
