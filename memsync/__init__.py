@@ -36,6 +36,11 @@ if TYPE_CHECKING:
     from memsync.commands.install.install import install as install
     from memsync.commands.install.uninstall import uninstall as uninstall
     from memsync.commands.migrate import migrate as migrate
+    from memsync.commands.notes import ListedProject as ListedProject
+    from memsync.commands.notes import Note as Note
+    from memsync.commands.notes import list_notes as list_notes
+    from memsync.commands.notes import list_projects as list_projects
+    from memsync.commands.notes import read_note as read_note
     from memsync.commands.projects.ignore import ignore as ignore
     from memsync.commands.projects.ignore import unignore as unignore
     from memsync.commands.projects.link import link as link
@@ -115,6 +120,7 @@ _MODULES = {
     "commands.install.install": "install",
     "commands.install.uninstall": "uninstall",
     "commands.migrate": "migrate",
+    "commands.notes": "ListedProject Note list_notes list_projects read_note",
     "commands.projects.ignore": "ignore unignore",
     "commands.projects.link": "link unlink",
     "commands.projects.purge": "PurgeReport purge",

@@ -11,7 +11,7 @@ from memsync.errors import MemsyncError
 
 # `memsync --help` lists the commands by job, commonest first.
 JOBS = {
-    "Every day": ("status", "sync", "search", "review"),
+    "Every day": ("status", "sync", "search", "ls", "show", "review"),
     "Set up a machine": ("migrate", "install", "carry", "remote", "devices", "completion", "uninstall"),
     "Look back, and take back": ("log", "diff", "undo", "restore"),
     "Keep things private": ("ignore", "unignore", "encrypt", "key", "purge", "forget"),
@@ -28,6 +28,7 @@ _MODULES = {
     "history": "log diff undo devices restore allow forget",
     "install": "install uninstall hook completion",
     "migrate": "migrate remote",
+    "notes": "ls show",
     "projects": "link unlink ignore unignore purge",
     "review": "review",
     "search": "search",

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from memsync.commands.paths import known_key
+from memsync.commands.notes import folder_of, key_of
 from memsync.commands.projects.routing import store_at
 from memsync.commands.stores import on_each
 from memsync.config import Machine, StrPath
@@ -55,7 +55,7 @@ def search(
     if not 0 < len(query.words) <= MAX_WORDS:
         raise MemsyncError("usage", "search", f"it takes 1 to {MAX_WORDS} words", "Run `memsync search WORDS...`.")
     with opened(machine, dry_run=True) as (device, store):
-        only = None if project is None else _folder_of(device, store, project)
+        only = None if project is None else folder_of(device, store, project)
         scans = {folder: device.scan(folder) for folder in _folders(device, store)}
 
         def look(index: Index) -> tuple[Mapping[str, Mapping[str, str]], Results]:
@@ -68,8 +68,7 @@ def search(
                 file = scans[folder].locate(path)
             with suppress(OSError):  # It has just gone.
                 text = excerpt(atomic.read(file) or b"", line, words)
-            key = None if folder == GLOBAL else store.meta.key_of(folder) or folder
-            return Hit(join(folder, path), file, key, line + 1, text)
+            return Hit(join(folder, path), file, key_of(store, folder), line + 1, text)
 
         unread, results = with_index(device.layout.cache, look)
         remedy, stems = "Put that right, then search again.", query.stems
@@ -90,11 +89,6 @@ def _folders(device: Device, store: Store) -> list[str]:
     listed = filter(is_accepted, atomic.names_in(device.layout.in_store(PROJECTS)))
     names = (name for name in listed if not os.path.isfile(device.layout.in_store(join(PROJECTS, name))))
     return sorted({GLOBAL, *(join(PROJECTS, name) for name in names)} - store.meta.vacated().keys())
-
-
-def _folder_of(device: Device, store: Store, project: StrPath) -> str:
-    given = os.fspath(project)
-    return GLOBAL if given.rstrip("/") == GLOBAL else store.meta.folder(known_key(device, store, given))
 
 
 def search_all(

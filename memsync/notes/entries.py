@@ -9,9 +9,10 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from memsync.notes.blob import INDEX_FILES, INDEX_MORE, Blob, Files, is_note
-from memsync.notes.header import is_misencoded, pick
+from memsync.notes.header import is_misencoded, pick, split_note
 from memsync.notes.header_merge import header_length
 from memsync.notes.lines import LIST_ITEM, fenced
+from memsync.notes.secrets import blank_secrets
 
 MORE_LINE = f"- [More notes]({INDEX_MORE}) — the rest of this index; read it when nothing here fits"
 
@@ -28,6 +29,8 @@ _FORMS = {"angled": "link", "plain": "link", "wiki": "wiki", "code": "bare", "ba
 _LINK_TITLE = re.compile(r"""\s(?:"[^"]*+"|'[^']*+')$""")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*+://|mailto:", re.IGNORECASE)
 _LONGEST_VALUE = 4000  # One note must not make the index too large to sync.
+_LONGEST_FIRST_LINE = 150  # What Claude Code's own prompt suggests for an entry.
+_LINE_MARKS = re.compile(r"^(?:(?:#{1,6}|[-*+>]) )++")
 _DECORATION = " \t*_`>"
 
 
@@ -62,6 +65,9 @@ class Summary(NamedTuple):
     entry: str
     name: str
     leading: bool
+    description: str
+    # The forms that its generated entry may have. Up to 0.2.0, a note with no description got a bare link.
+    forms: tuple[str, ...]
 
 
 def summarize(path: str, note: Blob) -> Summary:
@@ -72,8 +78,21 @@ def summarize(path: str, note: Blob) -> Summary:
         values = {key: value for key, value in values.items() if "\ufffd" not in value}
     name, description = values.get("name", ""), values.get("description")
     title = re.sub(r"[\[\]\\]", r"\\\g<0>", name or posixpath.basename(path)[:-3])
-    entry = f"- [{title}]({link_target(path)})" + (f" — {description}" if description else "")
-    return Summary(entry, name, values.get("type", "").lower().partition(" ")[0] in ("user", "feedback"))
+    link, shown = f"- [{title}]({link_target(path)})", description or _first_line(note.data)
+    entry = f"{link} — {shown}" if shown else link
+    leading = values.get("type", "").lower().partition(" ")[0] in ("user", "feedback")
+    return Summary(entry, name, leading, shown, (entry,) if description else (entry, link))
+
+
+def _first_line(note: bytes) -> str:
+    """The first line of a body that has a word, as its description. A secret allowed in a note must not spread."""
+    start = split_note(note)[1].lstrip()[:_LONGEST_VALUE].decode("utf-8-sig", errors="replace")
+    lines = (_one_line(line) for line in blank_secrets(start).splitlines())
+    line = next((line for line in lines if re.search(r"\w", line) and not line.startswith(("```", "<!--"))), "")
+    if "\ufffd" in line or "\0" in start:  # It is not UTF-8.
+        return ""
+    line = _LINE_MARKS.sub("", line)
+    return line if len(line) <= _LONGEST_FIRST_LINE else line[:_LONGEST_FIRST_LINE].rstrip() + "…"
 
 
 def link_target(path: str) -> str:

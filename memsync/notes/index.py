@@ -159,7 +159,7 @@ class _Mender:
 
     def is_generated(self, line: Line) -> bool:
         path = self._lead(line)
-        return path is not None and line.text == self.notes.summary(path).entry
+        return path is not None and line.text in self.notes.summary(path).forms
 
     def is_leading(self, line: Line) -> bool:
         paths = [self._lead(line)] if self.is_generated(line) else self._subjects(line)
@@ -180,11 +180,14 @@ class _Mender:
 
     def _was_generated(self, line: Line, path: str) -> bool:
         versions = {parent[path] for parent in self.parents if path in parent} - {self.notes.files.get(path)}
-        return any(line.text == summarize(path, version).entry for version in versions)
+        return any(line.text in summarize(path, version).forms for version in versions)
 
     def _refresh(self, line: Line) -> Line:
         path = self._lead(line)
-        return read_line(self.notes.summary(path).entry) if path and self._was_generated(line, path) else line
+        is_bare = " — " not in line.text  # Only then is an unchanged note worth reading.
+        if path and (self._was_generated(line, path) or (is_bare and self.is_generated(line))):
+            return read_line(self.notes.summary(path).entry)
+        return line
 
     def _renames(self, lines: list[Line]) -> dict[str, str]:
         """Where the notes that have left an entry behind went, unless someone has written them a new entry."""

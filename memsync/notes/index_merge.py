@@ -254,7 +254,7 @@ class _Entries:
     def _is_generated(self, text: str, folders: Sequence[Files] = ()) -> bool:
         path = self.lines[text].subjects[0].path
         versions = {folder[path] for folder in folders or (*self.folders, self.merged) if path in folder}
-        return any(text == summarize(path, version).entry for version in versions)
+        return any(text in summarize(path, version).forms for version in versions)
 
     def _share_out(self, wanted: Counter[str]) -> list[Counter[str]]:
         """Each entry goes in the file that a side has moved it to. In doubt that is `MEMORY.md`."""

@@ -115,7 +115,7 @@ def test_a_damaged_index_is_rebuilt(find, tmp_path, damage):
 
 
 def test_the_index_follows_the_notes_and_a_forget_clears_it(lab, any_age):
-    app = lab.a.project("code/app", {"n.md": "alpaca\n", "m.md": "llama\n"})
+    app = lab.a.project("code/app", {"n.md": "Title\nalpaca\n", "m.md": "llama\n"})
     lab.a.project("code/site", {"n.md": "vicuna\n"})
     lab.a.migrate()
     assert search(lab.a.machine, "alpaca").hits

@@ -66,6 +66,8 @@ class Searching(Feature):
             for line in LINE.findall(path.read_text())[-1:]:
                 world.tried.add("found")
                 assert str(path) in [hit.file for hit in world.run(device, memsync.search, line).hits]
+                listed = {note.file: note.path for note in world.run(device, memsync.list_notes)}
+                assert line in world.run(device, memsync.read_note, listed[str(path)])
 
 
 class Naming(Feature):

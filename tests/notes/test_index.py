@@ -8,7 +8,7 @@ from memsync.notes.blob import Blob
 from memsync.notes.entries import MORE_LINE
 from memsync.notes.folder import merge_folder
 from memsync.notes.index import dangling_links, overflow, reconcile_index
-from tests.support.lab import note
+from tests.support.lab import TOKEN, note
 from tests.support.shapes import folder, texts
 
 MAIN, MORE = "MEMORY.md", "MEMORY-more.md"
@@ -72,7 +72,7 @@ def test_what_does_not_name_a_note(line):
 
 def test_missing_notes_are_added_with_user_and_feedback_first():
     files = {**notes("a"), **notes("z", kind="user"), "plain.md": "text", "x.png": "", MAIN: "# Mine\r\n"}
-    expected = f"# Mine\n{entry('z')}{entry('a')}- [plain](plain.md)\n"
+    expected = f"# Mine\n{entry('z')}{entry('a')}- [plain](plain.md) — text\n"
     assert reconciled(files)[MAIN] == expected.replace("\n", "\r\n")
 
 
@@ -84,6 +84,27 @@ def test_any_name_gets_one_entry_which_goes_with_the_note(names):
     files = reconciled({f"{path}.md": note(text, description=text) for path, text in names.items()})
     assert len(files[MAIN].splitlines()) == len(names)
     assert reconciled({MAIN: files[MAIN]}, files) == {MAIN: ""}
+
+
+@pytest.mark.parametrize(
+    ("text", "hook"),
+    [
+        ("\ufeff\r\n# I prefer tabs.\r\nMore.\r\n", " — I prefer tabs."),
+        ("---\ntype: user\n---\n\n***\n- 我喜欢制表符\n", " — 我喜欢制表符"),
+        (f"The token is {TOKEN}\n", " — The token is [secret]"),
+        ("word " * 100, f" — {'word ' * 29}word…"),
+        ("I prefer tabs.".encode("utf-16"), ""),
+        ("", ""),
+    ],
+)
+def test_a_note_with_no_description_is_indexed_by_its_first_line(text, hook):
+    assert reconciled({"a.md": text})[MAIN] == f"- [a](a.md){hook}\n"
+
+
+def test_an_entry_follows_the_first_line_and_an_earlier_releases_gains_it():
+    before = reconciled({"a.md": "Tabs.\n", MAIN: "- [a](a.md)\n"})
+    assert before[MAIN] == entry("a", "Tabs.")
+    assert reconciled({**before, "a.md": "Spaces.\n"}, before)[MAIN] == entry("a", "Spaces.")
 
 
 def test_only_a_generated_entry_follows_the_description():
