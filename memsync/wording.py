@@ -1,5 +1,6 @@
 """Small things that messages share."""
 
+import re
 import shlex
 from collections.abc import Collection
 
@@ -21,6 +22,11 @@ def for_store(name: str | None, text: str) -> str:
         return text
     first, *commands = text.split("`memsync ")
     return first + "".join(f"`memsync {'' if c.startswith('--store ') else f'--store {name} '}{c}" for c in commands)
+
+
+def for_default_store(text: str) -> str:
+    """The same for the default one of several. Only the commands that go by the current directory need its name."""
+    return re.sub(r"`memsync (?=(?:log|diff|undo|restore)\b)", "`memsync --store default ", text)
 
 
 def quote(argument: str) -> str:

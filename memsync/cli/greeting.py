@@ -5,16 +5,15 @@ import time
 from contextlib import suppress
 
 from memsync.cli.environment import this_machine
-from memsync.cli.output import clean
+from memsync.cli.output import clean, in_this_store
 from memsync.config import Machine
 from memsync.device.activity import skills_mark
-from memsync.device.names import DEFAULT, is_named, name_of, names_in_home
+from memsync.device.names import DEFAULT, names_in_home
 from memsync.device.settings import load_config
 from memsync.device.trouble import untold
 from memsync.errors import MemsyncError
 from memsync.layout import Layout
 from memsync.reports import Problem
-from memsync.wording import for_store
 
 _SHOWN = 5
 _JUST_NOW = 60  # Seconds.
@@ -36,8 +35,7 @@ def greeting(directory: str, offered: str) -> dict[str, object]:
         problems = [risk, *(problem for problem in problems if problem != risk)]
         lines.append(f"memsync: {_NOT_SAFE}")
         context.insert(0, _FOR_THE_MODEL)
-    name = name_of(machine.home, Layout(machine).root) if is_named(Layout(machine)) else None
-    lines += [for_store(name, f"memsync: {problem}") for problem in problems[:_SHOWN]]
+    lines += [in_this_store(f"memsync: {problem}") for problem in problems[:_SHOWN]]
     if problems[_SHOWN:]:
         lines.append(f"memsync: and {len(problems) - _SHOWN} more. Run `memsync status`.")
     reply: dict[str, object] = {}

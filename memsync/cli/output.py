@@ -10,13 +10,13 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from memsync.cli.environment import this_machine, use_store
-from memsync.device.names import DEFAULT
+from memsync.device.names import DEFAULT, name_of, names_in_home
 from memsync.device.stores import named_store
 from memsync.errors import BusyError, MemsyncError
 from memsync.keys.origins import redact
 from memsync.layout import Layout
 from memsync.reports import Change, Problem, Project, Report, SyncReport
-from memsync.wording import for_store, plural
+from memsync.wording import for_default_store, for_store, plural
 
 R = TypeVar("R", bound=Report)
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
@@ -29,13 +29,13 @@ STATES = {
     "adopted": "moved into the store",
     "attached": "in the store",
     "blocked": "left in place; see below",
-    "orphan": "orphan: backed up, its directory is gone",
-    "detached": "detached: back in its native folder",
+    "orphan": "in the store; its directory is gone",
+    "detached": "back in Claude Code's own folder",
     "ignored": "ignored",
-    "elsewhere": "from another device",
+    "elsewhere": "from another machine",
 }
 # Before a round has acted on them.
-PLANNED = {**STATES, "adopted": "to be moved into the store", "detached": "kept in its native folder"}
+PLANNED = {**STATES, "adopted": "to be moved into the store", "detached": "ignored; in Claude Code's own folder"}
 
 
 def clean(text: str) -> str:
@@ -60,8 +60,13 @@ def say_json(report: Any) -> None:
 
 def in_this_store(text: str) -> str:
     """A message whose commands reach the store that it came from."""
-    name = this_machine().store
-    return for_store(None if name == DEFAULT else name, text)
+    if "`memsync " not in text:
+        return text
+    machine = this_machine()
+    name = machine.store or name_of(machine.home, Layout(machine).root)
+    if name != DEFAULT:
+        return for_store(name, text)
+    return for_default_store(text) if set(names_in_home(machine.home)) - {DEFAULT} else text
 
 
 def show_error(error: MemsyncError) -> int:
@@ -101,9 +106,12 @@ def show_problems(problems: Iterable[Problem], label: str = "!", style: str | No
             say(f"  {in_this_store(problem.remedy)}")
 
 
-def finish(report: Report) -> int:
-    """Print a report's notices and problems, and give its exit code."""
-    show_problems(report.notices, "*", None)
+def finish(report: Report, *, remind: bool = False) -> int:
+    """Print a report's notices and problems, and give its exit code.
+
+    Every round finds the set-up that waits for approval, but only a command that is about that should `remind` of it.
+    """
+    show_problems((notice for notice in report.notices if remind or notice.kind != "waiting"), "*", None)
     show_problems(report.problems)
     return DONE if report.complete else PARTIAL
 
@@ -168,7 +176,7 @@ def show_changes(changes: Iterable[Change]) -> None:
         say(f"  {_MARKS[change.action]} {change.path}")
 
 
-def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
+def show_round(report: SyncReport, *, list_changes: bool = True, remind: bool = False) -> int:
     """Print what a round did, and give its exit code."""
     show_projects(report.projects, PLANNED if report.dry_run else STATES)
     committed, received = plural(len(report.committed), "file"), plural(len(report.received), "file")
@@ -185,7 +193,7 @@ def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
         if report.complete and not (report.projects or report.committed or report.received or report.sent):
             say("Nothing new.")
         say("Dry run: nothing was written.")
-        return finish(report)
+        return finish(report, remind=remind)
     done = [f"committed {committed}"] * bool(report.committed) + [f"received {received}"] * bool(report.received)
     done += [f"sent to {report.remote}"] * report.sent
     if done:
@@ -193,9 +201,14 @@ def show_round(report: SyncReport, *, list_changes: bool = True) -> int:
     elif report.complete and not report.notices:
         no_remote = " There is no remote: set one with `memsync remote URL`." * (not report.remote)
         say(in_this_store(f"Nothing new.{no_remote}"))
-    for path in report.overlaps:
-        say(f"* {path}: both sides rewrote the same text, and both versions were kept. `memsync review` settles it.")
-    return finish(report)
+    show_problems(map(overlap_notice, report.overlaps), "*", None)
+    return finish(report, remind=remind)
+
+
+def overlap_notice(path: str) -> Problem:
+    """What to say of a note that holds two wordings."""
+    cause = "two machines rewrote the same text, and both wordings were kept"
+    return Problem("overlap", path, cause, "`memsync review` lets you choose.")
 
 
 def show_patch(patch: str, indent: str = "") -> None:

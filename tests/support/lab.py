@@ -215,9 +215,9 @@ class Laptop:
         command = [sys.executable, "-m", "memsync", *map(str, arguments)]
         return subprocess.Popen(command, **{"cwd": self.home, "env": env, **pipes, **options})
 
-    def run(self, *arguments, code=DONE, stdin=""):
+    def run(self, *arguments, code=DONE, stdin="", cwd=None):
         """Run the command line, check its exit code and return what it printed."""
-        with self.start(*arguments) as process:
+        with self.start(*arguments, cwd=cwd or self.home) as process:
             try:
                 output = process.communicate(stdin.encode(), 120)[0].decode(errors="replace")
             finally:

@@ -27,6 +27,6 @@ def carry(kinds: tuple[str, ...], off: bool) -> int:
     if report.kinds:
         say(f"Carrying from {report.directory}: {', '.join(report.kinds)}.")
     if not off:
-        return show_round(report)
+        return show_round(report, remind=True)
     say(f"{'The rest' if report.kinds else 'The set-up'} no longer syncs here. Every file stays where it is.")
     return DONE

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 import click
 
 import memsync
-from memsync.cli.environment import machine_for, this_machine
+from memsync.cli.environment import machine_for, this_machine, use_store
 from memsync.cli.output import (
     DONE,
     FAILED,
@@ -24,7 +24,9 @@ from memsync.cli.output import (
 )
 from memsync.cli.parameters import JSON
 from memsync.commands.history.log import is_commit
+from memsync.commands.projects.routing import store_here
 from memsync.commands.reports import LogEntry
+from memsync.device.names import DEFAULT, has_a_choice
 from memsync.reports import Change
 
 _LISTED_CHANGES, _LONGEST_DESCRIPTION = 20, 100
@@ -56,8 +58,17 @@ def _heading(entry: LogEntry) -> str:
     return f"{entry.commit[:10]}  {_when(entry.time)}  {entry.device}: {entry.summary}"
 
 
-def _commit_and_path(first: str | None, second: str | None) -> tuple[str | None, str | None]:
-    is_in_order = first is None or second is not None or is_commit(this_machine(), first)
+def _store_meant(named: str | None, *, quietly: bool = False) -> memsync.Machine:
+    """Act on the store that has what is named, or else on the current directory's. Of several, say which it is."""
+    is_one_of_several = has_a_choice(this_machine())
+    use_store(machine := memsync.store_of(this_machine(), named) if named else store_here(this_machine()))
+    if is_one_of_several and not quietly:
+        say(f"Store {machine.store or DEFAULT}:", "bold")
+    return machine
+
+
+def _commit_and_path(machine: memsync.Machine, first: str | None, second: str | None) -> tuple[str | None, str | None]:
+    is_in_order = first is None or second is not None or is_commit(machine, first)
     return (first, second) if is_in_order else (None, first)
 
 
@@ -77,7 +88,7 @@ def log(path: str | None, limit: int | None, since: float | None, as_json: bool)
       memsync log --since yesterday
       memsync log -n 5 ~/code/app
     """
-    entries = memsync.log(machine_for(path), path, limit=limit, since=since)
+    entries = memsync.log(_store_meant(path, quietly=as_json), path, limit=limit, since=since)
     if as_json:
         say_json(entries)
         return DONE
@@ -90,7 +101,7 @@ def log(path: str | None, limit: int | None, since: float | None, as_json: bool)
         if more := len(entry.changes[_LISTED_CHANGES:]):
             say(f"  and {more} more: see `memsync diff {entry.commit[:10]}`")
     if not entries:
-        say("No commit has changed that." if since is None else "No commit since then.")
+        say("No change is on record." if since is None else "No note has changed since then.")
     return DONE
 
 
@@ -107,12 +118,12 @@ def diff(commit: str | None, path: str | None) -> int:
       memsync diff HEAD
       memsync diff db.md
     """
-    commit, path = _commit_and_path(commit, path)
-    machine = machine_for(path)
+    machine = _store_meant(path or commit)
+    commit, path = _commit_and_path(machine, commit, path)
     files = memsync.diff(machine, commit, path)
     if path and not (files or commit):
         for last in memsync.log(machine, path, limit=1):
-            say("Everything there is committed. Its last change:")
+            say("It has not changed since the last sync. Its last change:")
             say(_heading(last), "bold")
             files = memsync.diff(machine, last.commit, path)
     for file in files:
@@ -120,7 +131,7 @@ def diff(commit: str | None, path: str | None) -> int:
     if not files and commit:
         say("It changed no note there." if path else "It changed no note.")
     elif not files:
-        say("Everything is committed. `memsync diff HEAD` shows the last commit.")
+        say("No note has changed since the last sync. `memsync log` lists earlier changes.")
     return DONE
 
 
@@ -141,12 +152,12 @@ def undo(commit: str | None, path: str | None, dry_run: bool, yes: bool) -> int:
       memsync undo db.md              the last change to one note
       memsync undo 3f977ce75b         one commit
     """
-    commit, path = _commit_and_path(commit, path)
-    machine = machine_for(path)
+    machine = _store_meant(path or commit)
+    commit, path = _commit_and_path(machine, commit, path)
     if dry_run or (machine.interactive and not yes):
         plan = memsync.undo(machine, commit, path, dry_run=True)
         if dry_run or not plan.is_own:
-            say(_heading(plan.undone) if plan.undone else "Not yet committed:", "bold")
+            say(_heading(plan.undone) if plan.undone else "Changed here since the last sync:", "bold")
             for file in plan.changes:
                 show_patch(file.patch)
         if dry_run:
@@ -209,7 +220,7 @@ def restore(path: str | None, commit: str | None) -> int:
       memsync restore                        what has just vanished, or was last deleted
       memsync restore NOTE --from 3f977ce    one note, as it was then
     """
-    return show_round(memsync.restore(machine_for(path), path, commit=commit))
+    return show_round(memsync.restore(_store_meant(path or commit), path, commit=commit))
 
 
 @click.command()
@@ -228,7 +239,7 @@ def allow(path: str) -> int:
     report = memsync.allow(machine_for(path), path)
     if report.complete and not any(notice.kind == "approved" for notice in report.notices):
         say(f"Nothing of {path} is held now. Next: `memsync sync` sends what is committed.")
-    return finish(report)
+    return finish(report, remind=True)
 
 
 @click.command()
@@ -249,6 +260,7 @@ def forget(yes: bool) -> int:
     if not yes and not machine.interactive:
         say("memsync: forget cannot be undone, and there is no terminal to ask on. Pass --yes.", "bad", error=True)
         return FAILED
-    if not yes and not click.confirm("Erase every earlier version of every note, on all devices?"):
+    which = f" in the {machine.store or DEFAULT} store" * bool(machine.store or has_a_choice(machine))
+    if not yes and not click.confirm(f"Erase every earlier version of every note{which}, on all devices?"):
         return FAILED
     return show_round(memsync.forget(machine))

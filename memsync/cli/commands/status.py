@@ -105,7 +105,7 @@ def _show_status(report: memsync.StatusReport) -> int:
         _show_kept_out(report)
     for path in report.overlaps:
         say(f"* {path}: an overlap; both versions were kept. `memsync review` settles it.")
-    return finish(report)
+    return finish(report, remind=True)
 
 
 @click.command()

@@ -1,10 +1,14 @@
 """`sync`, `pull` and `push`."""
 
+from functools import partial
+
 import click
 
 import memsync
 from memsync.cli.environment import this_machine
 from memsync.cli.output import show_each, show_round
+
+_show = partial(show_round, remind=True)
 
 
 @click.command()
@@ -17,7 +21,7 @@ def sync(dry_run: bool, allow_deletes: bool) -> int:
     Example:
       memsync sync --dry-run
     """
-    return show_each(memsync.sync_all(this_machine(), dry_run=dry_run, allow_deletes=allow_deletes), show_round)
+    return show_each(memsync.sync_all(this_machine(), dry_run=dry_run, allow_deletes=allow_deletes), _show)
 
 
 @click.command()
@@ -28,7 +32,7 @@ def pull() -> int:
     Example:
       memsync pull
     """
-    return show_each(memsync.pull_all(this_machine()), show_round)
+    return show_each(memsync.pull_all(this_machine()), _show)
 
 
 @click.command()
@@ -39,4 +43,4 @@ def push() -> int:
     Example:
       memsync push
     """
-    return show_each(memsync.sync_all(this_machine()), show_round)
+    return show_each(memsync.sync_all(this_machine()), _show)

@@ -44,8 +44,7 @@ def log(
         if since is not None:  # `order` is never before `time`, and falls along the walk whatever the clocks did.
             commits = (c for c in takewhile(lambda c: c.order >= since, commits) if c.time >= since)
         found = ((commit, changes_in(store, commit, top)) for commit in commits)
-        # A merge that only put two sides together has nothing to tell.
-        shown = ((c, changes) for c, changes in found if changes or not (top or c.parents[1:]))
+        shown = ((commit, changes) for commit, changes in found if changes)
         return [entry_of(store, commit, changes) for commit, changes in islice(shown, limit)]
 
 

@@ -11,17 +11,20 @@ from memsync.commands.projects.purge import purge
 from memsync.commands.projects.rules import Target, covered_places, target_of
 from memsync.commands.stores import on_each
 from memsync.config import Machine, StrPath
+from memsync.device.device import Device
 from memsync.device.names import DEFAULT, has_a_choice
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
 from memsync.device.stores import every_store, running_stores, without_secrets
 from memsync.errors import MemsyncError
+from memsync.history.reading import find_commit
 from memsync.keys.rules import ORIGIN
 from memsync.layout import Layout, is_within
 from memsync.projects.placement import Why
 from memsync.projects.places import Placer, attached
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
+from memsync.store.repository import Store
 from memsync.wording import for_store
 
 
@@ -31,28 +34,43 @@ def in_store(name: str, problem: Problem) -> Problem:
 
 
 def store_of(machine: Machine, path: StrPath) -> Machine:
-    """The store that has a file, a project's directory or a key. Failing any, it is the machine's own."""
+    """The store that has a file, a project's directory, a key or a commit. Failing any, it is the machine's own."""
     found = running_stores(machine)
     if machine.memsync_home or not found.keys() - {DEFAULT}:
         return machine
     given = os.fspath(path)
-    real = os.path.realpath(Layout(machine).expand(given))
-    for each in found.values():
+    if owner := _store_around(machine, Layout(machine).expand(given)):
+        return owner
+    # A name may be in several stores, and then the current directory's is meant.
+    for each in (*filter(None, [_store_around(machine, os.curdir)]), *found.values()):
+        for resolve in (store_path, project_key, _commit):
+            with suppress(MemsyncError), opened(each, dry_run=True) as (device, store):
+                resolve(device, store, given)
+                return each
+    return machine
+
+
+def _commit(device: Device, store: Store, name: str) -> str:
+    return find_commit(store, name).id
+
+
+def store_here(machine: Machine) -> Machine:
+    """The store of the project, Brain or store that the current directory is in. Failing any, the machine's own."""
+    return (has_a_choice(machine) and _store_around(machine, os.curdir)) or machine
+
+
+def _store_around(machine: Machine, path: str) -> Machine | None:
+    try:
+        real = os.path.realpath(path)
+    except FileNotFoundError:  # The current directory has been deleted.
+        return None
+    for each in running_stores(machine).values():
         layout = Layout(each)
         with suppress(MemsyncError):
             brain = load_config(layout).brain
             if is_within(real, layout.root) or (brain and is_within(real, os.path.realpath(layout.expand(brain)))):
                 return each
-    if os.path.isdir(real) and (owner := store_at(machine, real)):
-        return owner
-    # A name may be in several stores, and then the current directory's is meant.
-    here = store_at(machine, os.getcwd())
-    for each in (*filter(None, [here]), *found.values()):
-        for resolve in (store_path, project_key):
-            with suppress(MemsyncError), opened(each, dry_run=True) as (device, store):
-                resolve(device, store, given)
-                return each
-    return machine
+    return store_at(machine, real) if os.path.isdir(real) else None
 
 
 def store_at(machine: Machine, directory: StrPath) -> Machine | None:
