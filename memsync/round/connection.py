@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from memsync.config import Machine
 from memsync.errors import MemsyncError, RemoteError
 from memsync.layout import Layout
-from memsync.store.remote.interface import PlainRemote, Remote, Tip
+from memsync.store.remote.interface import HANDOFFS, PlainRemote, Remote, Tip
 from memsync.store.remote.opening import DryRemote, open_remote
 
 if TYPE_CHECKING:
@@ -71,6 +71,17 @@ class Connection:
         """Where the last fetch or push left the remote, if it worked. An encrypted remote's is the outer one."""
         return self._last.tip if self._last else None
 
+    @property
+    def plain(self) -> PlainRemote | None:
+        """The remote as git sees it, while the connection is open."""
+        return self._remote.plain if self._remote else None
+
+    @property
+    def handoffs(self) -> list[str] | None:
+        """The refs of handoffs, if the remote has listed its refs. It asks nothing."""
+        listed = self._last.plain.listed if self._last else None
+        return None if listed is None else sorted(name for name in listed if name.startswith(HANDOFFS))
+
     def _configured_url(self) -> str:
         from memsync.device.settings import load_config
 
@@ -91,11 +102,13 @@ class Connection:
             self._guarded.refuse_if_public(afresh=True)
 
     def other_refs(self) -> list[str]:
-        """The names of the remote's branches, tags and the like, but for the branch that is synced."""
+        """The names of the remote's branches, tags and the like, but for the branch that is synced and handoffs."""
         with suppress(RemoteError):
             if self._remote and self._remote.tip:
-                names = {name.removesuffix("^{}") for name in self._remote.plain.refs()}
-                return sorted(names - {"HEAD", self._remote.tip.branch})
+                names = {
+                    name.removesuffix("^{}") for name in self._remote.plain.refs() if not name.startswith(HANDOFFS)
+                }
+                return sorted(names - {"HEAD", self._remote.tip.branch, *(self.handoffs or ())})
         return []
 
     def warm_up(self) -> None:

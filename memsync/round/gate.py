@@ -56,13 +56,14 @@ class Gate:
     def skip(self) -> SyncReport | None:
         """The report of a round that would do nothing, if that is certain."""
         with suppress(Exception):  # Whatever is wrong, the full round meets it and says so.
-            run, began, did_send, remote, tip, stamps = marshal.loads(atomic.read(self._path) or b"")
+            run, began, did_send, remote, tip, handoffs, stamps = marshal.loads(atomic.read(self._path) or b"")
             is_current = run == self._run and 0 <= self._machine.clock() - began < LIFETIME
             if not (is_current and (did_send or not self._send) and self._has_ended_well()):
                 return None
             is_quiet = all(_stamp(way, path) == stamp for way, path, stamp in stamps)
-            # Another round may have begun while the remote was asked.
-            if is_quiet and (tip is None or self._connection.is_at(Tip(*tip))) and self._has_ended_well():
+            if is_quiet and tip:
+                is_quiet = self._connection.is_at(Tip(*tip)) and self._connection.handoffs == handoffs
+            if is_quiet and self._has_ended_well():  # Another round may have begun while the remote was asked.
                 self._count_as_round(in_step=tip is not None)
                 return SyncReport(remote=remote)
             atomic.remove(self._path)
@@ -77,7 +78,8 @@ class Gate:
         stamps = [(way, path, _stamp(way, path)) for way, path in listed]
         # This also rules out a round that wrote something, since what it writes is among its inputs.
         if all(_last_change(way, path) < self._began_ns - cache.RACY_NS for way, path in listed):
-            record = (self._run, self._began, self._send, report.remote, tip and tuple(tip), stamps)
+            remote = (report.remote, tip and tuple(tip), self._connection.handoffs)
+            record = (self._run, self._began, self._send, *remote, stamps)
             with suppress(OSError):
                 atomic.write(self._path, marshal.dumps(record))
 

@@ -111,3 +111,16 @@ def move_ref(
         with atomic.staged(atomic.temporary_for(path), [f"{new}\n".encode()]) as temporary:
             sharing.publish(temporary, path)
     return True
+
+
+def delete_ref(git_dir: str, name: str, *, crashed: bool = False, sharing: Sharing = PRIVATE) -> None:
+    """Delete a ref. Its packed value goes first, or a kill would bring that one back."""
+    path, packed = os.path.join(git_dir, name), os.path.join(git_dir, "packed-refs")
+    sharing.make_folder(os.path.dirname(path))
+    with locked(path, crashed=crashed), locked(packed, crashed=crashed):
+        line = rb"(?m)^\w+ %s\n(\^\w+\n)?" % re.escape(os.fsencode(name))
+        rest, found = re.subn(line, b"", atomic.read(packed) or b"")
+        if found:
+            with atomic.staged(atomic.temporary_for(packed), [rest]) as temporary:
+                sharing.publish(temporary, packed)
+        atomic.remove(path)

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -42,6 +42,7 @@ class DriveRemote:
 
     def __init__(self, url: str, crashed: Callable[[], bool]) -> None:
         self._path, self._crashed, self._sharing = url, crashed, PRIVATE
+        self.listed: Collection[str] | None = None
         if url.startswith("file://"):
             path = unquote(url.removeprefix("file://").removeprefix("localhost"))
             if os.name == "nt":  # A drive's letter, or else a server's name.
@@ -115,7 +116,8 @@ class DriveRemote:
             raise self._failure("remote-damaged", error.problem.cause, remedy) from error
 
     def _tip(self) -> Tip:
-        branches = [name for name in refs.ref_names(self._path) if name.startswith("refs/heads/")]
+        self.listed = refs.ref_names(self._path)
+        branches = [name for name in self.listed if name.startswith("refs/heads/")]
         branch = default_branch(refs.current_branch(self._path), branches)
         # It becomes a path, and the remote must not choose where memsync writes.
         if not branch.startswith("refs/heads/") or re.search(r"/\.|//|[\\:\x00-\x20]|/$", branch):
@@ -144,10 +146,28 @@ class DriveRemote:
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
+        return self._fetch(commits, known, keep, self._tip)
+
+    def fetch_ref(self, commits: "Commits", name: str, known: Collection[str]) -> str | None:
+        """See `PlainRemote.fetch_ref`."""
+        return self._fetch(commits, known, True, lambda: Tip(name, refs.read_ref(self._path, name))).head
+
+    def change_refs(self, commits: "Commits", changes: Mapping[str, str | None]) -> None:
+        """See `PlainRemote.change_refs`."""
+        with self._opened(commits.objects) as objects:
+            for name, head in changes.items():
+                if head is None:
+                    refs.delete_ref(self._path, name, crashed=self._crashed(), sharing=self._sharing)
+                else:
+                    known = [commit.id for commit in commits.walk(head) if objects.find(commit.id)]
+                    objects.copy(commits.objects, commits.objects_since(head, known))
+                    refs.move_ref(self._path, name, None, head, crashed=self._crashed(), sharing=self._sharing)
+
+    def _fetch(self, commits: "Commits", known: Collection[str], keep: bool, find_tip: Callable[[], Tip]) -> Tip:
         from memsync.store.commits import Commits
 
         with self._opened(commits.objects) as objects:
-            tip = self._tip()
+            tip = find_tip()
             if tip.head and tip.head not in known and not commits.objects.find(tip.head):
                 new = Commits(objects).objects_since(tip.head, [id for id in known if objects.find(id)])
                 if keep:

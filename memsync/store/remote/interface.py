@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from memsync.errors import RemoteError
@@ -10,6 +10,8 @@ from memsync.errors import RemoteError
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
 
+# Where the refs of conversations are, which are no part of the store's history.
+HANDOFFS = "refs/memsync/handoff/"
 _NETWORK = re.compile(r"(?!file://)[A-Za-z][A-Za-z0-9+.-]*://|(?:[^/\\:]{2,}|\[[0-9A-Fa-f:.]+\]):(?!//)")
 
 
@@ -51,6 +53,16 @@ class Remote(Protocol):
 
 class PlainRemote(Remote, Protocol):
     """A repository as git sees it, whatever it holds."""
+
+    @property
+    def listed(self) -> Collection[str] | None:
+        """The names of the refs, as the last fetch, push or look happened to list them. It asks nothing."""
+
+    def fetch_ref(self, commits: "Commits", name: str, known: Collection[str]) -> str | None:
+        """Bring in the commit that a listed ref names, with its objects. None if the ref has gone."""
+
+    def change_refs(self, commits: "Commits", changes: Mapping[str, str | None]) -> None:
+        """Make the refs that are given a commit, unless they exist, and delete those that are given None."""
 
     def is_at(self, tip: Tip) -> bool:
         """The check for news, which needs no store."""

@@ -3,7 +3,7 @@
 import io
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
 from itertools import islice
 from tempfile import SpooledTemporaryFile
@@ -26,7 +26,7 @@ from memsync.store.remote.ssh import FETCH, PUSH, Ssh, real_host
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
     from memsync.store.remote.http import HttpClient
-    from memsync.store.remote.server import Server
+    from memsync.store.remote.server import Pushed, Server
 
 T = TypeVar("T")
 # The pauses before a passing fault is tried again, unless finding it has already taken too long.
@@ -51,6 +51,10 @@ class NetworkRemote:
         self._http: HttpClient | None = None
         self._seen: Tip | None = None  # What the fetch service last said, which alone names the default branch.
         self._news_for: str | None = None  # The head that was expected when a look last found news.
+        self.listed: Collection[str] | None = None
+
+    def _note(self, refs: Collection[str]) -> None:
+        self.listed = refs
 
     def _checked_address(self) -> Address:
         address = self._address
@@ -69,13 +73,13 @@ class NetworkRemote:
         from memsync.store.remote.server import Server, SshClient, daemon_client
 
         if self._ssh:
-            return Server(SshClient(self._ssh), address.path, limit)
+            return Server(SshClient(self._ssh), address.path, limit, self._note)
         if address.scheme == "git":
-            return Server(daemon_client(address, limit), address.path, limit)
+            return Server(daemon_client(address, limit), address.path, limit, self._note)
         from memsync.store.remote.http import HttpClient
 
         self._http = self._http or HttpClient(address, self._machine, self._config)
-        return Server(self._http, "", limit)
+        return Server(self._http, "", limit, self._note)
 
     def warm_up(self) -> None:
         """See `Remote.warm_up`. Only ssh connects in the background."""
@@ -169,7 +173,26 @@ class NetworkRemote:
             self._server().push(offers.append)
         return offers == [{}]
 
-    def _fetch(self, commits: "Commits", known: Collection[str], keep: bool) -> Tip:
+    def fetch_ref(self, commits: "Commits", name: str, known: Collection[str]) -> str | None:
+        """See `PlainRemote.fetch_ref`."""
+        return self._retrying(lambda: self._fetch(commits, known, True, name)).head
+
+    def change_refs(self, commits: "Commits", changes: Mapping[str, str | None]) -> None:
+        """See `PlainRemote.change_refs`."""
+
+        def decide(refs: dict[str, str]) -> "Pushed | None":
+            due = {name: head for name, head in changes.items() if (name in refs) == (head is None)}
+            known = [id for id in refs.values() if commits.objects.find(id)]
+            new = dict(each for head in due.values() if head for each in commits.objects_since(head, known).items())
+            return (due, len(new), commits.objects.records(new)) if due else None
+
+        def change() -> None:
+            if reason := self._server(PUSH).push(decide):
+                raise Fault("refused", f"it refused the push: {reason}")
+
+        self._retrying(change)
+
+    def _fetch(self, commits: "Commits", known: Collection[str], keep: bool, ref: str = "") -> Tip:
         server = self._server(FETCH)
         from memsync.store.remote.incoming import receive
 
@@ -188,7 +211,7 @@ class NetworkRemote:
             if keep
             else io.BytesIO() as pack
         ):
-            tip = server.fetch(is_wanted, dict.fromkeys((*known, *recent)), write)
+            tip = server.fetch(is_wanted, dict.fromkeys((*known, *recent)), write, ref)
             if tip.head and is_wanted(tip.head):
                 pack.seek(0)
                 receive(commits.objects, iter(lambda: pack.read(1 << 20), b""), tip.head, known, keep=keep)
@@ -235,20 +258,19 @@ class NetworkRemote:
 
     def _send(self, commits: "Commits", expected: Tip, head: str, *, has_looked: bool) -> None:
         server = self._server(PUSH)
-        from memsync.store.remote.server import Pushed
+        from memsync.store.remote.server import branches_in
 
         new = commits.objects_since(head, [expected.head]) if head != expected.head else {}  # While ssh connects.
 
-        def is_due(branches: dict[str, str]) -> bool:
+        def is_due(refs: dict[str, str]) -> bool:
+            branches = branches_in(refs)
             branch = default_branch(expected.branch, branches)
             return self._is_due(Tip(branch, branches.get(branch)), expected, head)
 
-        def decide(branches: dict[str, str]) -> Pushed | None:
-            if len(branches) > 1 and not has_looked:  # Another may have become the default.
+        def decide(refs: dict[str, str]) -> "Pushed | None":
+            if len(branches_in(refs)) > 1 and not has_looked:  # Another may have become the default.
                 self._look(expected, head)
-            return (
-                Pushed(Tip(expected.branch, head), len(new), commits.objects.records(new)) if is_due(branches) else None
-            )
+            return ({expected.branch: head}, len(new), commits.objects.records(new)) if is_due(refs) else None
 
         reason = server.push(decide)
         if reason is None:

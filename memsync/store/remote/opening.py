@@ -1,7 +1,7 @@
 """From an address to a remote. It imports little, so that ssh can start first."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from memsync.config import Machine
@@ -49,6 +49,16 @@ class _Split:
 
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         self._target.push(commits, expected, head)
+
+    @property
+    def listed(self) -> Collection[str] | None:
+        return self._target.listed if self._source.listed is None else self._source.listed
+
+    def fetch_ref(self, commits: "Commits", name: str, known: Collection[str]) -> str | None:
+        return self._source.fetch_ref(commits, name, known)
+
+    def change_refs(self, commits: "Commits", changes: Mapping[str, str | None]) -> None:
+        self._target.change_refs(commits, changes)
 
     def is_at(self, tip: Tip) -> bool:
         return self._source.is_at(tip) and self._target.is_at(tip)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, cast
 
 from dulwich.client import GitClient, TCPGitClient, TraditionalGitClient
 from dulwich.errors import GitProtocolError, HangupException, SendPackError
-from dulwich.objects import ObjectID
+from dulwich.objects import ZERO_SHA, ObjectID
 from dulwich.pack import UnpackedObject
 from dulwich.protocol import Protocol
 from dulwich.refs import HEADREF, Ref
@@ -21,15 +21,9 @@ from memsync.store.remote.ssh import Ssh
 
 # Object ids by the names of their refs.
 Refs = dict[str, str]
+# New heads, with None for a ref to delete; then the number of objects that the server needs, and those objects.
+Pushed = tuple[Mapping[str, str | None], int, Iterator[UnpackedObject]]
 _MAX_SAID = 1 << 14
-
-
-class Pushed(NamedTuple):
-    """A branch's new head, and the objects that the server needs for it."""
-
-    tip: Tip
-    size: int
-    records: Iterator[UnpackedObject]
 
 
 class SshClient(TraditionalGitClient):
@@ -96,10 +90,18 @@ def _tip(refs: Refs, symrefs: Mapping[Ref, Ref]) -> Tip:
 
 
 class Server:
-    """Version 0 of the protocol is spoken: in version 2 a look takes another round trip."""
+    """Version 0 of the protocol is spoken: in version 2 a look takes another round trip.
 
-    def __init__(self, client: GitClient, path: str, limit: float) -> None:
+    `note` is shown the refs whenever the server lists them.
+    """
+
+    def __init__(self, client: GitClient, path: str, limit: float, note: Callable[[Refs], None]) -> None:
         self._client, self._path, self._limit = client, path.encode(errors="surrogateescape"), limit
+        self._note = note
+
+    def _listed(self, advertised: Mapping[Ref, ObjectID | None]) -> Refs:
+        self._note(refs := _checked(advertised))
+        return refs
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
@@ -126,7 +128,7 @@ class Server:
         """The default branch and every ref. Only the fetch service names the default."""
         with self._talking():
             found = self._client.get_refs(self._path, protocol_version=0)
-        return _tip(refs := _checked(found.refs), found.symrefs), refs
+        return _tip(refs := self._listed(found.refs), found.symrefs), refs
 
     def unborn_branch(self) -> str | None:
         """The branch that an empty repository's `HEAD` names, which only version 2 can tell."""
@@ -135,19 +137,24 @@ class Server:
         named = _text(found.symrefs.get(HEADREF, b""))
         return named if named.startswith("refs/heads/") else None
 
-    def fetch(self, is_wanted: Callable[[str], bool], haves: Iterable[str], write: Callable[[bytes], int]) -> Tip:
-        """Write the pack for the default branch's head, if that is wanted."""
+    def fetch(
+        self, is_wanted: Callable[[str], bool], haves: Iterable[str], write: Callable[[bytes], int], ref: str = ""
+    ) -> Tip:
+        """Write the pack for the head of `ref`, or else of the default branch, if that is wanted."""
+
+        def chosen(refs: Refs, symrefs: Mapping[Ref, Ref]) -> Tip:
+            return Tip(ref, refs.get(ref)) if ref else _tip(refs, symrefs)
 
         def wants(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
-            head = _tip(_checked(refs), {}).head
+            head = chosen(_checked(refs), {}).head
             return [ObjectID(head.encode())] if head and is_wanted(head) else []
 
         with self._talking():
             found = self._client.fetch_pack(self._path, wants, cast(Any, _Haves(haves)), write, protocol_version=0)
-        return _tip(_checked(found.refs), found.symrefs)
+        return chosen(self._listed(found.refs), found.symrefs)
 
     def push(self, decide: Callable[[Refs], Pushed | None]) -> str | None:
-        """Send what `decide` makes of the server's branches. Returns the server's reason if it does not confirm it.
+        """Send what `decide` makes of the server's refs. Returns the server's reason if it does not confirm it.
 
         dulwich forces every push. It is safe because the server moves a branch only from where `decide` saw it.
         """
@@ -155,12 +162,15 @@ class Server:
         said = bytearray()
 
         def update(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
-            pushed.extend(filter(None, [decide(branches_in(_checked(refs)))]))
-            tips = ((each.tip.branch.encode(errors="surrogateescape"), str(each.tip.head).encode()) for each in pushed)
-            return {Ref(branch): ObjectID(head) for branch, head in tips}
+            pushed.extend(filter(None, [decide(self._listed(refs))]))
+            return {
+                Ref(name.encode(errors="surrogateescape")): ObjectID(head.encode()) if head else ZERO_SHA
+                for heads, _, _ in pushed
+                for name, head in heads.items()
+            }
 
         def pack(*arguments: object, **options: object) -> tuple[int, Iterator[UnpackedObject]]:
-            return pushed[0].size, pushed[0].records
+            return pushed[0][1:]
 
         def listen(words: bytes) -> None:
             said.extend(words[: _MAX_SAID - len(said)])
@@ -177,6 +187,6 @@ class Server:
             if fault.kind == "stalled" or not re.search(b"fatal|error", said):
                 raise
             verdicts = []  # It gave its reason and hung up.
-        if not pushed or verdicts == [None]:
+        if not pushed or set(verdicts) == {None}:
             return None
         return f"{_text(bytes(said))} ({'; '.join(filter(None, verdicts)) or 'no report'})".strip()
