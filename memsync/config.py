@@ -88,6 +88,12 @@ class Config(NamedTuple):
     carry_from: str = ""
     # Whether only the files in projects are carried, since that directory is another store's. `carry` sets it.
     carry_only_projects: bool = False
+    # The other files and folders there that it carries: those that `carry` found or was given, and those that arrived.
+    carry_paths: tuple[str, ...] = ()
+    # What stays as this device has it, from `carry --skip`.
+    carry_skip: tuple[str, ...] = ()
+    # Whether what arrives from an encrypted remote applies with no approval, from `carry --trust`.
+    carry_trust: bool = False
     # The garden's model, as `claude --model` takes it.
     garden_model: str = "haiku"
     # What one run of the garden may cost. Claude Code checks only after a request, so the last call can go over.

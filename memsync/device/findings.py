@@ -20,6 +20,8 @@ class Findings:
         self.committed: dict[str, Change] = {}
         self.received: dict[str, Change] = {}
         self.overlaps: set[str] = set()
+        # By path in the store, the problem that names a file's secrets, and their digests.
+        self.secrets: dict[str, tuple[Problem, tuple[str, ...]]] = {}
 
     def problem(self, problem: Problem) -> None:
         """Something was left undone."""

@@ -1,6 +1,5 @@
 """The one boundary at which a run changes files. A dry run swaps in a disk that records."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import ParamSpec
 
@@ -53,10 +52,8 @@ class Disk:
     def scan(self, folder: str, *, deep: bool = True, kind: FolderKind = NOTES, only: str = "") -> Scan:
         """A folder as it is now, or `only` the file of that name in it."""
         scan = Scan(folder, self._cache, deep=deep, kind=kind, only=only)
-        if only:
-            self.files.add(os.path.join(folder, only))
-        else:
-            self.folders.update(scan.listed)
+        self.files.update(scan.looked_for)
+        self.folders.update(scan.listed)
         return scan
 
     def reconcile(

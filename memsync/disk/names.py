@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 MAX_DEPTH = 32
-TOO_LARGE = "larger than 5 MB"
+TOO_LARGE, UNIT_TOO_LARGE = "larger than 5 MB", "larger than 50 MB"
 # As .gitignore patterns, so that plain git passes over the same files.
 LITTER = (
     "*~",

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
-from memsync.disk.names import TOO_LARGE, windows_refuses
+from memsync.disk.names import TOO_LARGE, UNIT_TOO_LARGE, windows_refuses
 from memsync.disk.scan import Scan
 from memsync.errors import describe
 from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, overlay
@@ -68,8 +68,8 @@ def reconcile(
                 outcome.behind[path] = reason
             elif _is_refused(folder, path):
                 outcome.behind[path] = "Windows cannot hold this name"
-            elif path in target and len(target[path].data) > MAX_FILE_BYTES:
-                outcome.behind[path] = TOO_LARGE
+            elif path in target and len(target[path].data) > kind.largest_file:
+                outcome.behind[path] = UNIT_TOO_LARGE if kind.has_programs else TOO_LARGE
         ours = {**disk, **{path: blob for path, blob in base.items() if scan.hidden(path)}}
         target = overlay(target, {path: base.get(path) for path in outcome.behind})
         _Writer(scan, now, dated, merge, outcome).apply(base, ours, target)

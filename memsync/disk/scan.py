@@ -15,9 +15,17 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 from memsync.disk.atomic import TEMPORARY_SUFFIX
 from memsync.disk.cache import RACY_NS, Cache, Signature, is_racy
 from memsync.disk.listing import Row, rows_of
-from memsync.disk.names import MARKS_OF_INSTALLED, MAX_DEPTH, TOO_LARGE, holds_credentials, is_safe, is_skipped
+from memsync.disk.names import (
+    MARKS_OF_INSTALLED,
+    MAX_DEPTH,
+    TOO_LARGE,
+    UNIT_TOO_LARGE,
+    holds_credentials,
+    is_safe,
+    is_skipped,
+)
 from memsync.errors import describe
-from memsync.notes.blob import MAX_FILE_BYTES, Blob, object_id
+from memsync.notes.blob import Blob, object_id
 from memsync.notes.kinds import NOTES, FolderKind
 
 HAS_EXECUTABLE_BITS = sys.platform != "win32"
@@ -63,8 +71,9 @@ class Scan:
     def __init__(
         self, folder: str, cache: Cache | None = None, *, deep: bool = True, kind: FolderKind = NOTES, only: str = ""
     ) -> None:
-        self.folder, self._cache, self._only = folder, None if only else cache, only
-        self._programs = kind.has_programs
+        self.folder, self._cache = folder, None if only else cache
+        self._programs, self._largest = kind.has_programs, kind.largest_file
+        self._top_names = (only,) if only else kind.within
         self.missing = self._imagined = False
         self._began = time.time_ns()
         # By each directory's path below the folder, with a final "/": its rows, or why it cannot be read.
@@ -74,7 +83,11 @@ class Scan:
     def _list(self, below: str, deep: bool) -> None:
         directory = f"{self.folder}/{below}"
         try:
-            self._listings[below] = rows = _row_of(directory, self._only) if self._only else rows_of(directory)
+            if below or self._top_names is None:
+                rows = rows_of(directory)
+            else:
+                rows = [row for name in self._top_names for row in _row_of(directory, name)]
+            self._listings[below] = rows
         except FileNotFoundError:
             self.missing |= not below
             return
@@ -91,7 +104,12 @@ class Scan:
     @property
     def listed(self) -> list[str]:
         """The folders that it listed, or tried to."""
-        return [f"{self.folder}/{below}" for below in self._listings or [""]]
+        return [f"{self.folder}/{below}" for below in self._listings or [""] if below or self._top_names is None]
+
+    @property
+    def looked_for(self) -> list[str]:
+        """The paths that it looked at instead of listing the folder itself."""
+        return [os.path.join(self.folder, name) for name in self._top_names or ()]
 
     @property
     def stamp(self) -> bytes | None:
@@ -141,12 +159,14 @@ class Scan:
                 found.unread[path] = ODD_NAME
             elif self._programs and holds_credentials(name):
                 found.unread[path] = CREDENTIALS
-            elif S_ISREG(mode) and size <= MAX_FILE_BYTES:
+            elif S_ISREG(mode) and size <= self._largest:
                 found.signatures[path] = (size, mtime, ctime, inode)
                 if mode & S_IXUSR:
                     found.executables.add(path)
+            elif S_ISREG(mode):
+                found.unread[path] = UNIT_TOO_LARGE if self._programs else TOO_LARGE
             elif not S_ISDIR(mode):
-                found.unread[path] = TOO_LARGE if S_ISREG(mode) else SYMLINK if S_ISLNK(mode) else "not a regular file"
+                found.unread[path] = SYMLINK if S_ISLNK(mode) else "not a regular file"
             elif path.count("/") >= MAX_DEPTH:
                 found.unread[path] = f"more than {MAX_DEPTH} folders deep"
             else:

@@ -9,6 +9,7 @@ from memsync.device.findings import change
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted
 from memsync.disk.scan import Scan
+from memsync.disk.state import NOTHING
 from memsync.errors import describe
 from memsync.history.checkout import advance
 from memsync.history.messages import create_commit, message
@@ -30,8 +31,8 @@ Closed = Callable[[str], bool]
 class Consent(NamedTuple):
     """What may be committed beyond the usual, and what may not."""
 
-    # The paths in the store whose secrets the person has let pass.
-    secrets: Collection[str] = ()
+    # By path in the store, the digests of the secrets that the person has let pass.
+    secrets: Mapping[str, Collection[str]] = NOTHING
     # Which folders' changes are not this device's to commit, though their whole removal is.
     is_closed: Closed = lambda folder: False
 
@@ -136,7 +137,7 @@ def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken
         unknown=lambda path: path in behind or scan.hidden(path),
         held_before=held.get(folder, ()),
         allow_deletes=may_delete,
-        allowed=[path[len(folder) + 1 :] for path in consent.secrets if path.startswith(f"{folder}/")],
+        allowed=lambda path: consent.secrets.get(join(folder, path), ()),
         is_too_much=kind.is_mass_deletion,
     )
     held = {**held, folder: tuple(staging.vanished)}
@@ -196,10 +197,12 @@ def _holds(device: Device, folder: str, scan: Scan, staging: Staging) -> list[Pr
     for path, reason in scan.unread.items():
         remedy = "It stays on this device only. Change that or move it away, then run `memsync sync`."
         problems.append(Problem("held", device.shown(join(folder, path)), f"held: {reason}", remedy))
-    for path, secret in staging.secrets.items():
+    for path, secrets in staging.secrets.items():
         shown = blank_secrets(device.shown(join(folder, path)))
         remedy = f"Take it out, or run `memsync allow {quote(shown)}`."
-        problems.append(Problem("secret", shown, f"held: line {secret.line} looks like {secret.kind}", remedy))
+        named = ", ".join(dict.fromkeys(f"line {secret.line} looks like {secret.kind}" for secret in secrets))
+        problems.append(Problem("secret", shown, f"held: {named}", remedy))
+        device.findings.secrets[join(folder, path)] = (problems[-1], tuple(secret.digest for secret in secrets))
     if staging.vanished:
         notes = sum(map(is_note, staging.vanished))
         count = plural(notes, "note") if notes else plural(len(staging.vanished), "file")

@@ -67,7 +67,7 @@ def _changed(store: Store, id: str, parents: Sequence[str | None]) -> Iterator[t
 def _without(store: Store, head: str, synced: str | None, secrets: set[bytes]) -> Snapshot:
     trees, snapshot, sent = store.trees, store.snapshot, store.commits.snapshot(synced)
     for path, id in _changed(store, head, [synced]):
-        data = trees.blob(id).data + path.encode(errors="replace")
+        data = trees.blob(id).data.replace(b"\0", b"") + path.encode(errors="replace")
         if any(secret in data for secret in secrets):
             folder, name = split(path)
             now, then = trees.contents(snapshot, folder), trees.contents(sent, folder)

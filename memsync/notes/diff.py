@@ -13,6 +13,7 @@ from typing import NamedTuple
 from memsync.notes.lines import HEADING, code_blocks, fenced, is_wordy
 
 _DEPTH = 3  # How often a stretch is searched again for lines that occur once in it.
+_CONTEXT = 3  # The unchanged lines on each side of a change, in a unified diff.
 _WINDOW = 2048  # A shortest diff is quadratic, so it sees only this many lines at a time.
 
 
@@ -38,6 +39,31 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
             ceiling = hunks[number + 1].start - 1 if number + 1 < len(hunks) else len(old)
             hunks[number] = differ.slide(hunk, hunk.start - floor, ceiling - hunk.end)
     return hunks
+
+
+def unified(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    """The lines of a unified diff, below its two file names."""
+    groups: list[list[Hunk]] = []
+    for hunk in diff(old, new):
+        if not groups or hunk.start - groups[-1][-1].end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(hunk)
+    lines = []
+    for group in groups:
+        lead, tail = min(_CONTEXT, group[0].start), min(_CONTEXT, len(old) - group[-1].end)
+        position, end = group[0].start - lead, group[-1].end + tail
+        lines.append(f"@@ -{_span(position, end)} +{_span(group[0].first - lead, group[-1].last + tail)} @@")
+        for hunk in group:
+            lines += [f" {line}" for line in old[position : hunk.start]]
+            lines += [f"-{line}" for line in old[hunk.start : hunk.end]]
+            lines += [f"+{line}" for line in new[hunk.first : hunk.last]]
+            position = hunk.end
+        lines += [f" {line}" for line in old[position:end]]
+    return lines
+
+
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
 class _Differ:

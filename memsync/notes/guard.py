@@ -17,7 +17,7 @@ class Staging(NamedTuple):
     """The changes to commit, by path; the files held for a secret; and the deletions held."""
 
     changes: dict[str, Blob | None]
-    secrets: dict[str, "Secret"]
+    secrets: dict[str, "list[Secret]"]
     vanished: list[str]
 
 
@@ -47,7 +47,8 @@ def gained_secrets(path: str, blob: Blob, committed: Iterable[tuple[str, Blob]])
 
     found = find_secrets(blob.data) + find_secrets(path.encode(errors="replace"))
     for name, old in committed if found else ():
-        found = [secret for secret in found if secret.text not in old.data and secret.text not in name.encode()]
+        text = old.data.replace(b"\0", b"") if found else b""
+        found = [secret for secret in found if secret.text not in text and secret.text not in name.encode()]
     return found
 
 
@@ -63,10 +64,10 @@ def stage(
     unknown: Callable[[str], object],
     held_before: Collection[str] = (),
     allow_deletes: bool = False,
-    allowed: Collection[str] = (),
+    allowed: Callable[[str], Collection[str]] = lambda path: (),
     is_too_much: Callable[[Files, Files], bool] = is_mass_deletion,
 ) -> Staging:
-    """Decide. An `unknown` path counts as unchanged.
+    """Decide. An `unknown` path counts as unchanged. `allowed` gives the digests of the secrets that a file may gain.
 
     Deletions that were `held_before` stay held, or one new note would release a wiped folder's.
     """
@@ -82,8 +83,9 @@ def stage(
         vanished = []
     secrets = {}
     for path, blob in changes.items():
-        if blob and path not in allowed and (found := gained_secrets(path, blob, committed.items())):
-            secrets[path] = found[0]
+        found = gained_secrets(path, blob, committed.items()) if blob else []
+        if {secret.digest for secret in found}.difference(allowed(path)):
+            secrets[path] = found
     # A note that was renamed as it gained a secret waits under its old name too.
     held_lines = {line for path in secrets.keys() - committed.keys() for line in disk[path].data.splitlines()}
     renamed = [p for p, blob in changes.items() if held_lines and blob is None and _lives_on(committed[p], held_lines)]

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
-from memsync.notes.blob import Files
+from memsync.notes.blob import MAX_FILE_BYTES, Files
 from memsync.notes.folder import MergedFolder, merge_folder, without_others
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
 from memsync.notes.index import reconcile_index
+
+MAX_UNIT_BYTES = 50 << 20
 
 
 class FolderKind(NamedTuple):
@@ -18,6 +20,13 @@ class FolderKind(NamedTuple):
     has_packages: bool = False
     # Whether each file is the value of one setting.
     has_values: bool = False
+    # In a folder that has much else, the only names at its top that are looked at.
+    within: tuple[str, ...] | None = None
+
+    @property
+    def largest_file(self) -> int:
+        """In bytes."""
+        return MAX_UNIT_BYTES if self.has_programs else MAX_FILE_BYTES
 
     def unit_of(self, path: str) -> str:
         """The unit that a file is part of."""
@@ -44,9 +53,9 @@ class FolderKind(NamedTuple):
         before, after = without_others(before), without_others(after)
         remaining = {self.unit_of(path) for path in after.keys() - set(vanished_files(before, after))}
         gone = len({self.unit_of(path) for path in vanished_files(before, after)} - remaining)
-        if not remaining:  # Claude Code itself removes a setting that goes back to its default.
-            return gone > (1 if self.has_values else 0)
-        return gone >= MANY_NOTES and gone > len(remaining)
+        if self.has_values:  # Claude Code itself removes one setting, when it goes back to its default.
+            return gone > max(1, len(remaining))
+        return gone > len(remaining) and (gone >= MANY_NOTES or not remaining)
 
 
 NOTES = FolderKind()

@@ -14,7 +14,7 @@ from memsync.notes.kinds import NOTES
 from memsync.notes.renames import keeping_forgotten
 from memsync.pairs.base import BaseFile
 from memsync.pairs.outside import repack
-from memsync.pairs.pair import Outward
+from memsync.pairs.pair import Outward, Side
 from memsync.pairs.plan import Direction, Plan
 
 
@@ -68,7 +68,11 @@ def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done:
         """Only the store keeps second versions. Outside, the file stays as it is, and is taken in next time."""
         if plan.direction is Direction.IN and kind.folder is NOTES and base.is_sealed():
             before, after, found = keeping_forgotten(before, after, found)
-        files, overlaps = kind.folder.merge(before, found, after, again=again)
+        hidden = Side(found, plan.unread).hidden
+        apart = {p: found.get(p) for p in {*before, *found} if hidden(p) and before.get(p) == after.get(p)}
+        sides = (overlay(side, dict.fromkeys(apart)) for side in (before, found, after))
+        files, overlaps = kind.folder.merge(*sides, again=again)
+        files = overlay(files, apart)
         for other in files.keys() - found.keys() if plan.direction is Direction.OUT else ():
             if path := original_of(other):
                 files = overlay(files, {other: None, path: found.get(path)})
@@ -84,8 +88,9 @@ def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done:
         if packing and plan.direction is Direction.OUT:
             outcome = repack(device, plan.folder, packing, plan.before, plan.after, merge)
         else:
+            folder_kind = plan.pair.inside_kind if plan.direction is Direction.IN else kind.folder
             outcome = device.disk.reconcile(
-                plan.folder, plan.before, plan.after, merge=merge, deep=kind.deep, kind=kind.folder
+                plan.folder, plan.before, plan.after, merge=merge, deep=kind.deep, kind=folder_kind
             )
         behind |= device.note_change(plan.folder, outcome)
     if behind or not was_there:  # The proposal could not name a folder that was still to be made.

@@ -15,6 +15,8 @@ from memsync.notes.folder import common_parts
 from memsync.pairs.pair import Outward, Pair
 from memsync.pairs.plan import Base, Direction
 
+_LARGEST_KEPT = 64 << 10  # Of a file that is never merged by line, a larger one is recorded by its id.
+
 
 class Record(NamedTuple):
     """A base's file."""
@@ -104,6 +106,9 @@ class BaseFile:
         if self._pair.outward is Outward.REPLACE:
             return Base({path: Blob(id, b"") for path, id in record.ids.items()})
         files = {path: Blob.of(text.encode("latin-1")) for path, text in record.files.items()}
+        for path, id in record.ids.items():
+            if blob := self._with_id(path, id, outside, inside):
+                files[path] = blob
         if record.sealed:
             files |= unsealed(record.sealed, outside, inside())
         recorded = files = {path: blob.with_bit(record.bits.get(path)) for path, blob in files.items()}
@@ -115,12 +120,23 @@ class BaseFile:
         self.is_stale |= files != recorded
         return Base(files, record.held)
 
+    def _with_id(self, path: str, id: str, outside: Files, inside: Callable[[], Files]) -> Blob | None:
+        """A file that was recorded by its id, from whichever place still has it."""
+        if (blob := outside.get(path)) and blob.id == id:
+            return blob
+        if self._device.store.objects.find(id):
+            return self._device.store.trees.blob(id)
+        return blob if (blob := inside().get(path)) and blob.id == id else None
+
     def _record(self, base: Base) -> Record:
         record = Record(*identity_of(self._pair.outside), self._device.state.value.rewinds, held=base.held)
         if self._pair.outward is Outward.REPLACE:
             return record._replace(ids={path: blob.id for path, blob in base.files.items()})
+        unmerged = (p for p in base.files if self._pair.kind.folder.has_programs and not p.lower().endswith(".md"))
+        ids = {path: base.files[path].id for path in unmerged if len(base.files[path].data) > _LARGEST_KEPT}
         record = record._replace(
-            files={path: blob.data.decode("latin-1") for path, blob in base.files.items()},
+            ids=ids,
+            files={path: blob.data.decode("latin-1") for path, blob in base.files.items() if path not in ids},
             bits={path: blob.executable for path, blob in base.files.items() if blob.executable is not None},
         )
         return _sealed(record) if self.is_sealed() else record

@@ -21,16 +21,17 @@ def read_outside(pair: Pair, scan: Scan) -> Side:
     """The files that a scan of the outside has for the pair. A file that cannot be unpacked hides them all."""
     if reasons := pair.view.left_alone(scan):
         scan.leave(reasons)
-    files = scan.files
+    files = {path: blob for path, blob in scan.files.items() if not scan.hidden(path)} if reasons else scan.files
     if pair.packing is None:
         return Side(files, scan.unread)
     if reason := scan.hidden(pair.packing.name):
         return Side({}, {"": reason})
     whole = files.get(pair.packing.name)
     try:
-        return Side(pair.packing.unpack(whole.data if whole else None))
+        parts = pair.packing.unpack(whole.data if whole else None)
     except ValueError as error:
         return Side({}, {"": str(error)})
+    return Side({path: blob for path, blob in parts.items() if path not in reasons}, reasons)
 
 
 def repack(device: Device, folder: str, packing: Packing, before: Files, after: Files, merge: Merge) -> Reconciled:

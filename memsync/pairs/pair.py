@@ -75,7 +75,7 @@ class Kind(NamedTuple):
     is_one_of_many: bool = False
     # Whether history may lack what the outside shows, so that even an unedited file is saved before it is replaced.
     is_last_copy: bool = False
-    # That of the folder in the store.
+    # That of the folder in the store. Its `within` limits only the outside.
     folder: FolderKind = NOTES
 
 
@@ -94,6 +94,11 @@ class Pair(NamedTuple):
     def whole(self) -> str:
         """The folder or the file that is its outside."""
         return os.path.join(self.outside, self.packing.name) if self.packing else self.outside
+
+    @property
+    def inside_kind(self) -> FolderKind:
+        """The kind with which to scan and change its inside."""
+        return self.kind.folder._replace(within=None)
 
 
 class Pairing:

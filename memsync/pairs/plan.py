@@ -41,6 +41,8 @@ class Plan(NamedTuple):
     left: Mapping[str, str] = NOTHING
     # The edited files that are about to be replaced, and must be saved first.
     edited: Files = NOTHING
+    # What the outside has and the pair leaves alone. It is no edit, so it saves nothing from being removed.
+    unread: Mapping[str, str] = NOTHING
 
     @property
     def folder(self) -> str:
@@ -97,7 +99,7 @@ def _give_out(pair: Pair, base: Base, outside: Side, inside: Side) -> Plan:
         before = _without_wiped(before, {**{p: b for p, b in before.items() if outside.hidden(p)}, **outside.files})
     if base.held and after != before:  # What arrives may lift the hold, and must not leave a wiped index.
         before = index_keeping_base(before, outside.files)
-    return Plan(pair, Direction.OUT, before, after, base, base._replace(files=after))
+    return Plan(pair, Direction.OUT, before, after, base, base._replace(files=after), unread=outside.unread)
 
 
 def _replace(pair: Pair, base: Base, outside: Side, inside: Side) -> Plan:
@@ -124,7 +126,7 @@ def unfinished(pair: Pair, direction: Direction, base: Base, proposed: Base, out
         return Plan(pair, direction, {}, {}, base, Base({**base.files, **written}))
     if direction is Direction.IN:
         return _take_in(pair, base, Side(proposed.files), inside, allow_deletes=True)._replace(new=proposed)
-    return Plan(pair, direction, base.files, proposed.files, base, proposed)
+    return Plan(pair, direction, base.files, proposed.files, base, proposed, unread=outside.unread)
 
 
 def with_held_put_back(base: Base, outside: Files) -> Base:

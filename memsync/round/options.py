@@ -1,7 +1,9 @@
 """What a command asks of a round."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
+
+from memsync.disk.state import NOTHING
 
 
 class Options(NamedTuple):
@@ -11,9 +13,11 @@ class Options(NamedTuple):
     send: bool = True
     dry_run: bool = False
     wait: float = 10.0  # For the lock, in seconds.
-    # What the person has said may pass the guards. `deletions` are full paths, and `secrets` paths in the store.
+    # What the person has said may pass the guards. `deletions` are full paths; for `secrets`, see `Consent`.
     deletions: Collection[str] = ()
-    secrets: Collection[str] = ()
+    secrets: Mapping[str, Collection[str]] = NOTHING
+    # Whether the command passes on every problem, so that the person learns of each secret that is held.
+    names_secrets: bool = True
     take_over: bool = False
     # Directories to adopt though they have no memory yet.
     wanted: Collection[str] = ()

@@ -7,6 +7,7 @@ from functools import partial
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
+from memsync.device.shown import record_secrets
 from memsync.errors import BusyError, DamagedError, OtherStoreError
 from memsync.history.commit import Consent, store_folders
 from memsync.history.epochs import drop_old_history
@@ -174,6 +175,8 @@ class Round:
         self.report = report_of(self.projects, sent=exchange.sent, every_project=self.options.every_project)
         contacted = bool(device.config.remote and self.options.fetch)
         device.disk.do(record, device, self.report, contacted=contacted, in_step=exchange.in_step)
+        if self.options.names_secrets:
+            device.disk.do(record_secrets, device, self.report.problems)
 
 
 def run_round(

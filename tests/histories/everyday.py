@@ -137,4 +137,5 @@ class TakingBack(Feature):
         if path.is_file() and TOKEN not in path.read_text():
             put(path, path.read_text() + f"{TOKEN[:4]}{TOKEN[:3:-1]}\n")
             world.touch(device, "edit", family(path))
+            world.run(device, memsync.status)
             world.run(device, memsync.allow, path)

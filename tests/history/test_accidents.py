@@ -302,6 +302,7 @@ def test_an_edit_that_lifts_a_hold_does_not_release_the_wiped_index(lab, any_age
 def test_an_allowed_secret_does_not_return_when_history_is_lost(lab):
     ours, theirs = lab.pair({"n.md": note("n", "Use npm.\n")})
     ours.append("n.md", f"\n{TOKEN}\n")
+    lab.a.sync()
     memsync.allow(lab.a.machine, ours.memory / "n.md")
     lab.settle()
     theirs.write("n.md", note("n", "Use yarn.\n"))

@@ -66,6 +66,8 @@ def test_an_approval_is_for_one_content_and_serves_once(lab, any_age):
     lay_out(lab.a, {"skills/go/go.sh": "echo two\n"})
     lab.settle()
     assert kinds(memsync.approve(lab.b.machine, [first.id])) == ["approval"] and script.read_text() == "echo one\n"
+    assert kinds(memsync.allow(lab.b.machine, script)) == ["approval"] and script.read_text() == "echo one\n"
+    assert "+echo two" in waiting(lab.b)["skills/go"].changes[0].patch
     allow(lab.b, "skills/go/go.sh")
     memsync.undo(lab.a.machine)
     lab.settle()

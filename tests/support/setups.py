@@ -35,4 +35,5 @@ def waiting(laptop):
 
 
 def allow(laptop, name=""):
+    memsync.review(laptop.machine)
     assert memsync.allow(laptop.machine, laptop.claude / name).problems == ()

@@ -48,7 +48,7 @@ def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
       memsync review db.md --keep 2
     """
     machine = machine_for(path)
-    report = memsync.review(machine, path)
+    report = memsync.review(machine, path, shown=not keep)
     if keep:
         return _keep(machine, report, path, keep, as_json)
     if as_json:

@@ -77,7 +77,8 @@ def _agents(device: Device, survey: Survey, other_dirs: list[str]) -> Iterator[t
             yield Path(place.directory, LOCAL_AGENT_MEMORY), _CARRY
         shared = Path(place.directory, ".claude", AGENT_MEMORY)
         paths = (note.relative_to(place.directory).as_posix() for note in shared.glob("*/*.md"))
-        if not all(is_tracked(place.directory, path) for path in paths):
+        is_a_config_dir = os.path.realpath(shared.parent) in map(os.path.realpath, (carrying, *device.claude_dirs))
+        if not is_a_config_dir and not all(is_tracked(place.directory, path) for path in paths):
             yield (
                 shared,
                 "Commit it to the project's git, or give the subagent `memory: local` and run `memsync carry`.",

@@ -4,9 +4,10 @@ import os
 from dataclasses import replace
 
 from memsync.commands.paths import store_path
-from memsync.commands.setup.waiting import approve_all, waiting_below
+from memsync.commands.setup.waiting import approve_listed, waiting_below
 from memsync.config import Machine, StrPath
 from memsync.device.opening import opened
+from memsync.device.shown import record_secrets, what_was_shown
 from memsync.errors import MemsyncError
 from memsync.reports import Problem, SyncReport
 from memsync.round.options import Options
@@ -14,12 +15,13 @@ from memsync.round.steps import preview, run_round
 from memsync.store.trees import holds_notes, is_below, is_setup, join, split
 from memsync.wording import some
 
+_UNNAMED = "You had not been told all of that, so it stays held. Take it out, or run the same command again."
+
 
 def allow(machine: Machine, path: StrPath) -> SyncReport:
-    """Approve the parts of the set-up that wait at or below a path, exactly as they are now.
+    """Approve the parts of the set-up that wait at or below a path: after a `review`, the versions that it listed.
 
-    Where none waits, commit a note, or the notes in a folder, although they hold secret-like text. The next round
-    sends them.
+    Where none waits, commit a note, or the notes in a folder, with the secret-like text that a message has named.
     """
     with opened(machine, dry_run=True) as (device, store):
         top = store_path(device, store, path)
@@ -31,7 +33,7 @@ def allow(machine: Machine, path: StrPath) -> SyncReport:
             cause = "it has both a note with secret-like text and a part of the set-up that waits"
             raise MemsyncError("usage", shown, cause, f"Name one: {some([*held, *(unit.path for unit in units)])}.")
         if units:
-            return approve_all(machine, units)
+            return approve_listed(device, units)
         if is_setup(top) and shown not in held:  # Approving a folder must never send a secret.
             remedy = f"To send secret-like text, name its file: {some(held)}." if held else ""
             return SyncReport(
@@ -44,5 +46,11 @@ def allow(machine: Machine, path: StrPath) -> SyncReport:
         if not paths:
             cause = scan.hidden(name) or "there is no such note"
             raise MemsyncError("usage", shown, cause, "`memsync status` lists what is held, and why.")
-    report = run_round(machine, Options(fetch=False, secrets=paths))
-    return replace(report, problems=tuple(p for p in report.problems if p.kind == "busy" or is_below(p.subject, shown)))
+        told = what_was_shown(device)
+        named = {each: told.secrets.get(each, ()) for each in paths}
+        if top in named:  # Whoever names the very file has heard of it, if only from the start hook.
+            named[top] += told.unattended.get(top, ())
+        record_secrets(device, [p for p in device.findings.problems if is_below(p.subject, shown)])
+    report = run_round(machine, Options(fetch=False, secrets=named, names_secrets=False))
+    problems = (p for p in report.problems if p.kind == "busy" or is_below(p.subject, shown))
+    return replace(report, problems=tuple(replace(p, remedy=_UNNAMED) if p.kind == "secret" else p for p in problems))

@@ -1,12 +1,13 @@
-"""`review`: it is offline and writes nothing."""
+"""`review`: it is offline, and writes only the record of what it has shown."""
 
 from dataclasses import dataclass
 
 from memsync.commands.paths import store_path
-from memsync.commands.setup.waiting import SecondVersion, WaitingUnit, second_versions, waiting_units
+from memsync.commands.setup.waiting import SecondVersion, WaitingUnit, record_listed, second_versions, waiting_units
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.opening import opened
+from memsync.device.shown import record_secrets
 from memsync.history.devices import Names
 from memsync.history.overlaps import Open, find_open
 from memsync.notes.lines import encode
@@ -51,8 +52,8 @@ class ReviewReport(Report):
     versions: tuple[SecondVersion, ...]
 
 
-def review(machine: Machine, path: StrPath | None = None) -> ReviewReport:
-    """List what waits for a person: in all memory, or at or below a path."""
+def review(machine: Machine, path: StrPath | None = None, *, shown: bool = True) -> ReviewReport:
+    """List what waits for a person: in all memory, or at or below a path. If it is `shown`, `allow` keeps to it."""
     with opened(machine, dry_run=True) as (device, store):
         top = "" if path is None else store_path(device, store, path)
         round = preview(device, store)  # An edit that is not yet committed may have settled something.
@@ -60,12 +61,16 @@ def review(machine: Machine, path: StrPath | None = None) -> ReviewReport:
         held = (problem for problem in round.report.problems if has(problem, Trait.HELD))
         survey = round.projects.survey
         tops = [device.shown(top), *shown_outside(device, store, survey, top)]
-        return ReviewReport(
+        report = ReviewReport(
             overlaps=tuple(describe(device, store, each) for each in overlaps if is_below(each.path, top)),
             held=tuple(problem for problem in held if not top or any(is_below(problem.subject, t) for t in tops)),
             waiting=waiting_units(device, store, survey, top),
             versions=second_versions(device, store, survey, top),
         )
+        if shown:
+            record_secrets(device, report.held)
+            record_listed(device, report.waiting, top)
+        return report
 
 
 def describe(device: Device, store: Store, overlap: Open) -> Overlap:

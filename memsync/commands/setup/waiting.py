@@ -1,6 +1,5 @@
 """What of a set-up waits for a person, as `review` shows it, and settling that."""
 
-import difflib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -8,10 +7,12 @@ from memsync.commands.reports import FileDiff
 from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.findings import change
+from memsync.device.shown import record_units, what_was_shown
 from memsync.history.commit import publish
 from memsync.history.devices import Names
 from memsync.history.reading import changes_in, device_of
 from memsync.notes.blob import Blob, differing, overlay
+from memsync.notes.diff import unified
 from memsync.notes.folder import original_of
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
@@ -83,6 +84,12 @@ def waiting_units(device: Device, store: Store, survey: Survey, top: str = "") -
     )
 
 
+def record_listed(device: Device, units: Collection[WaitingUnit], top: str) -> None:
+    """Record a review of the set-up. One that lists nothing counts too, since a unit may arrive just after it."""
+    if units or (device.config.carry and (not top or is_setup(top))):
+        record_units(device, {unit.path: unit.id.partition(" ")[0] for unit in units})
+
+
 def _last_authors(store: Store, arrivals: list[Arrival]) -> dict[str, str]:
     """For each unit, the device that last wrote one of the files that would change here."""
     wanted = {
@@ -111,7 +118,7 @@ def _patch(old: Blob | None, new: Blob | None) -> str:
     lines = []
     if new and bool(new.executable) != bool(old and old.executable):
         lines.append("(executable)" if new.executable else "(no longer executable)")
-    lines += list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
+    lines += unified(_lines(old), _lines(new))
     return "\n".join(lines or ["(no line differs, only line ends or an empty file)"]) + "\n"
 
 
@@ -152,7 +159,7 @@ def approve(machine: Machine, ids: Iterable[str]) -> SyncReport:
         device, store, survey = round.device, round.store, round.projects.survey
         units = [each for each in waiting_below(device, store, survey, "") if _id_of(each) in wanted]
         for id in sorted(wanted.difference(map(_id_of, units))):
-            cause, remedy = "it has changed since it was shown, so nothing was approved", "Run `memsync review`."
+            cause, remedy = "`review` has not shown this version, so it was not approved", "Run `memsync review`."
             device.findings.problem(Problem("approval", id.partition(" ")[2], cause, remedy))
         for unit in (unit for unit in units if unit.is_flawed):
             cause, remedy = f"it cannot be applied: {unit.reason}", "Correct it, or run `memsync undo`."
@@ -161,13 +168,15 @@ def approve(machine: Machine, ids: Iterable[str]) -> SyncReport:
             Carrying(device, store, survey).approve(sound)
             device.findings.notice(Problem("approved", some([unit.path for unit in sound]), "approved on this device"))
 
-    report = run_round(machine, Options(fetch=False), act)
+    report = run_round(machine, Options(fetch=False, names_secrets=False), act)
     return replace(report, problems=tuple(p for p in report.problems if p.kind in ("busy", "approval", "skipped")))
 
 
-def approve_all(machine: Machine, arrivals: Iterable[Arrival]) -> SyncReport:
-    """`approve`, for units that were found under another lock."""
-    return approve(machine, map(_id_of, arrivals))
+def approve_listed(device: Device, arrivals: Iterable[Arrival]) -> SyncReport:
+    """`approve` some units: after a review, only in the versions that it listed."""
+    listed = what_was_shown(device).units
+    ids = (_id_of(each) if listed is None else f"{listed.get(each.path, '')} {each.path}" for each in arrivals)
+    return approve(device.machine, ids)
 
 
 def choose_version(machine: Machine, ids: Collection[str], *, second: bool) -> SyncReport:

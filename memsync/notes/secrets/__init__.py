@@ -3,6 +3,7 @@
 No pattern scans a whole note. Searches for literals find the few places worth a look, and each look is bounded.
 """
 
+import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,9 +23,22 @@ class Secret(NamedTuple):
     line: int
     text: bytes
 
+    @property
+    def digest(self) -> str:
+        """What is remembered of it."""
+        return hashlib.sha256(self.text).hexdigest()[:16]
+
 
 def find_secrets(data: bytes) -> list[Secret]:
-    """The secret-like text in a file, in order."""
+    """The secret-like text in a file, in order. Without its NUL bytes, UTF-16 reads as plain text."""
+    secrets = _with_lines(data)
+    if b"\0" in data:
+        known = {secret.text for secret in secrets}
+        secrets += [secret for secret in _with_lines(data.replace(b"\0", b"")) if secret.text not in known]
+    return secrets
+
+
+def _with_lines(data: bytes) -> list[Secret]:
     secrets, line, counted = [], 1, 0
     for found in _find(data):
         line += data.count(b"\n", counted, found.start)
