@@ -18,7 +18,9 @@ carries to all of the user's machines. Save a fact there when it holds in every 
 like to work. Write one fact to a file, with the same frontmatter as any other memory. memsync adds it to the index.
 Keep what is about one project in that project's memory, and never save a secret.
 
-`{search} WORDS` searches the memory of all projects. Use it when the user mentions work done elsewhere.
+`{search} WORDS` searches the memory of all projects.
+It takes only words, and prints the notes to read.
+Use it when the user mentions work done elsewhere, or when another project may have met the same problem.
 
 @{imported}
 """

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from memsync.claude.settings import parse_settings, with_setting
@@ -44,6 +45,19 @@ def allow_rules(folder: str) -> list[str]:
         folder = f"/{folder[0].lower()}{folder[2:]}"
     pattern = re.sub(r"[][*?\\]", r"\\\g<0>", folder if folder.startswith("~") else f"/{folder}")
     return [f"{tool}({pattern}/**)" for tool in ("Read", "Edit")]
+
+
+def command_rule(command: str) -> str:
+    """The rule that lets Claude run a shell command with any arguments."""
+    pattern = re.sub(r"[()*\\]", r"\\\g<0>", command)
+    return f"Bash({pattern} *)"
+
+
+def overrides(rule: str, allowed: str) -> bool:
+    """Whether a `deny` or `ask` rule covers what one of our allow rules is for."""
+    tool, _, pattern = rule.removesuffix(")").partition("(")
+    wanted = f"{tool}({pattern.replace(':*', ' *') or '*'})"
+    return fnmatchcase(allowed, wanted.replace("[", "[[]"))
 
 
 def _part(parent: Mapping[str, Any], name: str, kind: type) -> Any:
@@ -89,15 +103,17 @@ def with_rules(data: bytes | None, rules: Sequence[str]) -> bytes:
     permissions = _part(parse_settings(data), "permissions", dict)
     allowed = _part(permissions, "allow", list)
     missing = [rule for rule in rules if rule not in allowed]
+    if not missing:
+        return data or b"{}\n"
     return with_setting(data, "permissions", {**permissions, "allow": [*allowed, *missing]})
 
 
-def without_rule(data: bytes | None, rule: str) -> bytes | None:
-    """A settings file without an allow rule, or what was made only to hold it. Raises ValueError with the cause."""
+def without_rules(data: bytes | None, rules: Sequence[str]) -> bytes | None:
+    """A settings file without some allow rules, or what was made only to hold them. Raises ValueError."""
     permissions = dict(_part(parse_settings(data), "permissions", dict))
-    if rule not in _part(permissions, "allow", list):
+    if not any(rule in rules for rule in _part(permissions, "allow", list)):
         return data
-    permissions["allow"] = [other for other in permissions["allow"] if other != rule]
+    permissions["allow"] = [other for other in permissions["allow"] if other not in rules]
     if not permissions["allow"]:
         del permissions["allow"]
     return with_setting(data, "permissions", permissions or None)

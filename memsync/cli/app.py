@@ -31,7 +31,7 @@ _MODULES = {
     "notes": "ls show",
     "projects": "link unlink ignore unignore purge",
     "review": "review",
-    "search": "search",
+    "search": "search claude-search",
     "status": "status doctor",
     "sync": "sync pull push",
 }
@@ -64,13 +64,13 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _HOMES and cmd_name not in self.commands:
-            command = getattr(import_module(f"memsync.cli.commands.{_HOMES[cmd_name]}"), cmd_name)
+            command = getattr(import_module(f"memsync.cli.commands.{_HOMES[cmd_name]}"), cmd_name.replace("-", "_"))
             command.params.append(_store_option(hidden=True))
             self.add_command(command)
         return self.commands.get(cmd_name)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _HOMES))
+        width = max(len(name) for names in JOBS.values() for name in names)
         for job, names in JOBS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(job):

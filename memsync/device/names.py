@@ -21,6 +21,12 @@ def root_of(home: StrPath, name: str) -> str:
     return os.path.join(home, _FOLDER if name == DEFAULT else f"{_FOLDER}-{name}")
 
 
+def usual_root(layout: Layout) -> str:
+    """A store's folder. The default one goes by its usual name even where that is a link, as on other devices."""
+    default = root_of(layout.home, DEFAULT)
+    return default if layout.root == os.path.realpath(default) else layout.root
+
+
 def names_in_home(home: StrPath) -> list[str]:
     """The stores that have settings or have run, with the default one first."""
     entries: list[str] = []

@@ -6,13 +6,13 @@ from memsync.checkouts.roots import project_of
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.names import DEFAULT, root_of
+from memsync.device.permissions import search_command
 from memsync.disk import atomic, state
 from memsync.problems import Trait, has
 from memsync.projects.placement import Why
 from memsync.projects.places import Placer
 from memsync.reports import Problem
 from memsync.store.repository import Store
-from memsync.wording import quote
 
 # Claude Code shows the model only a preview of more than 10,000 characters, and a round may have more to say.
 _MAX_INDEX = 6000
@@ -34,7 +34,7 @@ def briefing(device: Device, store: Store, directory: str) -> str:
         f"This project's memory is in memsync's store `{scope.name}`, whose global memory is in `{folder}/`. "
         "Save a fact there when it holds in every project of that store. Write one fact to a file, with the same "
         "frontmatter as any other memory, and never save a secret. memsync adds it to the index. "
-        f"`memsync --store {quote(scope.name)} search WORDS` searches that store.",
+        f"`{search_command(layout)} WORDS` searches the memory of that store's projects.",
         _keep_out(default),
         f"The index of `{folder}/` follows. Its links are relative to that folder." if index else "",
         index[:_MAX_INDEX],

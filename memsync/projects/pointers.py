@@ -1,13 +1,13 @@
 """Writing and removing a project's pointer, and the reasons not to."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 
 from memsync.checkouts.repository import hand_over, is_tracked, set_excluded
 from memsync.checkouts.roots import is_bare, project_of
-from memsync.claude.hooks import allow_rules, with_rules, without_rule
+from memsync.claude.hooks import with_rules, without_rules
 from memsync.claude.paths import short_name
 from memsync.claude.settings import (
     LOCAL_SETTINGS,
@@ -19,6 +19,7 @@ from memsync.claude.settings import (
 )
 from memsync.claude.transcripts import client_version
 from memsync.device.device import Device
+from memsync.device.permissions import permissions
 from memsync.device.state import Installed
 from memsync.disk import atomic
 from memsync.errors import describe
@@ -28,7 +29,6 @@ from memsync.projects.places import Place
 from memsync.projects.sighting import Pointer, read_pointer
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
-from memsync.store.trees import GLOBAL
 from memsync.wording import quote
 
 
@@ -127,39 +127,39 @@ def exclude(device: Device, place: Place) -> None:
     place.remember(checkout=place.seen.is_checkout)
 
 
-def write_rule(device: Device) -> str:
-    """The rule that lets Claude write this store's global notes without asking."""
-    return allow_rules(device.shown(GLOBAL))[1]
+def project_rules(device: Device) -> tuple[str, ...]:
+    """The allow rules that hold only in this store's projects."""
+    return permissions(device.layout, device.config).by_project
 
 
 def allow_by_project(device: Device) -> None:
-    """Take `write_rule` out of the user's own settings, where it would hold in a client's project too.
+    """Take `project_rules` out of the user's own settings, where they would hold in a client's project too.
 
-    From then on it stands beside each pointer.
+    From then on they stand beside each pointer.
     """
-    rule = write_rule(device)
+    rules = project_rules(device)
     for claude_dir in device.claude_dirs:
         with suppress(OSError, ValueError):  # Claude Code drops a file that cannot be read, rule and all.
-            device.disk.edit(os.path.join(claude_dir, "settings.json"), lambda old: without_rule(old, rule))
+            device.disk.edit(os.path.join(claude_dir, "settings.json"), lambda old: without_rules(old, rules))
     device.state_file("install", Installed).update(allows_by_project=True)
 
 
-def allows_writing(device: Device) -> bool:
-    """Whether `install` has let Claude write global notes."""
+def rules_to_add(device: Device) -> tuple[str, ...]:
+    """The `project_rules`, once `install` has run."""
     installed = device.state_file("install", Installed).value
     if installed.originals and not installed.allows_by_project:
         allow_by_project(device)
-    return bool(installed.originals or installed.allows_by_project)
+    return project_rules(device) if installed.originals or installed.allows_by_project else ()
 
 
-def add_write_rule(device: Device, place: Place) -> None:
-    """Put `write_rule` beside a project's pointer."""
-    pointer, rule = place.seen.pointer, write_rule(device)
-    if rule not in pointer.allows:
+def add_rules(device: Device, place: Place, rules: Sequence[str]) -> None:
+    """Put allow rules beside a project's pointer."""
+    pointer = place.seen.pointer
+    if missing := [rule for rule in rules if rule not in pointer.allows]:
         with suppress(OSError, ValueError):  # Without it Claude asks first.
-            device.disk.edit(pointer.file, lambda old: old and with_rules(old, [rule]))
+            device.disk.edit(pointer.file, lambda old: old and with_rules(old, missing))
             device.disk.do(hand_over, place.directory, pointer.file)
-        place.seen = place.seen._replace(pointer=pointer._replace(allows=(*pointer.allows, rule)))
+        place.seen = place.seen._replace(pointer=pointer._replace(allows=(*pointer.allows, *missing)))
 
 
 def write_pointer(device: Device, place: Place, folder: str) -> None:
@@ -181,16 +181,16 @@ def write_pointer(device: Device, place: Place, folder: str) -> None:
 
 def remove_pointer(device: Device, place: Place) -> None:
     """Take the pointer out."""
-    device.disk.do(_take_out, place.directory, place.seen.pointer.file, write_rule(device))
+    device.disk.do(_take_out, place.directory, place.seen.pointer.file, project_rules(device))
     place.note_pointer(None)
     place.remember(checkout=False)
 
 
-def _take_out(directory: str, file: str, rule: str) -> None:
+def _take_out(directory: str, file: str, rules: Sequence[str]) -> None:
     """With the pointer go the file and the folder that held nothing else."""
 
     def without(old: bytes | None) -> bytes | None:
-        new = with_setting(without_rule(old, rule), POINTER, None)
+        new = with_setting(without_rules(old, rules), POINTER, None)
         return new if parse_settings(new) or os.path.islink(file) else None
 
     atomic.edit(file, without)

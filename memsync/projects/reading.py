@@ -78,7 +78,7 @@ def dropped_settings(layout: Layout, natives: Natives, place: Place) -> Problem 
 def point(device: Device, store: Store, survey: Survey, sweeper: Sweeper, places: Iterable[Place]) -> None:
     """Give each of some places the pointer that it should have, or report why not."""
     enclosed = enclosed_projects(device.layout, store, survey.places, survey.natives)
-    allows_writing = pointers.allows_writing(device)
+    rules = pointers.rules_to_add(device)
     for place, key in attached(places):
         if place.exists:
             place.blocked = False
@@ -86,8 +86,8 @@ def point(device: Device, store: Store, survey: Survey, sweeper: Sweeper, places
                 problem = _point(device, store, survey, place, store.meta.folder(key), enclosed, sweeper)
                 device.findings.problems_of(("pointer", place.id), [problem] if problem else [])
                 is_ours = place.remembered.wrote_pointer or not survey.placer.policy.is_guest
-                if allows_writing and is_ours and place.points_at and not place.blocked:
-                    pointers.add_write_rule(device, place)
+                if is_ours and place.points_at and not place.blocked:
+                    pointers.add_rules(device, place, rules)
     for place in survey.places:
         if place.unread_native and place.exists and not (place.excluded or place.key):
             device.findings.problem(pointers.shared_with_ignored(device, place, place.unread_native))

@@ -33,7 +33,7 @@ class Pointer(NamedTuple):
     target: str | None = None  # The folder that it names.
     broken: str | None = None  # Why Claude Code would drop the file.
     doubt: str | None = None  # A digest of whatever else in it might make Claude Code drop it.
-    allows: tuple[str, ...] = ()  # Its rules that allow an edit.
+    allows: tuple[str, ...] = ()  # Those of its allow rules that could be ours.
 
 
 class Sighting(NamedTuple):
@@ -91,7 +91,7 @@ def read_pointer(device: Device, file: str) -> Pointer:
         except ValueError as error:
             return None, str(error), None, ()
         allowed = strings(settings.get("permissions", {}).get("allow"))
-        return settings.get(POINTER), None, doubtful_part(settings), tuple(r for r in allowed if r.startswith("Edit("))
+        return settings.get(POINTER), None, doubtful_part(settings), tuple(r for r in allowed if r.endswith("*)"))
 
     try:
         value, broken, doubt, allows = device.cache.of_file("settings", file, parse) or (None, None, None, ())

@@ -6,10 +6,11 @@ import re
 import sys
 
 from memsync.claude import block
-from memsync.claude.hooks import Hooks, allow_rules, direct_hooks, shell_hooks, with_hooks
+from memsync.claude.hooks import Hooks, direct_hooks, shell_hooks, with_hooks
 from memsync.config import Machine
 from memsync.device.index_copy import index_copy_path
-from memsync.device.names import is_named
+from memsync.device.names import DEFAULT, is_named, root_of, usual_root
+from memsync.device.permissions import launcher_path, search_command
 from memsync.device.state import Installed
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
@@ -31,14 +32,8 @@ class Footprint:
         self.layout = layout = Layout(machine)
         self.disk = disk or DryDisk(Cache(layout.cache), machine.clock)
         self.state = StateFile(self.disk, os.path.join(layout.local, "install.json"), Installed)
-        default = os.path.join(layout.home, ".memsync")
-        is_default = layout.root == os.path.realpath(default)
-        # The default folder goes by its usual name even where that is a link, as it does on other devices.
-        self._root = default if is_default else layout.root
-        self.label = "" if is_default else _label(layout.shorten(layout.root))
-        self.launcher = os.path.join(self._root, "launcher")
-        self._global = layout.shorten(layout.in_store(GLOBAL))
-        self.rules = allow_rules(self._global)
+        self._root, self.launcher = usual_root(layout), launcher_path(layout)
+        self.label = "" if self._root == root_of(layout.home, DEFAULT) else _label(layout.shorten(layout.root))
 
     @property
     def hooks(self) -> Hooks:
@@ -62,8 +57,7 @@ class Footprint:
         copy = os.path.join(self._root, os.path.relpath(index_copy_path(self.layout), self.layout.root))
         if is_named(self.layout):
             return block.named_block_text(shorten(copy))
-        home = f"MEMSYNC_HOME={quote(shorten(self._root))} " if self.label else ""
-        return block.block_text(self._global, shorten(copy), f"{home}memsync search")
+        return block.block_text(shorten(self.layout.in_store(GLOBAL)), shorten(copy), search_command(self.layout))
 
     def job_name(self, task: str) -> str:
         """What the scheduler calls `sync` or `garden`."""

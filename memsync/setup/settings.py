@@ -28,7 +28,9 @@ CARRIED = {f"{key}.json": key for key in (*PORTABLE, *EXECUTING, *WIDENING)}
 # These know the entries of any store's install, on any system.
 _OWN_COMMAND = re.compile(r"/bin/sh .*launcher'? hook (?:start|end)\b")
 _OWN_ARGUMENTS = ["-P", "-m", "memsync", "hook"]
-_OWN_RULE = re.compile(r"(?:Read|Edit)\(.*/store/global/\*\*\)")
+_OWN_RULE = re.compile(
+    r"(?:Read|Edit)\(.*/store/global/\*\*\)|Read\(.*/store/projects/\*\*\)|Bash\(.*launcher'? claude-search \*\)"
+)
 # One of a list's items, as the person's part and memsync's. None stands for no part.
 _Parts = tuple[Any, Any]
 

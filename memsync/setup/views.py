@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from memsync.checkouts.repository import is_tracked
 from memsync.claude.block import with_block, without_block
-from memsync.claude.hooks import allow_rules
 from memsync.device.device import Device
+from memsync.device.permissions import permissions
 from memsync.disk.names import TOO_LARGE
 from memsync.disk.scan import CREDENTIALS, INSTALLED, REPOSITORY, SYMLINK, Scan
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, Files
@@ -16,7 +16,7 @@ from memsync.notes.folder import original_of, without_others
 from memsync.pairs.pair import Pair, View
 from memsync.setup.settings import CARRIED, SettingsFile
 from memsync.setup.sources import SETTINGS, Source
-from memsync.store.trees import AGENT_MEMORY, GLOBAL, kind_of
+from memsync.store.trees import AGENT_MEMORY, kind_of
 
 MARKER = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*<!-- memsync:(?:start|end)(?: ([\w-]+))? -->[ \t]*\r?$", re.MULTILINE)
 ACCOUNTS, TRACKED = "where Claude Code keeps your account's skills", "in the project's own git"
@@ -29,8 +29,8 @@ def pair_of(device: Device, source: Source) -> Pair:
     """A source's pair."""
     pair = source.pair(device)
     if source.kind == SETTINGS:
-        rules = allow_rules(device.layout.shorten(device.layout.in_store(GLOBAL)))
-        return pair._replace(view=_Parts(source, set(CARRIED)), packing=SettingsFile(rules))
+        everywhere, by_project = permissions(device.layout, device.config)
+        return pair._replace(view=_Parts(source, set(CARRIED)), packing=SettingsFile(everywhere + by_project))
     if source.file:
         return pair._replace(view=_Parts(source, {source.file}), packing=InstructionsFile(source.file))
     return pair._replace(view=_Units(source))

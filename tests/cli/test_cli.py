@@ -21,7 +21,7 @@ def test_version_help_and_usage(lab):
 def test_help_lists_every_command_once_by_job_but_not_hook(lab):
     listed = re.findall(r"^  ([a-z]+)  ", lab.a.run("--help"), re.M)
     assert listed[:2] == ["status", "sync"]
-    assert sorted([*listed, "hook"]) == app.list_commands(None)
+    assert sorted([*listed, "hook", "claude-search"]) == app.list_commands(None)
 
 
 def test_every_command_has_an_example_and_every_example_names_real_options():

@@ -30,7 +30,7 @@ def test_a_healthy_device_passes_and_is_not_written_to(laptop):
     report = json.loads(laptop.run("doctor", "--json"))
     assert files(laptop.home) == before and set(report) == {"problems", "notices", "checks"}
     not_ok = {check["name"]: check["grade"] for check in report["checks"] if check["grade"] != "ok"}
-    assert not_ok == {"client": "unknown", "schedule": "warning"} and len(report["checks"]) == 17
+    assert not_ok == {"client": "unknown", "schedule": "warning"} and len(report["checks"]) == 18
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_an_old_client_and_a_python_that_is_gone(laptop):
     hooks_only(laptop)
     program(laptop, "claude", "echo '2.1.140 (Claude Code)'")
     put(laptop.root / "launcher", "exec /gone/python\n")
-    assert set(findings(laptop)) == {("client", "failed"), ("hooks", "failed")}
+    assert set(findings(laptop)) == {("client", "failed"), ("hooks", "failed"), ("search", "failed")}
 
 
 def test_a_missing_remote_and_a_damaged_store(lab, laptop):

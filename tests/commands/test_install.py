@@ -124,7 +124,7 @@ def test_devices_that_share_their_files_by_symlink_add_the_same_text(lab):
             (device.claude / name).symlink_to(target)
         hooks_only(device)
         seen.append(files(lab.root / "dotfiles"))
-    assert seen[0] == seen[1] and b"memsync search WORDS" in seen[0]["CLAUDE.md"]
+    assert seen[0] == seen[1] and b"~/.memsync/launcher claude-search WORDS" in seen[0]["CLAUDE.md"]
     assert "~/Vault/Brain" in (lab.b.root / "local/global.md").read_text()
     assert uninstall(lab.a.machine).complete
     assert all((lab.a.claude / name).is_symlink() for name in shared)

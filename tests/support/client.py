@@ -136,8 +136,8 @@ class Conversation:
         return bool(self.results) and not any(result.get("is_error") for result in self.results)
 
 
-def converse(laptop, cwd, save=None, meanwhile=lambda: None):
-    """One `claude -p` conversation. The model saves the new notes in `save`, once `meanwhile` has run.
+def converse(laptop, cwd, save=None, meanwhile=lambda: None, calls=()):
+    """One `claude -p` conversation. Once `meanwhile` has run, the model makes `calls` or saves the notes in `save`.
 
     A relative name is in its memory folder. Whatever would prompt the user is refused.
     """
@@ -146,6 +146,8 @@ def converse(laptop, cwd, save=None, meanwhile=lambda: None):
         if request.get("tools") and not tool_results(request):
             meanwhile()
             folder = memory_dir_of(request)
+            if calls:
+                return list(calls)
             if save:
                 return [tool_call("Write", file_path=os.path.join(folder, n), content=c) for n, c in save.items()]
         return [{"type": "text", "text": "Done."}]

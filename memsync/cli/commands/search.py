@@ -1,17 +1,21 @@
 """`search`."""
 
+import math
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
 import click
 
 import memsync
 from memsync.cli.environment import machine_for, this_machine
-from memsync.cli.output import DONE, PARTIAL, finish, say, say_json
+from memsync.cli.output import DONE, PARTIAL, clean, finish, say, say_json
+from memsync.device.permissions import CLAUDES_SEARCH
 from memsync.layout import Layout
 from memsync.wording import plural
 
 _SHOWN_HITS, _SHOWN_NEAR = 50, 5
+_CLAUDES_BYTES = 3600  # All that Claude is shown stays in its context for the rest of the conversation.
 _QUESTION_WORDS = 4  # So many words are seldom all in the note that is meant.
 
 
@@ -42,20 +46,50 @@ def search(words: tuple[str, ...], project: str | None, everywhere: bool, as_jso
         # Not left to `asdict`, which is slow for thousands of hits.
         say_json({**vars(report), "hits": [vars(hit) for hit in report.hits]})
         return DONE if report.complete else PARTIAL
-    _show_hits(report.hits)
-    if report.more:
-        say(f"And {plural(report.more, 'more note')}. Add a word, or use --json for all of them.")
+    return _show(report, words, _CLAUDES_BYTES if os.environ.get("CLAUDECODE") else math.inf)
+
+
+class _WordsOnly(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, ["--", *args])
+
+
+@click.command(CLAUDES_SEARCH, cls=_WordsOnly, hidden=True)
+@click.argument("words", nargs=-1, required=True)
+def claude_search(words: tuple[str, ...]) -> int:
+    """The search that Claude may run unasked. Every argument is a word, so none can lead to another store.
+
+    \b
+    Example:
+      memsync claude-search postgres port
+    """
+    return _show(memsync.search(this_machine(), words, limit=_SHOWN_HITS), words, _CLAUDES_BYTES)
+
+
+def _show(report: "memsync.SearchReport", words: Sequence[str], room: float) -> int:
+    """Print the best notes that fit in about `room` bytes."""
+    if room < math.inf:
+        report = replace(report, problems=report.problems[:1])
+    shown, room = _show_hits(report.hits, room)
+    if more := report.more + len(report.hits) - shown:
+        say(f"And {plural(more, 'more note')}. Add a word to find fewer.")
     if not report.hits:
         say(f"No note holds all of these words.{' The nearest:' if report.near else ''}")
-    if not report.hits or len(" ".join(words).split()) >= _QUESTION_WORDS:
+    if not more and (not report.hits or len(" ".join(words).split()) >= _QUESTION_WORDS):
         if report.hits and report.near:
             say("\nThe nearest of the others:")
-        _show_hits(report.near[:_SHOWN_NEAR])
+        _show_hits(report.near[:_SHOWN_NEAR], room)
     return finish(report)
 
 
-def _show_hits(hits: "Iterable[memsync.Hit]") -> None:
+def _show_hits(hits: "Sequence[memsync.Hit]", room: float) -> tuple[int, float]:
+    """Returns how many there was room for, and the room that is left."""
     layout = Layout(this_machine())
-    for hit in hits:
-        say(f"{layout.shorten(hit.file).replace('/', os.sep)}:{hit.line}  ({hit.project or 'global'})", "bold")
+    for number, hit in enumerate(hits):
+        place = f"{layout.shorten(hit.file).replace('/', os.sep)}:{hit.line}  ({hit.project or 'global'})"
+        room -= len(clean(f"{place}\n  {hit.text}\n").encode(errors="replace"))
+        if room < 0:
+            return number, 0
+        say(place, "bold")
         say(f"  {hit.text}")
+    return len(hits), room

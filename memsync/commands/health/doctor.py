@@ -73,6 +73,7 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("auto-memory", lambda: setup_checks.auto_memory(footprint, claude_dirs), "it is on")
     check("hooks", lambda: _hooks(device, footprint), "they are in place")
     check("block", lambda: setup_checks.block(footprint, claude_dirs, device.config), "global memory loads")
+    check("search", lambda: setup_checks.search(footprint, claude_dirs, device.config), "Claude may search unasked")
     check("schedule", lambda: setup_checks.schedule(footprint, device.config))
     check("location", lambda: _location(device), "the store is in no cloud drive that memsync knows")
     check("store", lambda: _store(device, store))

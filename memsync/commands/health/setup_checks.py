@@ -2,18 +2,20 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memsync import programs
 from memsync.claude.block import with_block
-from memsync.claude.hooks import with_rules
+from memsync.claude.hooks import overrides
 from memsync.claude.settings import MINIMUM_VERSION, parse_version, read_settings
 from memsync.commands.reports import Check, Grade
 from memsync.config import Config, Machine
 from memsync.device import trouble
 from memsync.device.index_copy import index_copy_path, wanted_index_copy
+from memsync.device.permissions import permissions
 from memsync.disk import atomic
+from memsync.keys.meta import strings
 from memsync.layout import Layout
 from memsync.problems import Trait, has
 from memsync.reports import Problem
@@ -107,22 +109,36 @@ def hooks(footprint: Footprint, claude_dirs: list[str]) -> Iterator[Check]:
 
 
 def block(footprint: Footprint, claude_dirs: Iterable[str], config: Config) -> Iterator[Check]:
-    """Whatever keeps global memory from loading, or from being written."""
+    """Whatever keeps global memory from loading."""
     layout = footprint.layout
-    additions: list[tuple[str, str, Callable[[bytes | None], bytes]]] = [
-        ("CLAUDE.md", "the current block", lambda old: with_block(old, footprint.block, footprint.label)),
-        ("settings.json", "the allow rule for global notes", lambda old: with_rules(old, footprint.rules[:1])),
-    ]
     for claude_dir in claude_dirs:
-        for name, what, add in additions:
-            data, shown = atomic.read_limited(path := os.path.join(claude_dir, name)), layout.shorten(path)
-            try:
-                if add(data) != data:
-                    yield Check("block", "warning", f"{shown} lacks {what}", _INSTALL)
-            except ValueError as error:
-                yield Check("block", "failed", f"{shown}: {error}", "Correct it, then run `memsync install`.")
+        data, shown = atomic.read_limited(path := os.path.join(claude_dir, "CLAUDE.md")), layout.shorten(path)
+        try:
+            if with_block(data, footprint.block, footprint.label) != data:
+                yield Check("block", "warning", f"{shown} lacks the current block", _INSTALL)
+        except ValueError as error:
+            yield Check("block", "failed", f"{shown}: {error}", "Correct it, then run `memsync install`.")
     if atomic.read(index_copy_path(layout)) != wanted_index_copy(layout, config):
         yield Check("block", "warning", "its copy of the global index is out of date", "Run `memsync sync`.")
+
+
+def search(footprint: Footprint, claude_dirs: list[str], config: Config) -> Iterator[Check]:
+    """Whatever keeps Claude from searching, and from reading what it finds, without a prompt."""
+    layout, rules = footprint.layout, permissions(footprint.layout, config)
+    for path in _settings_files(claude_dirs):
+        given = _settings(path).get("permissions", {})
+        if not set(rules.everywhere) <= set(strings(given.get("allow"))):
+            yield Check("search", "warning", f"{layout.shorten(path)} does not let Claude search unasked", _INSTALL)
+        for rule in (*strings(given.get("deny")), *strings(given.get("ask"))):
+            if any(overrides(rule, ours) for ours in rules.everywhere + rules.by_project if ours[:4] != "Edit"):
+                detail = f"the rule `{rule}` in {layout.shorten(path)} keeps Claude from searching or reading notes"
+                yield Check("search", "warning", detail, "Narrow it, unless that is what you want.")
+    if os.path.exists(footprint.launcher):
+        yield from _launcher(footprint, "search")
+    else:
+        yield Check(
+            "search", "warning", f"{layout.shorten(footprint.launcher)}, which Claude runs, is missing", _INSTALL
+        )
 
 
 def schedule(footprint: Footprint, config: Config) -> Iterator[Check]:

@@ -13,6 +13,7 @@ from memsync.device.activity import current_claude_dir
 from memsync.device.findings import Findings
 from memsync.device.index_copy import refresh_index_copy
 from memsync.device.opening import opened
+from memsync.device.permissions import permissions
 from memsync.device.stores import covering_stores
 from memsync.disk import atomic
 from memsync.errors import MemsyncError, describe
@@ -65,6 +66,8 @@ def _write_launcher(footprint: Footprint) -> None:
         **machine.environ,
         "CLAUDE_CONFIG_DIR": os.path.abspath(machine.claude_dir) if machine.claude_dir else "",
     }
+    if footprint.windows:  # Only Claude's search runs it there, in Git Bash, whose PATH has another form.
+        environ = {}
     script = launcher(sys.executable, os.path.abspath(machine.home), environ)
     atomic.write(footprint.launcher, os.fsencode(script), 0o700)
     atomic.remove(os.path.join(layout.local, "cannot-start"))
@@ -110,11 +113,11 @@ def install(
         ):  # Only `migrate` gives one to a second store.
             device.cover_claude_dir()
         refresh_index_copy(device.layout, device.config)
-        if not footprint.windows:
-            _write_launcher(footprint)
+        _write_launcher(footprint)
+        allowed = permissions(device.layout, device.config).everywhere
 
         def edit_settings(old: bytes | None) -> bytes:
-            return hooks.with_rules(hooks.with_hooks(old, footprint.hooks) if add_hooks else old, footprint.rules[:1])
+            return hooks.with_rules(hooks.with_hooks(old, footprint.hooks) if add_hooks else old, allowed)
 
         for claude_dir in device.claude_dirs:
             settings, rules = (os.path.join(claude_dir, name) for name in ("settings.json", "CLAUDE.md"))

@@ -13,6 +13,7 @@ from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
 from memsync.device.findings import Findings
 from memsync.device.opening import opened
+from memsync.device.permissions import Permissions, permissions
 from memsync.device.settings import load_config
 from memsync.device.trouble import job_result_path
 from memsync.disk import atomic
@@ -42,7 +43,7 @@ def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
     earlier = len(findings.problems)
     claude_dirs = {os.path.realpath(path): path for path in (current_claude_dir(machine), *device.claude_dirs)}
     removed = applying.remove_jobs(footprint, findings, applying.schedulers(footprint))
-    removed += _remove_from(footprint, findings, claude_dirs.values())
+    removed += _remove_from(footprint, findings, claude_dirs.values(), permissions(layout, config))
     with suppress(OSError):
         for path in (footprint.launcher, *(job_result_path(layout, task) for task in applying.TASKS)):
             device.disk.remove(path)
@@ -99,12 +100,12 @@ def _original(footprint: Footprint, path: str) -> bytes | None:
     return atomic.read(os.path.join(footprint.layout.backups, "settings", name)) if name else None
 
 
-def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: Iterable[str]) -> list[str]:
+def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: Iterable[str], rules: Permissions) -> list[str]:
     """Take what `install` added out of Claude Code's files. Returns what there was."""
     removed = []
 
     def from_settings(old: bytes, original: bytes | None) -> bytes | None:
-        return hooks.without_ours(old, footprint.hooks, footprint.rules, original) if old else old
+        return hooks.without_ours(old, footprint.hooks, rules.everywhere + rules.by_project, original) if old else old
 
     def from_rules(old: bytes, original: bytes | None) -> bytes | None:
         new = block.without_block(old, footprint.label)
