@@ -54,6 +54,8 @@ def is_safe(name: str, programs: bool = False) -> bool:
 
 def is_accepted(name: str, programs: bool = False) -> bool:
     """Whether a scan would give this name."""
+    if name.endswith(".md") and _ORDINARY.fullmatch(name):  # Nearly every name.
+        return True
     if programs and (name in MARKS_OF_INSTALLED or holds_credentials(name)):
         return False
     return is_safe(name, programs) and not is_skipped(name, programs) and unicodedata.is_normalized("NFC", name)

@@ -47,12 +47,13 @@ def find_commit(store: Store, name: str) -> Commit:
 
 def changes_in(store: Store, commit: Commit, top: str = "", *, own: bool = True) -> list[FileChange]:
     """What a commit changed at or below a path. A merge's `own` changes are those that neither parent had."""
-    commits, folder = store.commits, split(top)[0]
-    after, parents = commits.snapshot(commit.id), [commits.snapshot(parent) for parent in commit.parents or [None]]
-    if folder and any(parent.folders.get(folder) == after.folders.get(folder) for parent in parents[: 1 + own]):
+    trees, folder = store.trees, split(top)[0]
+    parents = [store.commits[parent].tree for parent in commit.parents[: None if own else 1]]
+    sides = [trees.differences(parent, commit.tree) for parent in parents or [None]]
+    if folder and any(before.folders.get(folder) == after.folders.get(folder) for before, after in sides):
         return []
-    changes = [item for item in commits.trees.changes(parents[0], after) if is_below(item[0], top)]
-    for parent in parents[1:] if own else ():
-        differs = {path for path, _, _ in commits.trees.changes(parent, after)}
+    changes = [item for item in trees.changes(*sides[0]) if is_below(item[0], top)]
+    for side in sides[1:]:
+        differs = {path for path, _, _ in trees.changes(*side)}
         changes = [item for item in changes if item[0] in differs]
     return changes

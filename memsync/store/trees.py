@@ -1,7 +1,8 @@
 """Git trees as memsync sees them: a snapshot is a set of folders, each read only when it is needed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from stat import S_IFDIR
 from typing import NamedTuple
 
 from dulwich.errors import ObjectFormatException
@@ -118,17 +119,33 @@ class Trees:
 
     def __init__(self, objects: Objects, cache: Cache | None = None) -> None:
         self.objects, self._cache = objects, cache
-        # One tree's entries. A walk through history asks for each again as its child's parent.
-        self.entries = lru_cache(_REMEMBERED_FOLDERS)(self._entries)
+        # A walk through history asks for each tree again as its child's parent.
+        self._rows = lru_cache(_REMEMBERED_FOLDERS)(self._parse)
         self._snapshots: dict[str, Snapshot] = {}
         self._folders: dict[tuple[str, bool], Contents] = {}
 
-    def _entries(self, tree: str) -> Mapping[str, Entry]:
+    def _parse(self, tree: str) -> Mapping[bytes, tuple[bytes, int, bytes]]:
         try:
-            found = parse_tree(self.objects.read(tree, TREE), 20)
-            return {name.decode(errors="surrogateescape"): (f"{mode:o}", id.decode()) for name, mode, id in found}
+            return {row[0]: row for row in parse_tree(self.objects.read(tree, TREE), 20)}
         except (ObjectFormatException, ValueError):
             raise DamagedError(self.objects.folder, f"tree {tree[:10]} is malformed") from None
+
+    def entries(self, tree: str) -> Mapping[str, Entry]:
+        """One tree's entries."""
+        return {name: entry for name, entry, _ in self._new_entries(tree, ())}
+
+    def _new_entries(self, tree: str, others: Sequence[str]) -> Iterator[tuple[str, Entry, list[str]]]:
+        """The entries of a tree that no other has, each with the trees that the others have under its name.
+
+        A commit changes few of a tree's entries, so the rest are never decoded.
+        """
+        rows: Iterable[tuple[bytes, int, bytes]] = self._rows(tree).values()
+        before = [self._rows(other) for other in others]
+        for other in before:
+            rows = [row for row in rows if other.get(row[0]) != row]
+        for name, mode, id in rows:
+            below = [o[name][2].decode() for o in before if name in o and o[name][1] == S_IFDIR] if before else []
+            yield name.decode(errors="surrogateescape"), (f"{mode:o}", id.decode()), below
 
     def snapshot(self, tree: str) -> Snapshot:
         """The snapshot of a root tree."""
@@ -142,17 +159,18 @@ class Trees:
         if self._cache:
             self._cache.put("head", "folders", (tree, tuple(self.snapshot(tree))))
 
-    def _read(self, tree: str) -> Snapshot:
+    def _read(self, tree: str, others: Sequence[str] = ()) -> Snapshot:
+        """A snapshot, less what some other root trees have too."""
         folders: dict[str, str] = {}
         rest: dict[Place, Entry] = {}
-        shelves: list[tuple[Place, str]] = [((), tree)]
-        for above, shelf in shelves:
-            for name, (mode, id) in self.entries(shelf).items():
+        shelves: list[tuple[Place, str, Sequence[str]]] = [((), tree, others)]
+        for above, shelf, before in shelves:
+            for name, (mode, id), below in self._new_entries(shelf, before):
                 place = (*above, name)
                 if mode != TREE_MODE or not (is_accepted(name) if above else name in (GLOBAL, META, PROJECTS, SETUP)):
                     rest[place] = (mode, id)
                 elif is_shelf(place):
-                    shelves.append((place, id))
+                    shelves.append((place, id, below))
                 else:
                     folders["/".join(place)] = id
         return Snapshot(folders, rest)
@@ -175,7 +193,7 @@ class Trees:
         if (tree, programs) not in self._folders:
             if len(self._folders) >= _REMEMBERED_FOLDERS:
                 del self._folders[next(iter(self._folders))]
-            self._folders[tree, programs] = self._sort_out(self._walk(tree, (), programs), programs)
+            self._folders[tree, programs] = self._sort_out(self._walk(tree, (), (), programs), programs)
         return self._folders[tree, programs]
 
     def _sort_out(self, found: Iterable[tuple[Place, Entry, bool]], programs: bool = False) -> Contents:
@@ -191,11 +209,13 @@ class Trees:
         """The files of one folder."""
         return self.contents(snapshot, folder).files
 
-    def _walk(self, tree: str, above: Place, programs: bool) -> Iterator[tuple[Place, Entry, bool]]:
-        for name, entry in self.entries(tree).items():
+    def _walk(
+        self, tree: str, others: Sequence[str], above: Place, programs: bool
+    ) -> Iterator[tuple[Place, Entry, bool]]:
+        for name, entry, below in self._new_entries(tree, others):
             accepted = is_accepted(name, programs)
             if accepted and entry[0] == TREE_MODE and len(above) < MAX_DEPTH:
-                yield from self._walk(entry[1], (*above, name), programs)
+                yield from self._walk(entry[1], below, (*above, name), programs)
             else:
                 yield (*above, name), entry, accepted
 
@@ -250,32 +270,38 @@ class Trees:
 
     def changed_files(self, tree: str, parents: list[str], above: str = "") -> Iterator[tuple[str, str]]:
         """The path and id of each file in a tree, odd ones too, that no parent's tree has there."""
-        before = [self.entries(parent) for parent in parents]
-        for name, entry in self.entries(tree).items():
-            old = [entries[name] for entries in before if name in entries]
-            if entry not in old and entry[0] == TREE_MODE:
-                below = [id for mode, id in old if mode == TREE_MODE]
-                yield from self.changed_files(entry[1], below, join(above, name))
-            elif entry not in old and entry[0] != SUBMODULE_MODE:
-                yield join(above, name), entry[1]
+        for name, (mode, id), below in self._new_entries(tree, parents):
+            if mode == TREE_MODE:
+                yield from self.changed_files(id, below, join(above, name))
+            elif mode != SUBMODULE_MODE:
+                yield join(above, name), id
+
+    def differences(self, before: str | None, after: str) -> tuple[Snapshot, Snapshot]:
+        """The snapshots of two root trees, less the folders that are the same in both."""
+        return (self._read(before, [after]), self._read(after, [before])) if before else (EMPTY, self.snapshot(after))
 
     def changes(self, before: Snapshot, after: Snapshot) -> Iterator[tuple[str, Blob | None, Blob | None]]:
         """Each of a person's files that differs between two snapshots: its path, and what it was and is."""
         for folder in filter(holds_notes, before.changed_folders(after)):
-            old, new = self.files(before, folder), self.files(after, folder)
+            old, new = self._own_files(folder, before, after), self._own_files(folder, after, before)
             for path in differing(old, new):
                 yield join(folder, path), old.get(path), new.get(path)
+
+    def _own_files(self, folder: str, snapshot: Snapshot, other: Snapshot) -> Files:
+        """A folder's files, less those that another snapshot has too."""
+        if folder not in snapshot.folders or folder not in other.folders:
+            return self.files(snapshot, folder)
+        programs = kind_of(folder).has_programs
+        found = self._walk(snapshot.folders[folder], [other.folders[folder]], (), programs)
+        return self._sort_out(found, programs).files
 
     def new_objects(self, tree: str, parents: list[str], found: dict[str, int]) -> None:
         """Add to `found`, children first, the objects of a tree that its parents' trees lack."""
         if tree in found or tree in parents:
             return
-        before = [self.entries(parent) for parent in parents]
-        changed = self.entries(tree).items() - (before[0].items() if before else ())
-        for name, entry in sorted(changed):
-            old = [entries[name] for entries in before if name in entries]
-            if entry[0] == TREE_MODE:
-                self.new_objects(entry[1], [id for mode, id in old if mode == TREE_MODE], found)
-            elif entry not in old and entry[0] != SUBMODULE_MODE:
-                found[entry[1]] = BLOB
+        for _, (mode, id), below in self._new_entries(tree, parents):
+            if mode == TREE_MODE:
+                self.new_objects(id, below, found)
+            elif mode != SUBMODULE_MODE:
+                found[id] = BLOB
         found[tree] = TREE
