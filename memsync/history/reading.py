@@ -48,7 +48,7 @@ def find_commit(store: Store, name: str) -> Commit:
 def changes_in(store: Store, commit: Commit, top: str = "", *, own: bool = True) -> list[FileChange]:
     """What a commit changed at or below a path. A merge's `own` changes are those that neither parent had."""
     trees, folder = store.trees, split(top)[0]
-    parents = [store.commits[parent].tree for parent in commit.parents[: None if own else 1]]
+    parents: list[str | None] = [store.commits[parent].tree for parent in commit.parents[: None if own else 1]]
     sides = [trees.differences(parent, commit.tree) for parent in parents or [None]]
     if folder and any(before.folders.get(folder) == after.folders.get(folder) for before, after in sides):
         return []
