@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from memsync.claude.transcripts import is_a_programs
+from memsync.claude.transcripts import arrived_records, is_a_programs
 from memsync.keys.meta import parse_record
 
 LONGEST_RECORD = 3 * 1024 * 1024  # With one emoji in it, each copy of a text takes four times its size.
@@ -50,8 +50,7 @@ class Conversation:
             if whole and not _may_speak(line):
                 self.offset += length
                 continue
-            # A record that a crash cut short has the next one on the same line.
-            record = parse_record(line) or parse_record(line[line.rfind(_RECORD_START) :])
+            record, _ = read_record(line)
             if record is None and not whole:
                 return  # Its end may yet be written.
             self.offset += length
@@ -72,6 +71,23 @@ class Conversation:
             self.unreadable += 1
             return b"\n"
         return kept or b"\n"
+
+
+def read_record(line: bytes) -> tuple[dict[str, Any] | None, bool]:
+    """A line's record, and whether the line is torn. One that a crash cut short has the next on the same line."""
+    if (record := parse_record(line)) is not None or line.isspace():
+        return record, False
+    return parse_record(line[line.rfind(_RECORD_START) :]), True
+
+
+def past_arrivals(file: BinaryIO) -> int:
+    """Where the records that were written on this machine begin."""
+    file.seek(0)
+    if not (left := arrived_records(file)):
+        return 0
+    while left > 0 and (chunk := file.readline(LONGEST_RECORD)):
+        left -= chunk.endswith(b"\n")
+    return file.tell()
 
 
 def _may_speak(line: bytes) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from memsync.claude.paths import is_directory_name
 from memsync.keys.meta import parse_record
@@ -11,6 +11,8 @@ from memsync.notes.header import parse_time
 
 # A conversation that has written nothing for this long is taken to be over.
 QUIET_SECONDS = 20 * 60
+# The type of the first record of a conversation that was picked up.
+ARRIVAL = "memsync-handoff"
 _WINDOWS = (16 * 1024, 512 * 1024)
 
 
@@ -66,8 +68,20 @@ def is_a_persons(path: str) -> bool:
     return not is_a_programs(next(filter(None, _values(path, "entrypoint", from_end=False)), None))
 
 
+def arrived_records(file: BinaryIO) -> int:
+    """Read a transcript's first line, and say how many of the next ones came from another machine."""
+    record = parse_record(file.readline(_WINDOWS[0])) or {}
+    return record["records"] if record.get("type") == ARRIVAL and isinstance(record.get("records"), int) else 0
+
+
 def start_time(transcript: Transcript) -> float:
-    """When the conversation began or, if its records do not say, when it was last written."""
+    """When the conversation began or, if its records do not say, when it was last written.
+
+    It is 0 if it began on another machine, so that its start is never evidence of what Claude Code does here.
+    """
+    with suppress(OSError), open(transcript.path, "rb") as file:
+        if arrived_records(file):
+            return 0
     stamps = (value for value in _values(transcript.path, "timestamp", from_end=False) if isinstance(value, str))
     return min(parse_time(next(stamps, "")) or transcript.mtime, transcript.mtime)
 

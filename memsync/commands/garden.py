@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
 
-from memsync.checkouts.roots import project_of
 from memsync.claude import headless
 from memsync.claude.headless import Failure
 from memsync.claude.paths import is_directory_name
@@ -28,7 +27,6 @@ from memsync.garden.read import Reading, read_transcripts
 from memsync.garden.scan import Plot, Unread, scan
 from memsync.garden.state import GardenState
 from memsync.garden.watermarks import batches, blamed
-from memsync.layout import is_within
 from memsync.projects.places import Placer
 from memsync.reports import Change, Problem, Report, SyncReport
 from memsync.round.options import Options
@@ -245,21 +243,9 @@ class _Run:
 
 
 def _ignored_by(placer: Placer, transcripts: list[str]) -> Callable[[str], bool]:
-    """Whether what these conversations said in a directory must stay here. A worktree goes with its project."""
-    starts = cache(lambda: {os.path.realpath(start) for start in map(working_directory, transcripts) if start})
-
-    @cache
-    def is_ignored(path: str) -> bool:
-        if not is_directory_name(path):
-            return False
-        if (rule := placer.rule_against(directory := os.path.realpath(path))) and rule.binds:
-            return True
-        if os.path.isdir(directory):
-            return placer.place(project_of(directory)).excluded
-        # The scan has found whose a removed worktree was, if a conversation started in it.
-        return placer.place(directory).excluded and not any(is_within(directory, start) for start in starts())
-
-    return is_ignored
+    """Whether what these conversations said in a directory must stay here."""
+    starts = cache(lambda: set(filter(None, map(working_directory, transcripts))))
+    return cache(lambda path: is_directory_name(path) and placer.against_conversation(path, starts) is not None)
 
 
 def _jobs(plots: list[Plot]) -> Iterator[tuple[Plot, list[Unread]]]:

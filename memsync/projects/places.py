@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from memsync.checkouts.roots import project_of
 from memsync.claude.paths import native_folder
 from memsync.device.device import Device
 from memsync.device.policy import Policy
@@ -162,6 +163,21 @@ class Placer:
         matches = self.scope.covering(DIRECTORY, [self._device.layout.shorten(directory)])
         claims = [match for match in matches if self.scope.is_ours(match.rule)]
         return next(excluding_rules(matches, claims, self.scope), None)
+
+    def against_conversation(self, path: str, starts: Callable[[], Iterable[str]]) -> Exclusion | None:
+        """What keeps home whatever was said in a directory. A worktree goes with its project.
+
+        A directory that has gone cannot show that it was one, so it may lie below one of the conversations' `starts`.
+        """
+        if (rule := self.rule_against(directory := os.path.realpath(path))) and rule.binds:
+            return rule
+        exclusion = self.place(project_of(directory)).exclusion
+        if os.path.isdir(directory):
+            return exclusion
+        own = self.place(directory).exclusion
+        if named := [each for each in (own, exclusion) if each and each.why not in (Why.UNTAKEN, Why.UNKNOWN)]:
+            return named[0]
+        return None if any(is_within(directory, os.path.realpath(start)) for start in starts()) else exclusion
 
     def stored(self, folder: str) -> Exclusion | None:
         """What keeps this device from adding to a folder of the store for which it has no place.

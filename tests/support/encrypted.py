@@ -13,8 +13,10 @@ from memsync.store.refs import read_ref
 from tests.support.lab import note, put
 
 _PUBLIC = (
-    rb"tree \w{40}\n(parent \w{40}\n)?(\w+ memsync <memsync@memsync.invalid> 946684800 \+0000\n){2}\n\w{4} \w{64}\n",
+    rb"tree \w{40}\n(parent \w{40}\n)?(\w+ memsync <memsync@memsync.invalid> 946684800 \+0000\n){2}\n"
+    rb"(full|next|handoff) \w{64}\n",
     rb"100644 README.md\0.{20}100644 memsync.json\0.{20}100644 pack.age\0.{20}",
+    rb"100644 part.age\0.{20}",
     rb'\{"format": 2, "key": "[0-9a-f]{64}"\}\n',
     rb"age-encryption.org/v1\n-> X25519 .*",
     re.escape(README),

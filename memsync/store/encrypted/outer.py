@@ -52,11 +52,16 @@ class Link(NamedTuple):
     ciphertext: bytes
 
 
+def anonymous_commit(tree: str, parent: str | None, message: str) -> bytes:
+    """A commit that says nothing of who made it, or when."""
+    line = f"parent {parent}\n" if parent else ""
+    return f"tree {tree}\n{line}author {_PERSON}\ncommitter {_PERSON}\n\n{message}\n".encode()
+
+
 def _commit(key: Key, tree: str, link: Link) -> bytes:
     word = "full" if link.is_full else "next"
     tag = key.tag(f"{word} {tree} {link.parent or ''}\n".encode() + link.ciphertext)
-    parent = f"parent {link.parent}\n" if link.parent else ""
-    return f"tree {tree}\n{parent}author {_PERSON}\ncommitter {_PERSON}\n\n{word} {tag}\n".encode()
+    return anonymous_commit(tree, link.parent, f"{word} {tag}")
 
 
 def seal(outer: Commits, key: Key, link: Link) -> str:
