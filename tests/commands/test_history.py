@@ -402,3 +402,11 @@ def test_undo_after_a_link_or_unlink_names_the_right_command(lab):
         command(lab.a.machine, ours.path, *arguments)
         with pytest.raises(memsync.MemsyncError, match="joined or parted"):
             memsync.undo(lab.a.machine)
+
+
+def test_log_reads_only_the_descriptions_that_are_asked_for(lab):
+    lab.a.project("code/app", {f"{name}.md": note(name) for name in "abc"})
+    lab.a.migrate()
+    for described, expected in ((None, ["", "about a", "about b", "about c"]), (2, ["", "about a", "", ""])):
+        [entry] = memsync.log(lab.a.machine, described=described)
+        assert [change.description for change in entry.changes] == expected

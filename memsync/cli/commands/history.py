@@ -88,7 +88,8 @@ def log(path: str | None, limit: int | None, since: float | None, as_json: bool)
       memsync log --since yesterday
       memsync log -n 5 ~/code/app
     """
-    entries = memsync.log(_store_meant(path, quietly=as_json), path, limit=limit, since=since)
+    machine, described = _store_meant(path, quietly=as_json), None if as_json else _LISTED_CHANGES
+    entries = memsync.log(machine, path, limit=limit, since=since, described=described)
     if as_json:
         say_json(entries)
         return DONE
@@ -122,7 +123,7 @@ def diff(commit: str | None, path: str | None) -> int:
     commit, path = _commit_and_path(machine, commit, path)
     files = memsync.diff(machine, commit, path)
     if path and not (files or commit):
-        for last in memsync.log(machine, path, limit=1):
+        for last in memsync.log(machine, path, limit=1, described=0):
             say("It has not changed since the last sync. Its last change:")
             say(_heading(last), "bold")
             files = memsync.diff(machine, last.commit, path)

@@ -2,10 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 
 from memsync.commands.names import called
 from memsync.commands.paths import store_path
@@ -35,9 +35,17 @@ class LoggedChange(Change):
 
 
 def log(
-    machine: Machine, path: StrPath | None = None, *, limit: int | None = None, since: float | None = None
+    machine: Machine,
+    path: StrPath | None = None,
+    *,
+    limit: int | None = None,
+    since: float | None = None,
+    described: int | None = None,
 ) -> list[LogEntry]:
-    """Which device changed what, newest first: in all memory, or at or below a path. `since` is a Unix time."""
+    """Which device changed what, newest first: in all memory, or at or below a path. `since` is a Unix time.
+
+    With `described`, only that many of each commit's changes get a description, which spares reading the other notes.
+    """
     with opened(machine, dry_run=True) as (device, store):
         top = "" if path is None else store_path(device, store, path)
         commits = store.history()
@@ -45,20 +53,23 @@ def log(
             commits = (c for c in takewhile(lambda c: c.order >= since, commits) if c.time >= since)
         found = ((commit, changes_in(store, commit, top)) for commit in commits)
         shown = ((commit, changes) for commit, changes in found if changes)
-        return [entry_of(store, commit, changes) for commit, changes in islice(shown, limit)]
+        return [entry_of(store, commit, changes, described) for commit, changes in islice(shown, limit)]
 
 
-def entry_of(store: Store, commit: Commit, changes: Iterable[FileChange]) -> LogEntry:
+def entry_of(store: Store, commit: Commit, changes: Sequence[FileChange], described: int | None = None) -> LogEntry:
     """A commit as `log` gives it."""
     summary = commit.message.partition("\n")[0].removeprefix(f"{commit.author}: ")
-    return LogEntry(commit.id, author_of(store, commit), commit.time, summary, tuple(map(_logged, changes)))
+    descriptions = [_description(store, *item) for item in changes[:described]]
+    logged = (
+        LoggedChange(item[0], change(*item).action, about or "") for item, about in zip_longest(changes, descriptions)
+    )
+    return LogEntry(commit.id, author_of(store, commit), commit.time, summary, tuple(logged))
 
 
-def _logged(item: FileChange) -> LoggedChange:
-    path, old, new = item
+def _description(store: Store, path: str, old: Blob | None, new: Blob | None) -> str:
     note = (new or old) if is_note(split(path)[1]) else None
-    description = " ".join(((note and field(note.data, "description")) or "").split())
-    return LoggedChange(path, change(*item).action, blank_secrets(description))
+    found = note and field(store.objects.read(note.id), "description")  # Its blob would keep every note in memory.
+    return blank_secrets(" ".join(found.split())) if found else ""
 
 
 def diff(machine: Machine, commit: str | None = None, path: StrPath | None = None) -> list[FileDiff]:
