@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from memsync.commands.projects.purge import PurgeReport as PurgeReport
     from memsync.commands.projects.purge import purge as purge
     from memsync.commands.projects.routing import ignore_all as ignore_all
+    from memsync.commands.projects.routing import store_here as store_here
     from memsync.commands.projects.routing import store_of as store_of
     from memsync.commands.projects.routing import store_to_purge as store_to_purge
     from memsync.commands.projects.routing import unignore_all as unignore_all
@@ -124,7 +125,7 @@ _MODULES = {
     "commands.projects.ignore": "ignore unignore",
     "commands.projects.link": "link unlink",
     "commands.projects.purge": "PurgeReport purge",
-    "commands.projects.routing": "ignore_all store_of store_to_purge unignore_all",
+    "commands.projects.routing": "ignore_all store_here store_here store_of store_to_purge unignore_all",
     "commands.remote": "get_remote set_remote",
     "commands.review.listing": "Overlap OverlapSide ReviewReport review",
     "commands.review.settle": "settle",

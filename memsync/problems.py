@@ -17,6 +17,7 @@ class Trait(Flag):
     KEEPS_NOTES_HERE = auto()  # Notes written in a container would vanish with it.
     ROUTINE = auto()  # It needs nobody, so it is not saved for the next conversation's start.
     FOUND_AFRESH = auto()  # `status` does not repeat an earlier round's.
+    AMISS = auto()  # Even as a notice, it belongs in the first line of `status`.
 
 
 # Each row has its meaning as the manual gives it, its traits, and its kinds.
@@ -61,6 +62,8 @@ KINDS = (
 )
 TRAITS = {kind: traits for _, traits, kinds in KINDS for kind in kinds.split()}
 TRAITS["shared-native"] |= Trait.ROUTINE  # As a notice, it says that each project got its own copy.
+for _kind in ("hooks", "schedule", "overdue", "uncovered", "kept-home", "rule-waits", "waiting"):
+    TRAITS[_kind] |= Trait.AMISS
 
 
 def has(problem: Problem, trait: Trait) -> bool:

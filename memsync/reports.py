@@ -39,6 +39,13 @@ class Project:
     directory: str | None
     folder: str | None
     notes: int
+    # What holds its memory if it has no note, such as a MEMORY.md that is more than an index.
+    other_files: tuple[str, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no memory at all."""
+        return not (self.notes or self.other_files)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """The command group. A command's module is imported only when it is used, since rounds run all day."""
 
+from functools import partial
 from importlib import import_module
 
 import click
@@ -7,6 +8,7 @@ import click
 from memsync import __version__, named_store
 from memsync.cli.environment import this_machine, use_store
 from memsync.cli.output import DONE, FAILED, guarded
+from memsync.device.names import names_in_home
 from memsync.errors import MemsyncError
 
 # `memsync --help` lists the commands by job, commonest first.
@@ -51,11 +53,14 @@ def _choose_store(context: click.Context, option: click.Parameter, name: str | N
             raise click.UsageError(str(error)) from None
 
 
+def _store_names(context: click.Context, option: click.Parameter, start: str) -> list[str]:
+    return [name for name in names_in_home(this_machine().home) if name.startswith(start)]
+
+
 def _store_option(*, hidden: bool) -> click.Option:
     text = "Act on the store in ~/.memsync-NAME, or on the `default` one alone. It may also follow the command."
-    return click.Option(
-        ["--store"], metavar="NAME", help=text, hidden=hidden, expose_value=False, callback=_choose_store
-    )
+    option = partial(click.Option, expose_value=False, callback=_choose_store, shell_complete=_store_names)
+    return option(["--store"], metavar="NAME", help=text, hidden=hidden)
 
 
 class _Commands(click.Group):

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 import click
 
 import memsync
-from memsync.cli.output import clean, say, show_problems, show_table
+from memsync.cli.output import clean, notes_of, say, show_problems, show_table
 from memsync.errors import MemsyncError, describe
 from memsync.keys.origins import redact
 from memsync.layout import Layout
 from memsync.wording import quote
 
 _HOW_TO_ANSWER = """
-The repository should be private. What your other machines ignore will stay out.
+The repository should be private. Whatever your other machines keep out stays out.
 To leave more out, type their numbers, or a directory such as ~/clients, which covers later projects too."""
 
 
@@ -46,7 +46,7 @@ def agreed_to_send(
         in_history = is_new and _say_what_history_has(machine, error=ask)
         if not (ask and (leaving or in_history or has_left_out)):
             return True
-        rows = ((str(number), project.key, str(project.notes)) for number, project in enumerate(leaving, 1))
+        rows = ((str(number), project.key, notes_of(project)) for number, project in enumerate(leaving, 1))
         if leaving:
             show_table(("", "Project", "Notes"), rows, error=True)
         say(_HOW_TO_ANSWER, error=True)

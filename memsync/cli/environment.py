@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import memsync
 from memsync.config import Machine
+from memsync.device.names import has_a_choice
 
 _chosen: Machine | None = None
 
@@ -21,6 +22,13 @@ def this_machine(*, may_ask: bool = True) -> Machine:
     on_terminal = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
     machine = _chosen or Machine.from_environ(os.environ, interactive=on_terminal)
     return replace(machine, interactive=may_ask and machine.interactive)
+
+
+def machine_here() -> Machine:
+    """Act on the current directory's store."""
+    if has_a_choice(this_machine()):
+        use_store(memsync.store_here(this_machine()))
+    return this_machine()
 
 
 def machine_for(path: str | None) -> Machine:

@@ -16,7 +16,7 @@ from memsync.errors import BusyError, MemsyncError
 from memsync.keys.origins import redact
 from memsync.layout import Layout
 from memsync.reports import Change, Problem, Project, Report, SyncReport
-from memsync.wording import for_default_store, for_store, plural
+from memsync.wording import for_default_store, for_store, plural, some
 
 R = TypeVar("R", bound=Report)
 DONE, FAILED, USAGE, PARTIAL = 0, 1, 2, 3
@@ -155,7 +155,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, error:
         say("  ".join(cells).rstrip(), None if number else "bold", error=error)
 
 
-def _name(project: Project) -> str:
+def name_of_project(project: Project) -> str:
     """A project by its path here, and by its key too where that says something else."""
     if project.directory is None:
         return project.key
@@ -163,10 +163,16 @@ def _name(project: Project) -> str:
     return path if path == project.key else f"{path} ({project.key})"
 
 
+def notes_of(project: Project) -> str:
+    """How much memory a project has. A bare 0 would pass one that keeps it all in its index off as empty."""
+    return f"all in {some(project.other_files, 1)}" if project.other_files else str(project.notes)
+
+
 def show_projects(projects: Sequence[Project], states: Mapping[str, str] = STATES) -> None:
     """Print a table of projects."""
     if projects:
-        show_table(("Project", "Notes", "State"), ((_name(p), str(p.notes), states[p.state]) for p in projects))
+        rows = ((name_of_project(project), notes_of(project), states[project.state]) for project in projects)
+        show_table(("Project", "Notes", "State"), rows)
         say()
 
 

@@ -39,6 +39,9 @@ class StatusReport(Report):
     hooks: bool = False
     scheduler: str | None = None
     every: int | None = None
+    encrypted: bool = False
+    carried: tuple[str, ...] = ()
+    brain: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """The last step of a round: its report, and leaving that for `status`, the log and the next conversation."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from memsync.device import trouble
@@ -93,9 +94,17 @@ def drop_remote_problems(device: Device) -> None:
         state.save(layout.last_round, last._replace(problems=others, remote_problems=()))
 
 
-def _count(store: Store, folder: str) -> int:
+def memory_among(paths: Collection[str]) -> tuple[int, tuple[str, ...]]:
+    """A `Project`'s `notes` and `other_files`, given the files in its folder."""
+    notes = sum(map(is_note, paths))
+    return notes, () if notes else tuple(sorted(paths))
+
+
+def _memory_in(store: Store, folder: str) -> tuple[int, tuple[str, ...]]:
     tree = store.snapshot.folders.get(folder)
-    return store.cache.memo("counts", folder, tree, lambda: sum(map(is_note, store.files(folder))))
+    if notes := store.cache.memo("counts", folder, tree, lambda: sum(map(is_note, store.files(folder)))):
+        return notes, ()
+    return memory_among([path for path, blob in store.files(folder).items() if blob.data.strip()])
 
 
 def _state(place: Place) -> ProjectState:
@@ -110,11 +119,11 @@ def _state(place: Place) -> ProjectState:
 
 def _project(device: Device, store: Store, place: Place) -> Project:
     folder = store.meta.folder(place.key) if place.key else None
-    directory, notes = place.directory if place.exists else None, _count(store, folder) if folder else 0
+    notes, others = _memory_in(store, folder) if folder else (0, ())
     if place.excluded and (place.unread_native or not notes):  # Counted, but not read.
-        native = place.unread_native or native_folders(device.claude_dirs, place)[0]
-        notes = sum(map(is_note, Scan(native).paths))
-    return Project(place.key or place.natural.key, _state(place), directory, folder, notes)
+        notes, others = memory_among(Scan(place.unread_native or native_folders(device.claude_dirs, place)[0]).paths)
+    directory = place.directory if place.exists else None
+    return Project(place.key or place.natural.key, _state(place), directory, folder, notes, others)
 
 
 def _changed_projects(device: Device, store: Store, survey: Survey) -> list[Project]:
@@ -142,5 +151,5 @@ def _every_project(device: Device, store: Store, survey: Survey) -> list[Project
     for folder in sorted(store.snapshot.folders.keys() - {project.folder for project in projects} - moved):
         if folder.startswith(PROJECTS):
             state: ProjectState = "orphan" if folder in gone else "elsewhere"
-            projects.append(Project(meta.key_of(folder) or folder, state, None, folder, _count(store, folder)))
+            projects.append(Project(meta.key_of(folder) or folder, state, None, folder, *_memory_in(store, folder)))
     return projects

@@ -5,7 +5,7 @@ import click
 import memsync
 from memsync.cli.environment import machine_for, this_machine
 from memsync.cli.output import finish, say
-from memsync.cli.parameters import complete_key
+from memsync.cli.parameters import complete_key, complete_note
 
 
 @click.command()
@@ -46,7 +46,7 @@ def name(key: str, name: str) -> int:
 
 
 @click.command()
-@click.argument("path", type=click.Path(readable=False))
+@click.argument("path", type=click.Path(readable=False), shell_complete=complete_note)
 def promote(path: str) -> int:
     """Copy a project's note into global/, for every project to know.
 

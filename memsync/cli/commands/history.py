@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 import click
 
 import memsync
-from memsync.cli.environment import machine_for, this_machine, use_store
+from memsync.cli.environment import machine_for, machine_here, this_machine
 from memsync.cli.output import (
     DONE,
     FAILED,
@@ -22,11 +22,10 @@ from memsync.cli.output import (
     show_round,
     show_table,
 )
-from memsync.cli.parameters import JSON
+from memsync.cli.parameters import JSON, complete_device, complete_note
 from memsync.commands.history.log import is_commit
-from memsync.commands.projects.routing import store_here
 from memsync.commands.reports import LogEntry
-from memsync.device.names import DEFAULT, has_a_choice
+from memsync.device.names import DEFAULT, has_a_choice, names_in_home
 from memsync.reports import Change
 
 _LISTED_CHANGES, _LONGEST_DESCRIPTION = 20, 100
@@ -61,9 +60,9 @@ def _heading(entry: LogEntry) -> str:
 def _store_meant(named: str | None, *, quietly: bool = False) -> memsync.Machine:
     """Act on the store that has what is named, or else on the current directory's. Of several, say which it is."""
     is_one_of_several = has_a_choice(this_machine())
-    use_store(machine := memsync.store_of(this_machine(), named) if named else store_here(this_machine()))
-    if is_one_of_several and not quietly:
-        say(f"Store {machine.store or DEFAULT}:", "bold")
+    machine = machine_for(named) if named else machine_here()
+    if is_one_of_several and not quietly and (name := machine.store or DEFAULT) in names_in_home(machine.home):
+        say(f"Store {name}:", "bold")
     return machine
 
 
@@ -73,7 +72,7 @@ def _commit_and_path(machine: memsync.Machine, first: str | None, second: str | 
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path())
+@click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
 @click.option("--limit", "-n", type=click.IntRange(min=1), help="Show only the newest commits.")
 @click.option("--since", metavar="WHEN", callback=_time, help="A date, or yesterday, today, 12h, 3d or 2w.")
 @JSON
@@ -107,8 +106,8 @@ def log(path: str | None, limit: int | None, since: float | None, as_json: bool)
 
 
 @click.command()
-@click.argument("commit", required=False)
-@click.argument("path", required=False, type=click.Path())
+@click.argument("commit", required=False, shell_complete=complete_note)
+@click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
 def diff(commit: str | None, path: str | None) -> int:
     """Show what COMMIT changed, or what is not yet committed.
 
@@ -137,8 +136,8 @@ def diff(commit: str | None, path: str | None) -> int:
 
 
 @click.command()
-@click.argument("commit", required=False)
-@click.argument("path", required=False, type=click.Path())
+@click.argument("commit", required=False, shell_complete=complete_note)
+@click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
 @click.option("--dry-run", is_flag=True, help="Show the change that would be reversed, and write nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before reversing another device's change.")
 def undo(commit: str | None, path: str | None, dry_run: bool, yes: bool) -> int:
@@ -174,7 +173,9 @@ def undo(commit: str | None, path: str | None, dry_run: bool, yes: bool) -> int:
 
 @click.command()
 @click.option("--rename", metavar="NAME", help="Give this device a name.")
-@click.option("--retire", metavar="DEVICE", help="Take a device that is gone off the list. Its notes stay.")
+@click.option(
+    "--retire", metavar="DEVICE", shell_complete=complete_device, help="Take a device that is gone off the list."
+)
 @JSON
 def devices(rename: str | None, retire: str | None, as_json: bool) -> int:
     """List, name and retire the devices that share this memory.
@@ -196,7 +197,7 @@ def devices(rename: str | None, retire: str | None, as_json: bool) -> int:
         say_json(report)
         return DONE if report.complete else PARTIAL
     if retire is not None:
-        say("Retired. It can still reach the remote until you remove its key or token there.\n")
+        say("Retired; its notes stay. It can still reach the remote until you remove its key or token there.\n")
     rows = (
         (
             f"{each.name} (this one)" if each.is_this else each.name,
@@ -211,7 +212,7 @@ def devices(rename: str | None, retire: str | None, as_json: bool) -> int:
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path())
+@click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
 @click.option("--from", "commit", metavar="COMMIT", help="Take the notes as this commit had them.")
 def restore(path: str | None, commit: str | None) -> int:
     """Bring back deleted notes.
@@ -225,7 +226,7 @@ def restore(path: str | None, commit: str | None) -> int:
 
 
 @click.command()
-@click.argument("path", type=click.Path())
+@click.argument("path", type=click.Path(), shell_complete=complete_note)
 def allow(path: str) -> int:
     """Approve what waits in your set-up, or commit secret-like text.
 

@@ -78,16 +78,15 @@ def migrate(
     remote = remote_from_environment(machine, ephemeral=ephemeral) if remote is None else remote
     ask, key = can_ask(machine) and not (yes or ephemeral), read_key(key_file) if key_file is not None else None
 
-    is_new = bool(remote) and _is_new(machine, remote or "")
+    known, is_new = memsync.get_remote(machine), bool(remote) and _is_new(machine, remote or "")
 
     def plan() -> Sequence[memsync.Project]:
-        # The rules of a named store that is being joined are on its remote.
-        offline = not (ask and machine.store and not (only or origin)) and is_new
         preview = partial(memsync.migrate, machine, remote=remote, only=only, origins=origin, take_over=take_over)
-        projects = preview(dry_run=True, offline=offline, key=None if offline else key).projects
-        return projects if is_new else [project for project in projects if project.state == "adopted"]
+        if is_new and known:  # The store moves, with all that it has.
+            return preview(dry_run=True, offline=True).projects
+        projects = preview(dry_run=True, key=key).projects  # The remote has the rules of the other machines.
+        return [p for p in projects if p.state == "adopted" or (is_new and p.state != "elsewhere")]
 
-    known = memsync.get_remote(machine)
     url, has_something_to_say = remote or known, ask or (is_new and known)
     if url and has_something_to_say and not dry_run and not agreed_to_send(machine, url, plan, ask=ask, is_new=is_new):
         return FAILED
@@ -116,7 +115,7 @@ def migrate(
         for problem in refused:
             say(f"That did not work: {problem.cause}. Try again, or press Enter to go on without it.", error=True)
     if not report.projects and report.complete and not (ephemeral or machine.store):
-        say("Claude Code has no memory here yet. Each round adopts the projects that it starts in.")
+        say("Claude Code has no memory here yet. Each project syncs from its first note on.")
     code = show_round(report, list_changes=False)
     if dry_run:
         say("Next: run the same command without --dry-run.")

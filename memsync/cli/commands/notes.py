@@ -7,7 +7,7 @@ import click
 import memsync
 from memsync.cli.environment import machine_for
 from memsync.cli.output import DONE, in_this_store, say, say_json, show_table
-from memsync.cli.parameters import JSON, complete_key
+from memsync.cli.parameters import JSON, complete_key, complete_note
 from memsync.store.trees import GLOBAL, split
 
 
@@ -37,7 +37,7 @@ def ls(project: str | None, as_json: bool) -> int:
 
 
 @click.command()
-@click.argument("note", type=click.Path(readable=False))
+@click.argument("note", type=click.Path(readable=False), shell_complete=complete_note)
 def show(note: str) -> int:
     """Print a note, or a project's index.
 

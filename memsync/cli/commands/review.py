@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ import memsync
 from memsync.cli.commands.review_setup import about_versions, about_waiting
 from memsync.cli.environment import machine_for
 from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_problems, show_round
+from memsync.cli.parameters import complete_note
 from memsync.cli.questions import Answer, Question
 from memsync.config import Machine
 from memsync.errors import MemsyncError
@@ -32,7 +32,7 @@ def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Questio
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path())
+@click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
 @click.option("--keep", type=click.Choice(["1", "2", "both"]), help="Settle the overlaps in PATH, on every device.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, and ask nothing.")
 def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
@@ -91,7 +91,7 @@ def _show_result(done: SyncReport, as_json: bool) -> int:
     if as_json:
         say_json(done)
         return DONE if done.complete else PARTIAL
-    return show_round(done)
+    return show_round(done, remind=True)
 
 
 def _walk_through(questions: list[Question]) -> int:
@@ -111,7 +111,7 @@ def _walk_through(questions: list[Question]) -> int:
             if key != "s":
                 done = question.answers[key].act()
                 # What else waits is about to be asked.
-                code = show_round(replace(done, notices=tuple(n for n in done.notices if n.kind != "waiting")))
+                code = show_round(done)
                 answered = number + question.answers[key].covers
         say()
     return code

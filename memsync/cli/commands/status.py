@@ -1,80 +1,169 @@
 """`status` and `doctor`."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import click
 
 import memsync
-from memsync.cli.environment import this_machine
+from memsync.cli.environment import this_machine, use_store
 from memsync.cli.output import (
     DONE,
     PARTIAL,
     PLANNED,
-    finish,
+    has_failed,
     in_this_store,
+    name_of_project,
+    overlap_notice,
     say,
     say_json_of_each,
     show_changes,
     show_each,
+    show_problems,
     show_projects,
     show_table,
 )
 from memsync.cli.parameters import JSON
-from memsync.wording import plural, quote
+from memsync.problems import Trait, has
+from memsync.reports import Problem
+from memsync.wording import plural, quote, some
 
-_SHOWN_CHANGES = 10
+_FEW = 3  # How many of one kind are named, so that all fits on a screen.
 _STYLES = {"ok": "good", "warning": "warning", "failed": "bad", "unknown": "dim"}
 
 
-def _verdict(report: memsync.StatusReport) -> str:
-    if report.uninstalled:
-        return "memsync is uninstalled: memory is in Claude Code's own folders, and nothing backs it up."
-    if report.safe and report.local_only:
-        kept = plural(len(report.local_only), "project")
-        return f"Everything here has reached {report.remote}, except the memory of {kept} kept off the store."
-    if report.safe:
-        return f"Everything here has reached {report.remote}."
-    if not report.remote:
-        return "Memory is on this machine only: there is no remote. Set one with `memsync remote URL`."
-    if not (report.uncommitted or report.unsent_commits) and any(p.stops == "remote" for p in report.problems):
-        return "The remote is not there now, so nothing shows that it still has this memory. See below."
-    waiting = [plural(len(report.uncommitted), "changed file")] * bool(report.uncommitted)
-    waiting += [plural(report.unsent_commits, "unsent commit")] * bool(report.unsent_commits)
-    waiting += [plural(len(report.problems), "problem")] * bool(report.problems)
-    waiting += [f"memory in {', '.join(report.uncovered)}, which memsync does not sync"] * bool(report.uncovered)
-    next_step = "Run `memsync sync`." if report.uncommitted or report.unsent_commits else "See below."
-    return f"Not everything here has reached the remote: {', '.join(waiting)}. {next_step}"
-
-
-def _automatic(report: memsync.StatusReport) -> str:
-    ways = ["when a conversation starts and ends"] * report.hooks
-    if report.scheduler and report.every:
-        ways.append(f"every {plural(report.every, 'minute')} ({report.scheduler})")
-    return " and ".join(ways) or "only by hand; `memsync install` makes it automatic"
-
-
 @click.command()
+@click.option("--all", "in_full", is_flag=True, help="List every project, changed file and notice.")
 @JSON
-def status(as_json: bool) -> int:
+def status(in_full: bool, as_json: bool) -> int:
     """Say whether everything here has reached the remote.
 
-    It does not contact the remote, and writes nothing.
+    It does not contact the remote, and changes no note.
 
     \b
     Example:
       memsync status --json | jq .safe
     """
     reports = memsync.status_all(this_machine())
-    behind = [name for name, report in reports.items() if not report.safe]
     if as_json:
-        return say_json_of_each(reports, safe=not behind)
-    if len(reports) > 1 and behind:
-        say(f"Not everything here has reached a remote: see {' and '.join(behind)} below.\n", "warning")
-    elif len(reports) > 1:
-        kept = len({project for report in reports.values() for project in report.local_only})
-        but = f", except the memory of {plural(kept, 'project')} kept out" if kept else ""
-        say(f"Everything here has reached the remote of its store{but}.\n", "warning" if kept else "good")
-    return show_each(reports, _show_status)
+        return say_json_of_each(reports, safe=all(report.safe for report in reports.values()))
+    _show_verdicts(reports)
+    say()
+    return show_each(reports, partial(_show_store, in_full=in_full))
+
+
+def _show_verdicts(reports: Mapping[str, memsync.StatusReport]) -> None:
+    """The first lines. A store that has something unsent comes first, so that the very first speaks for all."""
+    machine = this_machine()
+    troubled = [name for name, report in reports.items() if not report.safe or _worst(report)]
+    for name in sorted(troubled, key=lambda name: reports[name].safe):
+        if len(reports) > 1 or not machine.memsync_home:
+            use_store(memsync.named_store(machine, name))
+        say(f"Store {name}: " * (len(reports) > 1) + in_this_store(_verdict(reports[name])), "warning")
+        if (worst := _worst(reports[name])) and worst.remedy:
+            say(f"{'!' if worst in reports[name].problems else '*'} {in_this_store(worst.remedy)}")
+    use_store(machine)
+    if not troubled:
+        first, *others = reports.values()
+        kept = {directory for report in reports.values() for directory in report.local_only}
+        say(f"{_all_sent('the remote of its store' if others else first.remote, len(kept))}.", "good")
+
+
+def _all_sent(remote: str | None, kept: int) -> str:
+    but = f", except {plural(kept, 'project')} that you keep out" if kept else ""
+    return f"Everything here has reached {remote}{but}"
+
+
+def _worst(report: memsync.StatusReport) -> Problem | None:
+    """What most needs the person. The verdict tells it, and nothing repeats it."""
+    amiss = [notice for notice in report.notices if has(notice, Trait.AMISS)]
+    found = [*report.problems, *amiss, *map(overlap_notice, report.overlaps)]
+    # What explains the verdict comes first.
+    found.sort(key=lambda each: (each.stops != "remote", not _holds_memory_back(report, each)))
+    return found[0] if found and report.remote and not report.uninstalled else None
+
+
+def _holds_memory_back(report: memsync.StatusReport, each: Problem) -> bool:
+    return each.subject in report.uncovered or (each in report.problems and not has(each, Trait.HOLDS_NOTHING))
+
+
+def _verdict(report: memsync.StatusReport) -> str:
+    if has_failed(report):
+        return "It cannot be read, so nothing shows that its memory is safe. See below."
+    if report.uninstalled:
+        return "memsync is uninstalled: memory is in Claude Code's own folders, and nothing backs it up."
+    if not report.remote:
+        return "Memory is on this machine only: there is no remote. Set one with `memsync remote URL`."
+    wrong = [f"{worst.subject}: {worst.cause}"] if (worst := _worst(report)) else []
+    if report.safe:
+        return f"{_all_sent(report.remote, len(report.local_only))}. But look at {wrong[0]}."
+    unsent = [plural(len(report.uncommitted), "changed file")] * bool(report.uncommitted)
+    unsent += [plural(report.unsent_commits, "unsent change")] * bool(report.unsent_commits)
+    if not unsent and worst and worst.stops == "remote":
+        return f"Nothing shows that this memory is still on {wrong[0]}."
+    next_step = "" if worst and _holds_memory_back(report, worst) else " Run `memsync sync`."
+    return f"Not everything here has reached the remote: {'; '.join([*unsent, *wrong])}.{next_step}"
+
+
+def _show_store(report: memsync.StatusReport, *, in_full: bool) -> int:
+    for label, text in _facts(report, in_full=in_full):
+        say(f"{label:11}{in_this_store(text)}")
+    if in_full:
+        say()
+        show_projects(report.projects, PLANNED)
+        if report.kept_out:
+            show_table(("Kept out", "Rule", "State"), ((k.directory, k.rule, _kept_state(k)) for k in report.kept_out))
+        show_changes(report.uncommitted)
+    told = _worst(report)
+    notices = [notice for notice in _notices(report) if notice != told]
+    shown = notices if in_full else _few_of_each_kind(notices)
+    show_problems(shown, "*", None)
+    if more := len(notices) - len(shown):
+        say(f"* And {more} more like these: see `memsync status --all`.")
+    show_problems(problem for problem in report.problems if problem != told)
+    return DONE if report.complete else PARTIAL
+
+
+def _facts(report: memsync.StatusReport, *, in_full: bool) -> Iterator[tuple[str, str]]:
+    """The lines about one store, each with its label."""
+    if not in_full:
+        yield from _about_memory(report)
+    if report.remote:
+        yield "Remote", f"{report.remote}, {'encrypted' if report.encrypted else 'not encrypted'}"
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(report.last_sync)) if report.last_sync else "none on record"
+    yield "Last sync", when
+    if not report.uninstalled:
+        yield "Syncs", _automatic(report)
+        yield "Set-up", f"carried: {', '.join(report.carried)}" if report.carried else "not carried (`memsync carry`)"
+        yield "Brain", f"kept in {report.brain}" if report.brain else "not kept (`memsync brain`)"
+
+
+def _about_memory(report: memsync.StatusReport) -> Iterator[tuple[str, str]]:
+    """The projects that have memory, summed up, and then those that do not simply sync."""
+    filled = [project for project in report.projects if not project.is_empty]
+    stored = [project for project in filled if project.state not in ("ignored", "detached")]
+    if stored:
+        count = f"{plural(sum(project.notes for project in stored), 'note')} in {plural(len(stored), 'project')}"
+        yield "Memory", f"{count}: {some([name_of_project(project) for project in stored], _FEW)}"
+    if gone := [project.key for project in filled if project.state == "orphan"]:
+        yield "", f"the directory is gone, and the notes are kept: {some(gone, _FEW)}"
+    if report.uncommitted:
+        yield "Changed", some([change.path for change in report.uncommitted], _FEW)
+    rules = list(dict.fromkeys(kept.rule for kept in report.kept_out))
+    for rule in rules[:_FEW]:
+        names = some([kept.directory for kept in report.kept_out if kept.rule == rule], _FEW)
+        yield "Kept out" * (rule == rules[0]), f"{names} ({rule.replace('ignore ', 'you ignored ', 1)})"
+    if rules[_FEW:]:
+        yield "", "and more: see `memsync status --all`"
+
+
+def _automatic(report: memsync.StatusReport) -> str:
+    ways = ["when a conversation starts and ends"] * report.hooks
+    if report.scheduler and report.every:
+        ways.append(f"every {plural(report.every, 'minute')} ({report.scheduler})")
+    return ", and ".join(ways) or "only by hand; `memsync install` makes it automatic"
 
 
 def _kept_state(kept: memsync.KeptOut) -> str:
@@ -83,29 +172,21 @@ def _kept_state(kept: memsync.KeptOut) -> str:
     return "purged" if kept.purged else "never sent"
 
 
-def _show_kept_out(report: memsync.StatusReport) -> None:
-    if report.kept_out:
-        say()
-        show_table(("Kept out", "Rule", "State"), ((k.directory, k.rule, _kept_state(k)) for k in report.kept_out))
+def _notices(report: memsync.StatusReport) -> list[Problem]:
+    notices = [*dict.fromkeys(report.notices), *map(overlap_notice, report.overlaps)]
     for key in sorted({kept.sent_as for kept in report.kept_out if kept.sent_as}):
-        say(in_this_store(f"The remote still has {key}. To remove it everywhere: `memsync purge {quote(key)}`."))
+        cause = "it was sent before it was kept out, so the remote still has that"
+        notices.append(Problem("ignored", key, cause, f"To remove it everywhere: `memsync purge {quote(key)}`."))
+    return notices
 
 
-def _show_status(report: memsync.StatusReport) -> int:
-    say(in_this_store(_verdict(report)), "good" if report.safe and not report.local_only else "warning")
-    show_changes(report.uncommitted[:_SHOWN_CHANGES])
-    if report.uncommitted[_SHOWN_CHANGES:]:
-        say(f"  and {len(report.uncommitted) - _SHOWN_CHANGES} more: see `memsync diff`")
-    say()
-    show_projects(report.projects, PLANNED)
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(report.last_sync)) if report.last_sync else "none on record"
-    say(f"Last good sync: {when}")
-    if not report.uninstalled:
-        say(f"Syncs {_automatic(report)}.")
-        _show_kept_out(report)
-    for path in report.overlaps:
-        say(f"* {path}: an overlap; both versions were kept. `memsync review` settles it.")
-    return finish(report, remind=True)
+def _few_of_each_kind(notices: Sequence[Problem]) -> list[Problem]:
+    seen, shown = Counter[str](), []
+    for notice in notices:
+        seen[notice.kind] += 1
+        if seen[notice.kind] <= _FEW:
+            shown.append(notice)
+    return shown
 
 
 @click.command()

@@ -16,7 +16,7 @@ from memsync.device.shown import record_secrets
 from memsync.errors import BusyError, DamagedError, RemoteError
 from memsync.history.devices import own_name
 from memsync.history.overlaps import open_overlaps
-from memsync.history.tips import last_tip, unsent_commits
+from memsync.history.tips import last_tip, remote_digest, unsent_commits
 from memsync.keys.names import fold
 from memsync.keys.origins import redact, usual
 from memsync.notes.blob import INDEX
@@ -29,6 +29,7 @@ from memsync.round.steps import preview
 from memsync.schedule import cron
 from memsync.schedule.applying import CRON_STOPPED
 from memsync.schedule.footprint import Footprint
+from memsync.store.encrypted.keyring import Keyring
 from memsync.store.remote.drive import DriveRemote
 from memsync.store.remote.interface import is_path
 from memsync.store.repository import Store
@@ -96,7 +97,16 @@ def status(machine: Machine) -> StatusReport:
             hooks=all(map(footprint.has_hooks, device.claude_dirs)) and not silent,
             scheduler=None if is_cron_stopped else footprint.state.value.scheduler,
             every=None if is_cron_stopped else footprint.state.value.every,
+            encrypted=_is_encrypted(device, remembered),
+            carried=device.config.carry,
+            brain=device.config.brain or None,
         )
+
+
+def _is_encrypted(device: Device, problems: list[Problem]) -> bool:
+    """Whether the remote was last seen to be. Having a key says nothing, since it may have refused the change."""
+    verified = Keyring(device.layout, device.disk, {}).state.value.verified
+    return verified == remote_digest(device.config.remote) or any(p.kind in ("no-key", "wrong-key") for p in problems)
 
 
 def _is_cron_stopped(footprint: Footprint) -> bool:

@@ -23,7 +23,7 @@ def _adopted(round: Round, directory: str) -> tuple[Place, str]:
         remedy = f"Run `memsync unignore {quote(place.id)}` first."
         raise MemsyncError("usage", place.id, "it is kept off this store", remedy)
     if place.key is None:
-        raise MemsyncError("usage", place.id, "it is not a project here", "`memsync status` lists the projects.")
+        raise MemsyncError("usage", place.id, "it is not a project here", "`memsync status --all` lists the projects.")
     return place, place.key
 
 

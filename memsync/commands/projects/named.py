@@ -12,12 +12,12 @@ from memsync.device.stores import running_stores, without_secrets
 from memsync.errors import MemsyncError
 from memsync.keys.rules import TAKE
 from memsync.layout import Layout
-from memsync.notes.blob import is_note
 from memsync.projects.placement import Why
 from memsync.projects.places import Placer
 from memsync.projects.rules import Rulebook, give
 from memsync.reports import Problem, Project, SyncReport
 from memsync.round.options import Options
+from memsync.round.report import memory_among
 from memsync.round.steps import Act, Round, run_round
 from memsync.store.repository import Store
 
@@ -54,8 +54,8 @@ def migrate_named(machine: Machine, targets: Sequence[Target], options: Options,
             if place.seen.in_another_store and (folder := place.seen.pointer.target):
                 freed = placer.decide(place.seen._replace(in_another_store=False), place.remembered)
                 if freed.claims and not freed.exclusion:
-                    notes = sum(map(is_note, device.disk.scan(folder).paths))
-                    moving.append(Project(place.natural.key, "adopted", place.directory, folder, notes))
+                    memory = memory_among(device.disk.scan(folder).paths)
+                    moving.append(Project(place.natural.key, "adopted", place.directory, folder, *memory))
 
     first = run_round(machine, options, accept, before=before, migrated=False)
     if options.dry_run or not others:
