@@ -28,10 +28,10 @@ def _loose(text: str) -> str:
 
 
 class Targets:
-    """What a link can lead to in one project: each file's path, with its header's `name`."""
+    """What a link can lead to in one project: each file's path, with its header's `name`. Then the vault."""
 
-    def __init__(self, names: Mapping[str, str]) -> None:
-        self._names = names
+    def __init__(self, names: Mapping[str, str], in_vault: Callable[[str], bool] = lambda _: False) -> None:
+        self._names, self.in_vault = names, in_vault
 
     @cached_property
     def _tables(self) -> list[tuple[dict[str, str], Callable[[str], str]]]:
@@ -61,11 +61,12 @@ class Targets:
 
 
 class Linker:
-    """Rewrites one note's links. `asked` has each answer that the result depends on."""
+    """Rewrites one note's links. `asked` and `outside` have each answer that the result depends on."""
 
     def __init__(self, source: str, targets: Targets) -> None:
         self._source, self._targets = source, targets
         self.asked: dict[str, str | None] = {}
+        self.outside: dict[str, bool] = {}
         self._written: dict[str, str] = {}  # By each link as it is shown, how the note has it.
 
     def in_body(self, text: str) -> str:
@@ -102,6 +103,9 @@ class Linker:
         self.asked[target] = self._targets.find(self._source, target)
         return self.asked[target]
 
+    def _is_in_vault(self, target: str) -> bool:
+        return self.outside.setdefault(target, self._targets.in_vault(target))
+
     def _relative(self, path: str) -> str:
         return posixpath.relpath(f"/{path}", f"/{posixpath.dirname(self._source)}")
 
@@ -118,7 +122,7 @@ class Linker:
         if found := self._find(target.strip()):
             return self._relative(found), mark + heading, label
         # Left as it is, Obsidian would lead it to any other project's note of that name.
-        dangles = pin and _PLAUSIBLE.fullmatch(target)
+        dangles = pin and _PLAUSIBLE.fullmatch(target) and not self._is_in_vault(target)
         return f"{_stem(target)}.md" if dangles else None, mark + heading, label
 
     def _rewrite(self, link: re.Match[str]) -> str:

@@ -5,17 +5,20 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memsync.brain import front
 from memsync.brain.front import Attention, summarise
 from memsync.brain.names import project_names
+from memsync.brain.pages import is_markdown
 from memsync.brain.place import Brain
 from memsync.brain.views import ADAPTATION, ObsidianView
 from memsync.device.device import Device
 from memsync.disk import atomic
+from memsync.disk.names import is_accepted
 from memsync.disk.scan import Scan
 from memsync.history.overlaps import open_overlaps
+from memsync.keys.names import fold
 from memsync.keys.rules import PROJECT, rules_in
 from memsync.notes.blob import Blob, differing
 from memsync.notes.secrets import blank_secrets
@@ -27,10 +30,7 @@ from memsync.reports import Problem
 from memsync.store.lineage import replaced_commits
 from memsync.store.repository import Store
 from memsync.store.trees import GLOBAL, META, PROJECTS, ROOT, Snapshot, is_memory, join, split
-from memsync.wording import some
-
-if TYPE_CHECKING:
-    from memsync.brain.front import Attention
+from memsync.wording import quote, some
 
 # Looking at every file of a large Brain would double a round's cost, so projects take turns.
 CHECKED_PER_ROUND = 500
@@ -58,6 +58,7 @@ def names_in(device: Device, store: Store, snapshot: Snapshot) -> dict[str, str]
 def look_at_everything(device: Device) -> None:
     """Make the next refresh check every project."""
     device.cache.put("brain", "projects", None)
+    device.cache.put("brain", "looked", device.now())  # The vault may have gained a page that a link names.
 
 
 def backed_up_commit(brain: Brain) -> str | None:
@@ -99,7 +100,7 @@ class Mirror:
         self._check_in_turn(unchanged, CHECKED_PER_ROUND - checked)
         cached = {name: tuple(shown) for name, shown in self._shown.items()}
         self._device.cache.put("brain", "projects", (self._version, cached))
-        self._front()
+        self._front(self._strays())
         return self._problems
 
     @cached_property
@@ -157,12 +158,13 @@ class Mirror:
         """Bring one project's mirror into step. Returns how many files that looked at."""
         tree, shown = self._store.snapshot.folders[folder], self._shown.get(name)
         brain, path = self._brain, join(PROJECTS, name)
+        adaptation = (ADAPTATION, self._device.cache.get("brain", "looked"))
         if not brain.is_two_way:
             pair = brain.one_way_pair(name, folder)._replace(kind=self._kind)
-            is_whole = self._give(pair, path, lambda: Side(self._store.files(folder)), (ADAPTATION, tree))
+            is_whole = self._give(pair, path, lambda: Side(self._store.files(folder)), (adaptation, tree))
         elif is_whole := brain.state.value.paired[name] == folder:  # Or the project that had the name is still there.
             scan = self._device.scan(folder)
-            version = scan.stamp and (ADAPTATION, tree, scan.stamp)
+            version = scan.stamp and (adaptation, tree, scan.stamp)
             inside = partial(committed_side, self._store, folder, scan)
             is_whole = self._give(brain.two_way_pair(name, folder), path, inside, version)
         if shown is None or shown.tree != tree:
@@ -171,7 +173,7 @@ class Mirror:
         return shown.files
 
     def _summary(self, folder: str) -> tuple[Any, ...]:
-        pages = ObsidianView(self._device, folder).pages(self._store.files(folder))
+        pages = ObsidianView(self._device, folder, self._brain.vault).pages(self._store.files(folder))
         return tuple(summarise(pages, is_global=folder == GLOBAL))
 
     def _give(self, pair: Pair, path: str, inside: Callable[[], Side], version: object) -> bool:
@@ -208,10 +210,31 @@ class Mirror:
             problems.append(Problem("skipped", self._brain.shown(join(folder, first)), cause, remedy))
         return problems
 
-    def _front(self) -> None:
+    def _strays(self) -> list[Problem]:
+        """The person's own notes in `projects/`, outside any project's folder. Each folder is a notice once."""
+        brain, device = self._brain, self._device
+        ours, listed = set(brain.state.value.mirrored), set(atomic.names_in(brain.locate(PROJECTS)))
+        respelled = set(map(fold, ours - listed))  # The disk ignores case, or has its own form of accents.
+        strays = {}
+        for name in sorted(name for name in listed - ours if is_accepted(name) and fold(name) not in respelled):
+            path = join(PROJECTS, name)
+            inside = device.disk.scan(brain.locate(path)).paths if os.path.isdir(brain.locate(path)) else [name]
+            if any(map(is_markdown, inside)):
+                cause = "no project has this name, so what is in it stays only here"
+                remedy = (
+                    f"Move the notes to a project's folder or to {GLOBAL}/. "
+                    f"To give a project this name, run `memsync name PROJECT {quote(name)}`."
+                )
+                strays[name] = Problem("brain", brain.shown(path), cause, remedy)
+                if name not in brain.state.value.strays:
+                    device.findings.notice(strays[name])
+        brain.state.update(strays=tuple(strays))
+        return list(strays.values())
+
+    def _front(self, strays: list[Problem]) -> None:
         device, store = self._device, self._store
         overlaps = open_overlaps(store)
-        found = dict.fromkeys((*device.findings.problems, *self._problems))
+        found = dict.fromkeys((*device.findings.problems, *self._problems, *strays))
         problems = [(problem.subject, f"{problem.cause}. {problem.remedy}") for problem in found]
         there = {name: Blob.of(device.disk.read(self._brain.locate(name)) or b"") for name in TOP_FILES}
         version = (self._version, store.head, problems, overlaps)

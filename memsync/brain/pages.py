@@ -29,6 +29,7 @@ class Page(NamedTuple):
     time: float
     adapted: str = ""  # The id of the mirror's file.
     links: tuple[tuple[str, str | None], ...] = ()
+    outside: tuple[tuple[str, bool], ...] = ()  # Its other links, and whether the vault has each.
 
 
 def describe(path: str, blob: Blob, age: Callable[[str], float]) -> Page:
@@ -41,14 +42,17 @@ def describe(path: str, blob: Blob, age: Callable[[str], float]) -> Page:
 
 
 def plan_pages(
-    files: Files, known: Mapping[str, Page], age: Callable[[str], float]
+    files: Files,
+    known: Mapping[str, Page],
+    age: Callable[[str], float],
+    in_vault: Callable[[str], bool] = lambda _: False,
 ) -> tuple[dict[str, Page], dict[str, Blob]]:
     """A project's pages, and its files in the mirror. `known` are the pages of any earlier version."""
     pages = {
         path: known[path] if path in known and known[path].source == blob.id else describe(path, blob, age)
         for path, blob in files.items()
     }
-    targets = Targets({path: page.name for path, page in pages.items()})
+    targets = Targets({path: page.name for path, page in pages.items()}, in_vault)
     same_targets = pages.keys() == known.keys() and all(page.name == known[path].name for path, page in pages.items())
 
     def adapt_again(path: str, id: str) -> bytes:
@@ -56,12 +60,15 @@ def plan_pages(
 
     mirrored = {}
     for path, page in pages.items():
-        if page.adapted and (same_targets or all(targets.find(path, link) == found for link, found in page.links)):
+        leads_alike = same_targets or all(targets.find(path, link) == found for link, found in page.links)
+        if page.adapted and leads_alike and all(in_vault(link) == found for link, found in page.outside):
             mirrored[path] = Blob(page.adapted, partial(adapt_again, path), page.time)
         else:
             linker = Linker(path, targets)
             mirrored[path] = Blob.of(adapt(path, files[path].data, linker), page.time)
-            pages[path] = page._replace(adapted=mirrored[path].id, links=tuple(linker.asked.items()))
+            pages[path] = page._replace(
+                adapted=mirrored[path].id, links=tuple(linker.asked.items()), outside=tuple(linker.outside.items())
+            )
     return pages, mirrored
 
 

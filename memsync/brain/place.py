@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from memsync.brain.vault import MARKER, Vault
 from memsync.brain.views import ObsidianView, TwoWayView, VaultView
 from memsync.device.device import Device
 from memsync.device.stores import other_configs, other_stores
@@ -16,8 +17,6 @@ from memsync.layout import is_within
 from memsync.pairs.pair import Kind, Outward, Pair
 from memsync.store.trees import GLOBAL, PROJECTS, ROOT, join
 from memsync.wording import quote
-
-MARKER = ".memsync-brain.json"
 
 
 class Marker(NamedTuple):
@@ -38,6 +37,7 @@ class BrainState(NamedTuple):
     # Those of them that are two-way, each with the folder of the store that it was given.
     paired: Mapping[str, str] = NOTHING
     shown: str | None = None  # The commit that `last-backup.txt` last named.
+    strays: tuple[str, ...] = ()  # The person's own folders in `projects/` that they have been told of.
     held: tuple[str, ...] = ()  # The first release kept these here, and not in the base.
 
 
@@ -47,6 +47,7 @@ class Brain:
     def __init__(self, device: Device, place: str) -> None:
         self.device, self.place = device, place
         self.path = device.layout.expand(place)
+        self.vault = Vault(self.path)
         self.state = device.state_file(os.path.join("brain", "state"), BrainState)
 
     def locate(self, path: str) -> str:
@@ -71,13 +72,13 @@ class Brain:
     def two_way_pair(self, name: str, folder: str) -> Pair:
         """A project's folder, whose edits go back. Its base is void for any other project that gets the name."""
         path, inside = join(PROJECTS, name), self.device.layout.in_store(folder)
-        view = TwoWayView(self.device, folder)
+        view = TwoWayView(self.device, folder, self.vault)
         return Pair(f"brain/{folder}/two-way", self.locate(path), inside, Outward.MERGE, view)
 
     def one_way_pair(self, name: str, folder: str = ROOT) -> Pair:
         """A project's mirror under its name, given its folder in the store if it still has one."""
         path, inside = join(PROJECTS, name), self.device.layout.in_store(folder)
-        view = ObsidianView(self.device, folder)
+        view = ObsidianView(self.device, folder, self.vault)
         return Pair(f"brain/{path}", self.locate(path), inside, Outward.REPLACE, view)
 
     @property

@@ -6,11 +6,11 @@ import posixpath
 import re
 import zlib
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from memsync.brain.edits import take_back
 from memsync.brain.links import Linker, Targets
 from memsync.brain.pages import Page, plan_pages
+from memsync.brain.vault import Vault
 from memsync.device.device import Device
 from memsync.notes.blob import Blob, Files, differing, overlay
 from memsync.notes.header import field, split_note
@@ -18,10 +18,7 @@ from memsync.notes.renames import find_renames
 from memsync.pairs.pair import View
 from memsync.store.trees import join
 
-if TYPE_CHECKING:
-    from memsync.brain.pages import Page
-
-ADAPTATION = 2  # Raise it when notes are adapted differently, so that nothing cached is used.
+ADAPTATION = 3  # Raise it when notes are adapted differently, so that nothing cached is used.
 _SHELVES = 64
 # What Syncthing, Dropbox, Nextcloud, Obsidian Sync, Seafile, pCloud, Proton, Synology and Resilio put in a name.
 _SAYS_CONFLICT = (
@@ -70,8 +67,8 @@ def _is_a_version(copy: Blob, original: Blob) -> bool:
 class ObsidianView(VaultView):
     """One folder's notes, with flat properties and links that Obsidian can follow."""
 
-    def __init__(self, device: Device, folder: str) -> None:
-        self._device, self._folder = device, folder
+    def __init__(self, device: Device, folder: str, vault: Vault) -> None:
+        self._device, self._folder, self._vault = device, folder, vault
 
     def show(self, inside: Files) -> Files:
         return self._adapt(inside)[1]
@@ -93,7 +90,7 @@ class ObsidianView(VaultView):
     def _adapt(self, inside: Files) -> "tuple[dict[str, Page], dict[str, Blob]]":
         packed = self._device.cache.get(self._shelf, self._folder)
         known = {path: Page._make(page) for path, page in marshal.loads(packed).items()} if packed else {}
-        pages, files = plan_pages(inside, known, self._age)
+        pages, files = plan_pages(inside, known, self._age, self._vault.has)
         if pages != known:
             packed = marshal.dumps({path: tuple(page) for path, page in pages.items()})
             self._device.cache.put(self._shelf, self._folder, packed)
@@ -110,7 +107,7 @@ class TwoWayView(ObsidianView):
         if not (paths := differing(before, after)):
             return {}, {}
         pages, shown = self._adapt(inside)
-        targets = Targets({path: page.name for path, page in pages.items()})
+        targets = Targets({path: page.name for path, page in pages.items()}, self._vault.has)
         # A page may have been renamed here, or its note in the store.
         gone = [(path, before[path]) for path in paths if path in inside and path not in after]
         sources = {new: old for old, new in find_renames(gone, {p: after[p] for p in paths if p not in before}).items()}

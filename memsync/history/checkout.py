@@ -13,15 +13,17 @@ from memsync.device.state import Owed, PendingCheckout
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted, is_skipped
 from memsync.disk.reconcile import Dated
-from memsync.notes.blob import Blob, Files, differing, overlay
+from memsync.notes.blob import INDEX, INDEX_MORE, Blob, Files, differing, overlay
 from memsync.notes.folder import MergedFolder, index_keeping_base
+from memsync.notes.index import pushed_out
 from memsync.pairs.bases import base_of, forget, has_base, start_from
 from memsync.pairs.pair import Kind, Pair
 from memsync.reports import Problem
 from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
 from memsync.store.repository import Store
-from memsync.store.trees import META, ROOT, TREE_MODE, Snapshot, holds_notes, is_setup, join, kind_of
+from memsync.store.trees import META, ROOT, TREE_MODE, Snapshot, holds_notes, is_memory, is_setup, join, kind_of
+from memsync.wording import plural
 
 _DATED_COMMITS = 500
 _PLANTED_AT_ONCE = 250  # Folders. Their notes are all in memory.
@@ -46,7 +48,13 @@ def advance(
     owed = dict(device.sync.value.owed)
     for folder, changes in (staged or {}).items():
         owed[folder] = {**owed.get(folder, {}), **_stored(store, changes)}
+    before = store.snapshot
     _check_out(device, store, target, owed)
+    for folder in filter(is_memory, before.changed_folders(store.snapshot)):
+        if count := pushed_out(store.trees.files(before, folder), store.files(folder)):
+            cause = f"it is full, so {plural(count, 'link')} moved to {INDEX_MORE}, which Claude reads on demand"
+            remedy = f"To have them load at every start, ask Claude to shorten {INDEX} and move them back."
+            device.findings.notice(Problem("index", device.shown(join(folder, INDEX)), cause, remedy))
 
 
 def _stored(store: Store, files: Mapping[str, Blob | None]) -> dict[str, str | None]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files, differing, is_note, overlay
+from memsync.notes.blob import INDEX, INDEX_FILES, INDEX_MORE, Blob, Files, differing, is_note, overlay
 from memsync.notes.entries import (
     MORE_LINE,
     Line,
@@ -17,6 +17,8 @@ from memsync.notes.entries import (
 from memsync.notes.limits import LOAD_LIMIT, Placer, has_text, loaded_size, with_link
 from memsync.notes.lines import MAX_INDEX_LINES, insert_missing, is_text, is_workable, read_lines, write_lines
 from memsync.notes.renames import find_renames
+
+_MANY_ENTRIES = 5
 
 
 def reconcile_index(files: Files, parents: Sequence[Files] = ()) -> dict[str, Blob]:
@@ -76,6 +78,17 @@ def has_authored_text(files: Files) -> bool:
     """Whether `MEMORY.md` says anything that the notes do not yield."""
     lines = [line for line in _read(files, INDEX) if line.text.strip() not in ("", MORE_LINE)]
     return not all(map(_Mender(files, ()).is_generated, lines))
+
+
+def pushed_out(before: Files, after: Files) -> int:
+    """How many entries have left what Claude Code loads. A few generated ones do so whenever a full index grows."""
+    if INDEX_MORE not in after or before.get(INDEX_MORE) == after[INDEX_MORE]:
+        return 0
+    loaded, continued = ({line.text for line in _read(before, path)} for path in (INDEX, INDEX_MORE))
+    arrived, mender = [line for line in _read(after, INDEX_MORE) if line.text not in continued], _Mender(after, ())
+    authored = sum(mender.is_entry(line) and not mender.is_generated(line) for line in arrived)
+    generated = sum(line.text in loaded and mender.is_generated(line) for line in arrived)
+    return authored + generated if authored or generated >= _MANY_ENTRIES or not continued else 0
 
 
 def overflow(files: Files) -> str | None:

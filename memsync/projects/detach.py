@@ -22,11 +22,9 @@ _ANY_NOTE = Blob.of(b"A note.\n")
 
 def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
     """Detach what is now kept off the store, and send back what open conversations still write to it."""
-    emptied = []
+    emptied, rules = [], set(pointers.project_rules(device))
     for place in survey.places:
-        was_copied = place.seen.points_at or not set(pointers.project_rules(device)).isdisjoint(
-            place.seen.pointer.allows
-        )
+        was_copied = place.seen.points_at or not rules.isdisjoint(place.seen.pointer.allows)
         if place.excluded and was_copied and not (place.points_at or place.seen.in_another_store):
             with holding_back_only(device, place):
                 pointers.remove_pointer(device, place)

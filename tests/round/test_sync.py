@@ -161,3 +161,18 @@ def test_what_the_real_client_learns_on_one_laptop_it_knows_on_the_other(lab):
     conversation = converse(lab.b, theirs.path)
     assert conversation.memory_dir == str(lab.b.store / "projects/code+app")
     assert all(f"learnt-{word}" in conversation.loaded for word in ("before", "there", "after"))
+
+
+def test_a_join_that_pushes_links_out_of_the_loaded_index_says_so_once_on_each_device(lab):
+    def prose(who, count):
+        return "".join(f"- {who} fact {number}\n" for number in range(count))
+
+    notes = {f"n{number}.md": note(f"n{number}") for number in range(9)}
+    links = "".join(f"- [A note]({name}) — my words\n" for name in notes)
+    ours = lab.a.project("code/app", {**notes, "MEMORY.md": prose("laptop", 40) + links})
+    lab.b.project("code/app", {"MEMORY.md": prose("desk", 160)})
+    reports = [lab.a.migrate(remote=lab.remote), lab.b.migrate(remote=lab.remote), lab.a.sync()]
+    ours.write("new.md", note("new"))
+    reports += [lab.a.sync(), lab.b.sync()]
+    told = [["9 links moved to MEMORY-more.md" in n.cause for n in r.notices if n.kind == "index"] for r in reports]
+    assert told == [[], [True], [True], [], []]

@@ -27,13 +27,23 @@ class BrainReport(SyncReport):
 
 
 def refresh_brain(
-    machine: Machine, directory: StrPath | None = None, *, take_over: bool = False, two_way: bool | None = None
+    machine: Machine,
+    directory: StrPath | None = None,
+    *,
+    take_over: bool = False,
+    two_way: bool | None = None,
+    off: bool = False,
 ) -> BrainReport:
     """Sync, and check every file of the Brain. `directory` sets its place, and creates it if need be.
 
     `take_over` makes this device the writer of a Brain that another device has been writing. `two_way` says
-    whether edits in `projects/` go back from now on; None leaves that as it is.
+    whether edits in `projects/` go back from now on; None leaves that as it is. `off` takes in the last
+    edits, and then leaves the folder alone for good.
     """
+    if off:
+        if directory is not None or take_over or two_way is not None:
+            raise MemsyncError("usage", "--off", "it takes no folder and no other option", "Run `memsync brain --off`.")
+        return _turn_off(machine)
     with opened(machine) as (device, store):
         place = _place(device, directory)
         # Only a place that is named is created: the one in the settings may be on a drive that is not mounted.
@@ -62,6 +72,13 @@ def refresh_brain(
 
         report = Round(device, store, Options(), act).run()
         return BrainReport(**vars(report), brain=device.layout.expand(place), two_way=device.config.brain_two_way)
+
+
+def _turn_off(machine: Machine) -> BrainReport:
+    with opened(machine) as (device, store):
+        place = device.config.brain and device.layout.expand(device.config.brain)
+        report = Round(device, store, Options(), lambda _: device.configure(brain="", brain_two_way=False)).run()
+        return BrainReport(**vars(report), brain=place)
 
 
 def _place(device: Device, directory: StrPath | None) -> str:
