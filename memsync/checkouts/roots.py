@@ -43,15 +43,21 @@ def common_dir(directory: str) -> str | None:
     return _follow(os.path.join(own, "commondir")) or own
 
 
+def checkout_around(directory: str) -> str | None:
+    """The top of the checkout that a real path is in."""
+    while not is_checkout(directory):
+        directory, below = os.path.dirname(directory), directory
+        if directory == below:
+            return None
+    return directory
+
+
 def project_of(directory: str) -> str:
     """The project of a real path: its repository's main checkout, or else itself."""
     if is_bare(directory) and os.path.basename(directory) != ".git":
         return submodule_of(directory) or directory
-    top = directory
-    while not is_checkout(top):
-        top, below = os.path.dirname(top), top
-        if top == below:
-            return directory
+    if (top := checkout_around(directory)) is None:
+        return directory
     own = git_dir(top)
     # A worktree counts only while git's own record of it still points back.
     if own and _follow(os.path.join(own, "gitdir")) == os.path.join(top, ".git") and (common := common_dir(top)):

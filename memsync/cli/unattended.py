@@ -3,6 +3,8 @@
 import io
 import json
 import os
+import signal
+import sys
 from contextlib import redirect_stderr, redirect_stdout, suppress
 
 from memsync.cli.environment import this_machine
@@ -14,6 +16,7 @@ from memsync.device.log import log
 from memsync.device.trouble import JobResult
 from memsync.layout import Layout
 from memsync.reports import Problem
+from memsync.schedule.jobs import TIME_LIMIT_MINUTES
 
 
 def unattended(task: str, arguments: list[str]) -> int:
@@ -27,6 +30,8 @@ def _run(task: str, arguments: list[str]) -> int:
     machine = this_machine()
     if "--conversation" in options:
         rounds.note_hook(machine, options["--conversation"])
+    if task in ("sync", "garden") and sys.platform != "win32":  # launchd and cron let a job run for ever.
+        signal.alarm(TIME_LIMIT_MINUTES * 60)
     match task:
         case "sync":
             return finish(rounds.scheduled_round(machine))
@@ -53,8 +58,12 @@ def _garden(machine: Machine) -> int:
     """`memsync garden`, with what it prints, such as its cost, in the log."""
     from memsync.cli.app import run
 
+    def once_folders_open() -> int:
+        rounds.refused_folders(machine)
+        return run(["garden"])
+
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
-        code = run(["garden"])
+        code = guarded(once_folders_open)
     lines = list(filter(None, printed.getvalue().splitlines()))
     log(Layout(machine), machine.clock(), (f"garden: {line}" for line in lines))
     failed = code not in (DONE, PARTIAL)

@@ -60,23 +60,36 @@ def encrypt(machine: Machine, *, new_key: bool = False, repair: bool = False) ->
     def prepare(device: Device, store: Store) -> None:
         if not device.config.remote:
             raise MemsyncError("usage", "memory", "it has no remote", "Run `memsync migrate --remote URL --encrypt`.")
-        if new_key or repair:
-            _prepare_replacement(device, store, new_key=new_key, repair=repair)
-        else:
-            _prepare_conversion(device)
+        try:
+            if new_key or repair:
+                _prepare_replacement(device, store, new_key=new_key, repair=repair)
+            else:
+                _prepare_conversion(device)
+        except RemoteError as error:
+            raise _not_begun(error.problem, is_encrypted(store), new_key=new_key, repair=repair) from error
 
     def finish(round: Round) -> None:
         device = round.device
         mark_encrypted(device, round.store)  # A store with nothing of its own has taken the remote's head as it was.
         round.exchange.push()
         if not round.exchange.in_step or keyring_of(device).is_changing:
-            remedy = "Each `memsync sync` tries again. The remote must allow a forced push."
+            remedy = "Every sync tries again, and this device sends nothing until one succeeds."
             device.findings.problem(Problem("not-replaced", _subject(device), "its history was not replaced", remedy))
         elif repair:
             cause = "it was replaced with this device's history"
             device.findings.notice(Problem("replaced-remote", _subject(device), cause))
 
     return run_round(machine, Options(), finish, before=prepare)
+
+
+def _not_begun(problem: Problem, was_encrypted: bool, *, new_key: bool, repair: bool) -> RemoteError:
+    """The remote's usual remedy is a sync, which would go out as before."""
+    command = f"`memsync encrypt{' --new-key' * new_key}{' --repair' * repair}`"
+    remedy = problem.remedy.replace("`memsync sync`", command)
+    if (new_key or not was_encrypted) and (remedy != problem.remedy or problem.kind == "no-repository"):
+        how = "under the old key" if was_encrypted else "unencrypted"
+        remedy += f" Until {command} has worked, notes go out {how}."
+    return RemoteError(problem.kind, problem.subject, problem.cause, remedy)
 
 
 def is_encrypted(store: Store) -> bool:

@@ -18,7 +18,7 @@ from memsync.disk import state
 from memsync.disk.cache import Cache
 from memsync.errors import MemsyncError
 from memsync.keys.origins import redact
-from memsync.layout import Layout
+from memsync.layout import Layout, is_within
 from memsync.reports import Problem, SyncReport
 from memsync.round.options import Options
 from memsync.round.ordinary import ordinary_round
@@ -70,26 +70,27 @@ def _options(machine: Machine) -> Options:
     return Options(fetch=not load_config(Layout(machine)).uninstalled, wait=_LOCK_WAIT)
 
 
+def refused_folders(machine: Machine) -> list[Problem]:
+    """See `scouting.refused_folders`. Every scheduled job calls it before it takes the lock."""
+    from memsync.commands import scouting
+
+    return scouting.refused_folders(machine)
+
+
 def scheduled_round(machine: Machine) -> SyncReport:
-    """The scheduler's round."""
-    result = _attempt(machine, lambda: ordinary_round(machine, _options(machine)))
+    """The scheduler's round. One that is skipped opens no folder, so what the last one was refused still stands."""
+    last = trouble.job_result(Layout(machine), "sync")
+    refused = [problem for problem in last.problems if problem.kind == "schedule" and not last.failed]
+
+    def prepare() -> Options:
+        refused[:] = refused_folders(machine)
+        return _options(machine)
+
+    result = _attempt(machine, lambda: ordinary_round(machine, _options(machine), prepare=prepare))
+    others = (p for p in result.problems if not any(is_within(p.subject, folder.subject) for folder in refused))
+    result = result._replace(problems=(*refused, *others))
     record_job(machine, "sync", result)
     return SyncReport(problems=result.problems)
-
-
-def _has_news(machine: Machine) -> bool:
-    """Whether a round would have anything to commit or send."""
-    from memsync.device.opening import opened
-    from memsync.history.tips import unsent_commits
-    from memsync.round.steps import preview
-
-    try:
-        with opened(machine, dry_run=True) as (device, store):
-            if device.config.remote and unsent_commits(device, store):
-                return True
-            return bool(preview(device, store).report.committed)
-    except MemsyncError as error:  # It may have looked while another round was writing.
-        return error.problem.kind != "not-migrated"
 
 
 def _queued_round(machine: Machine, queue: str, gap: float) -> SyncReport | None:
@@ -127,8 +128,10 @@ def after_turn(machine: Machine) -> None:
     """`Stop`: send if memory has changed. A machine that lasts waits until a minute has passed since the last time."""
 
     def work() -> SyncReport | None:
+        from memsync.commands.scouting import has_news
+
         gap = 0 if load_config(Layout(machine)).ephemeral else TURN_GAP
-        return _queued_round(machine, "after-turn", gap) if _has_news(machine) else None
+        return _queued_round(machine, "after-turn", gap) if has_news(machine) else None
 
     _attempt(machine, work)
 

@@ -46,6 +46,8 @@ class LocalState(NamedTuple):
     # When the forge was last found not to show the remote to everyone, and whether it has been found to since.
     private_at: float | None = None
     is_public: bool = False
+    # When the remote refused a `forget` or a `purge` that has not worked since, by command.
+    refused_erasures: Mapping[str, float] = NOTHING
 
 
 class Remembered(NamedTuple):
@@ -116,3 +118,5 @@ class Installed(NamedTuple):
     hooked: Mapping[str, float] = NOTHING
     # Whether the rule that lets Claude write global notes stands beside each pointer. It was once in the user's file.
     allows_by_project: bool = False
+    # Which of "schedule" and "hooks" the last `install` was told to leave out. 0.2.0 did not record it.
+    declined: tuple[str, ...] | None = None

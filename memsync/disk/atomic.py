@@ -13,12 +13,16 @@ from typing import TypeVar
 
 from memsync.retrying import retrying
 
+if sys.platform != "win32":
+    import fcntl
+
 TEMPORARY_SUFFIX = ".memsync-tmp"
 MAX_SETTINGS_BYTES = 5 << 20
 T = TypeVar("T")
 _BUSY_DELAYS = (0.01, 0.03, 0.1, 0.25)
 _EDIT_ATTEMPTS = 10
 _WORTH_A_BATCH = 50
+_F_FULLFSYNC, _F_BARRIERFSYNC = 51, 85  # From macOS's <sys/fcntl.h>. Python 3.11 names only the first.
 # Inside `batch`: the folders whose flush is still to come.
 _unflushed: ContextVar[set[str] | None] = ContextVar("unflushed", default=None)
 
@@ -74,7 +78,7 @@ def batch(size: int) -> Iterator[None]:
     A file is still flushed before it replaces another. So a power cut inside can leave only a *new* file empty
     or partial: batch only steps for which that is harmless, and which need not reach the disk in order.
     """
-    if size < _WORTH_A_BATCH or sys.platform != "linux" or _unflushed.get() is not None:
+    if size < _WORTH_A_BATCH or sys.platform not in ("linux", "darwin") or _unflushed.get() is not None:
         yield
         return
     folders: set[str] = set()
@@ -83,11 +87,25 @@ def batch(size: int) -> Iterator[None]:
         yield
     finally:
         _unflushed.reset(token)
-        for folder in {os.stat(folder).st_dev: folder for folder in filter(os.path.isdir, folders)}.values():
+        present = list(filter(os.path.isdir, folders))
+        for folder in present if sys.platform == "darwin" else ():
+            _flush_folder(folder, None)
+        for folder in {os.stat(folder).st_dev: folder for folder in present}.values():
             _flush_disk(folder)
 
 
+def _flush(descriptor: int, drive_command: int | None) -> None:
+    """`fsync`. On macOS that only hands the data to the drive, which must be told to keep its order or to store it."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin" and drive_command:
+        with suppress(OSError):  # Network drives and some disks know neither command.
+            fcntl.fcntl(descriptor, drive_command)
+
+
 def _flush_disk(folder: str) -> None:
+    if sys.platform == "darwin":  # It has no `syncfs`. This stores all that the drive has been handed.
+        _flush_folder(folder, _F_FULLFSYNC)
+        return
     import ctypes
 
     descriptor = os.open(folder, os.O_RDONLY)
@@ -102,12 +120,14 @@ def sync_folder(folder: str) -> None:
     """Make the renames in a folder durable."""
     if (unflushed := _unflushed.get()) is not None:
         unflushed.add(folder)
-        return
-    if sys.platform == "win32":
-        return
+    elif sys.platform != "win32":
+        _flush_folder(folder, _F_FULLFSYNC)
+
+
+def _flush_folder(folder: str, drive_command: int | None) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor, drive_command)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network drives cannot.
             raise
@@ -137,9 +157,11 @@ def create(path: str, chunks: Iterable[bytes | bytearray], mode: int | None = No
         if mode is not None:
             os.chmod(path, mode)
         file.writelines(chunks)
+        file.flush()
         if replaces or _unflushed.get() is None:
-            file.flush()
-            os.fsync(file.fileno())
+            _flush(file.fileno(), _F_BARRIERFSYNC)
+        elif sys.platform == "darwin":
+            _flush(file.fileno(), None)
 
 
 @contextmanager

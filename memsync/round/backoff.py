@@ -15,9 +15,9 @@ _FIRST_WAIT, _LONGEST_WAIT = 20 * 60, 12 * 3600
 
 
 def _attempt(device: Device) -> str:
-    """What is being tried. A job that has no ssh agent must not silence the hooks, which do."""
-    means = [name for name in ("SSH_AUTH_SOCK", "MEMSYNC_TOKEN") if device.machine.environ.get(name)]
-    return " ".join([remote_digest(device.config.remote), *means])
+    """What is being tried, and with what. A job has another ssh agent or none, and must not silence the hooks."""
+    means = [device.machine.environ.get(name, "") for name in ("SSH_AUTH_SOCK", "MEMSYNC_TOKEN")]
+    return remote_digest(ascii([device.config.remote, *means]))
 
 
 def is_waiting(device: Device) -> bool:
@@ -35,7 +35,8 @@ def is_waiting(device: Device) -> bool:
 
 def note(device: Device, error: RemoteError | None) -> None:
     """Remember how an attempt on the remote ended. Credentials that may read are not refused: notes must arrive."""
-    refusals = dict(device.state.value.refused_credentials)
+    since = device.now() - 2 * _LONGEST_WAIT  # Each login has a new agent, so most attempts never come again.
+    refusals = {attempt: each for attempt, each in device.state.value.refused_credentials.items() if each.time > since}
     last = refusals.pop(_attempt(device), None) if refusals else None
     if error is None or isinstance(error, ReadOnlyError):
         device.state.update(refused_credentials=refusals)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from memsync.device.device import Device
 from memsync.device.trouble import DAY
@@ -10,11 +11,15 @@ from memsync.errors import RemoteError
 from memsync.keys.origins import redact
 from memsync.store.commits import Commits
 from memsync.store.layout import KEY_FILE, OUTER_MESSAGE, read_marker, says_encrypted
+from memsync.store.remote.failures import REMOVE_THE_CAUSE
 from memsync.store.remote.interface import PlainRemote, Remote, Tip
 from memsync.store.repository import Store
 
 _MAKE_IT_PRIVATE = (
     "Make the repository private, or run `memsync encrypt`. To publish your notes, set `public = true` in config.toml."
+)
+_ALLOW_FORCE = (
+    "Its history has to be replaced, so allow forced pushes to the branch. On GitLab it is protected by default."
 )
 
 
@@ -24,6 +29,7 @@ class GuardedRemote:
     def __init__(self, device: Device, store: Store, remote: Remote, plain: PlainRemote) -> None:
         self._plain = plain
         self._device, self._store, self._remote, self._is_plain = device, store, remote, True
+        self._is_replacing = False
         has_key = device.disk.read(os.path.join(device.layout.local, KEY_FILE)) is not None
         if has_key or says_encrypted(store.marker(store.snapshot)):
             self._encrypt()
@@ -31,7 +37,8 @@ class GuardedRemote:
     def _encrypt(self) -> None:
         from memsync.round.encryption import open_encrypted  # A plain remote does without all that.
 
-        self._remote, self._is_plain = open_encrypted(self._device, self._store, self._remote), False
+        remote = open_encrypted(self._device, self._store, self._remote)
+        self._remote, self._is_plain, self._is_replacing = remote, False, remote.is_replacing
 
     def fetch(self, commits: Commits, known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
@@ -45,7 +52,15 @@ class GuardedRemote:
         """See `Remote.push`."""
         if head != expected.head:
             self.refuse_if_public()
-        self._remote.push(commits, expected, head)
+        try:
+            self._remote.push(commits, expected, head)
+        except RemoteError as error:
+            if error.problem.remedy == REMOVE_THE_CAUSE and self._is_forced(commits, expected, head):
+                error.problem = replace(error.problem, remedy=_ALLOW_FORCE)
+            raise
+
+    def _is_forced(self, commits: Commits, expected: Tip, head: str) -> bool:
+        return self._is_replacing or bool(expected.head and not commits.contains(head, expected.head))
 
     def refuse_if_public(self, *, afresh: bool = False) -> None:
         """Raise `RemoteError` if anyone could read what is sent. An ssh remote's forge is asked once a day."""

@@ -34,7 +34,7 @@ def schedulers(footprint: Footprint) -> list[Scheduler]:
     """Every scheduler, the best first. Each finds out for itself whether this machine has it."""
     layout, environ = footprint.layout, {**footprint.machine.environ, "LC_ALL": "C"}
     user_id = 0 if sys.platform == "win32" else os.getuid()
-    host = Host(layout.home, layout.cache, user_id, environ, lambda arguments: programs.run(arguments, environ))
+    host = Host(layout.home, layout.root, layout.cache, user_id, environ, partial(programs.run, environ=environ))
     return [TaskScheduler(host), Launchd(host), Systemd(host), cron.Cron(host)]
 
 
@@ -45,7 +45,7 @@ def _take(footprint: Footprint, steps: Iterable[Step], timeout: float = 30) -> N
                 if step.data is None:
                     atomic.remove(step.path)
                 elif atomic.read(step.path) != step.data:
-                    atomic.write(step.path, step.data, 0o644)  # launchd refuses a file that others can write.
+                    atomic.write(step.path, step.data, step.mode)
             except OSError as error:
                 raise SchedulerError(f"{step.path} cannot be changed ({describe(error)})") from error
             continue
@@ -140,7 +140,13 @@ def job_problems(footprint: Footprint, scheduler: str) -> list[Problem]:
                 "A job has neither your shell's ssh agent nor its tokens. Give it a key with no passphrase, an "
                 "`IdentityAgent` in ~/.ssh/config or a git credential helper, then run `memsync install`."
             )
-        if problem.stops == "remote" or (result.failed and not has(problem, Trait.PASSES)):
+        if scheduler == Launchd.name and "no route to host" in problem.cause.lower():
+            remedy = (
+                "If `memsync sync` works in a terminal, macOS may be keeping the job off the local network: "
+                "see System Settings > Privacy & Security > Local Network."
+            )
+        has_stopped_it = problem.stops == "remote" or (result.failed and not has(problem, Trait.PASSES))
+        if has_stopped_it or problem.kind == "schedule":
             cause = f"in {scheduler}'s environment, {problem.cause}"
             problems.append(Problem(problem.kind, problem.subject, cause, remedy))
     return problems

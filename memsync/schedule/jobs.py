@@ -24,6 +24,7 @@ class Write(NamedTuple):
 
     path: str
     data: bytes | None
+    mode: int = 0o644  # launchd refuses a file that others can write.
 
 
 class Run(NamedTuple):
@@ -42,6 +43,7 @@ class Host(NamedTuple):
     """What a scheduler may know. `ask` is for programs that change nothing."""
 
     home: str
+    root: str  # memsync's own folder.
     scratch: str
     user_id: int
     environ: Mapping[str, str]

@@ -2,6 +2,7 @@
 
 import os
 import plistlib
+import shlex
 
 from memsync.disk import atomic
 from memsync.schedule.jobs import Host, Job, Run, Step, Write, calendar
@@ -11,7 +12,7 @@ def _label(name: str) -> str:
     return f"local.{name}"
 
 
-def agent(job: Job) -> bytes:
+def agent(job: Job, script: str) -> bytes:
     """A job's property list. `StartInterval` would lose the runs that fall in sleep; a calendar catches up."""
     times = []
     for hours, minutes in calendar(job.every):
@@ -20,7 +21,7 @@ def agent(job: Job) -> bytes:
     return plistlib.dumps(
         {
             "Label": _label(job.name),
-            "ProgramArguments": list(job.command),
+            "ProgramArguments": [script],
             "StartCalendarInterval": times,
             "RunAtLoad": job.at_login,
             "MaterializeDatalessFiles": True,  # The Brain may be in iCloud.
@@ -39,6 +40,10 @@ class Launchd:
     def _path(self, name: str) -> str:
         return os.path.join(self._host.home, "Library", "LaunchAgents", f"{_label(name)}.plist")
 
+    def _script(self, name: str) -> str:
+        """Login Items lists a job under its program's file name, and a person would switch `sh` off."""
+        return os.path.join(self._host.root, name)
+
     def _target(self, name: str) -> str:
         return f"{self._domain}/{_label(name)}"
 
@@ -52,10 +57,13 @@ class Launchd:
         return self._host.ask(("launchctl", "print", self._target(name))).code == 0
 
     def add(self, job: Job) -> list[Step]:
-        path, data = self._path(job.name), agent(job)
+        text = f"#!/bin/sh\nexec {shlex.join(job.command)}\n"
+        script = Write(self._script(job.name), os.fsencode(text), 0o700)
+        path, data = self._path(job.name), agent(job, script.path)
         if atomic.read(path) == data and self.is_active(job.name):
-            return []
+            return [script]
         return [
+            script,
             self._unload(job.name),
             Write(path, data),
             Run(("launchctl", "enable", self._target(job.name))),
@@ -63,7 +71,8 @@ class Launchd:
         ]
 
     def remove(self, name: str) -> list[Step]:
-        return [self._unload(name), Write(self._path(name), None)] if os.path.lexists(self._path(name)) else []
+        found = [Write(path, None) for path in (self._path(name), self._script(name)) if os.path.lexists(path)]
+        return [self._unload(name), *found] if found else []
 
     def start(self, name: str) -> Run | None:
         return Run(("launchctl", "kickstart", self._target(name)))

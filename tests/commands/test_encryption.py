@@ -265,3 +265,13 @@ def test_between_a_windows_device_and_a_linux_device(lab):
     memsync.set_key(lab.a.machine, on_linux(home, "-m", "memsync", "key"))
     assert lab.a.sync().complete and ours.read("n.md") == "Fact <1>.\r\nFact <2>.\r\n"
     assert not readable_objects(remote)
+
+
+@pytest.mark.parametrize(("new_key", "command"), [(False, "`memsync encrypt`"), (True, "`memsync encrypt --new-key`")])
+def test_an_encrypt_that_cannot_reach_the_remote_asks_to_be_run_again(lab, new_key, command):
+    lab.a.migrate(remote=lab.remote, encrypt=new_key)
+    lab.unplug()
+    with pytest.raises(memsync.MemsyncError) as raised:
+        memsync.encrypt(lab.a.machine, new_key=new_key)
+    remedy = raised.value.problem.remedy
+    assert command in remedy and "memsync sync" not in remedy and ("old key" if new_key else "unencrypted") in remedy

@@ -119,8 +119,12 @@ def test_a_remote_that_refuses_goes_on_syncing(lab):
         memsync.set_remote(lab.a.machine, f"{base}/remote.git")
         report = memsync.purge(lab.a.machine, KEY)
         assert not report.purged and kinds(report) == ["not-purged", "refused"]
+        assert "allow forced pushes" in str(report.problems)
         ours.write("new.md", "<new>\n")
-        assert lab.a.sync().complete and "<new>" in lab.published()
+        report = lab.a.sync()
+        assert report.complete and "<new>" in lab.published() and "allow forced pushes" in str(report.notices)
+        git(lab.remote, "config", "receive.denyNonFastForwards", "false")
+        assert memsync.purge(lab.a.machine, KEY).purged and lab.a.sync().notices == ()
 
 
 def test_linked_keys_go_together_and_a_project_below_stays(lab):

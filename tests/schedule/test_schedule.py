@@ -62,16 +62,21 @@ def test_systemd_reads_the_units_as_meant(tmp_path, every):
     assert "Persistent: yes" in dump.decode() and dump.count(b"OnCalendar:") == len(jobs.calendar(every))
 
 
-def test_the_launchd_agent_catches_up_and_keeps_its_arguments():
-    agent = plistlib.loads(launchd.agent(jobs.Job("memsync-sync", ("/bin/sh", f"<{AWKWARD}&"), 30, at_login=True)))
-    assert agent["ProgramArguments"] == ["/bin/sh", f"<{AWKWARD}&"] and agent["RunAtLoad"]
+@posix_only
+def test_the_launchd_agent_is_named_for_memsync_catches_up_and_keeps_its_arguments():
+    host = jobs.Host("/home", f"/<{AWKWARD}&", "", 0, {}, lambda _: jobs.Answer(1, b"", ""))
+    job = jobs.Job("memsync-sync", ("printf", "%s", AWKWARD), 30, at_login=True)
+    script, plist = (step for step in launchd.Launchd(host).add(job) if isinstance(step, jobs.Write))
+    assert subprocess.check_output(["/bin/sh"], input=script.data, env={"PATH": SYSTEM_PATH}).decode() == AWKWARD
+    agent = plistlib.loads(plist.data)
+    assert agent["ProgramArguments"] == [script.path] == [f"/<{AWKWARD}&/memsync-sync"] and agent["RunAtLoad"]
     assert agent["StartCalendarInterval"] == [{"Minute": 0}, {"Minute": 30}]
 
 
 def test_the_windows_task_has_no_console_and_runs_on_battery(lab):
     lab.a.root = lab.a.home / "Zoë & co"
     job = Footprint(lab.a.machine, windows=True).job("sync", 15)
-    host = jobs.Host(str(lab.a.home), str(lab.root), 0, {"USERNAME": "kim"}, lambda _: jobs.Answer(0, b"", ""))
+    host = jobs.Host(str(lab.a.home), "", str(lab.root), 0, {"USERNAME": "kim"}, lambda _: jobs.Answer(0, b"", ""))
     write, create, _ = windows.TaskScheduler(host).add(job)
     assert create.arguments == ("schtasks", "/Create", "/TN", f"{job.name} (kim)", "/XML", write.path, "/F")
     assert write.data.startswith(b"\xff\xfe<\0")

@@ -82,6 +82,18 @@ def test_forget_on_a_protected_branch_sends_the_edit_and_names_other_branches(la
     assert kinds(report) == ["not-forgotten", "refused"] and "old-copy" in str(report.notices)
     assert lab.b.sync().received and theirs.read("one.md") == ours.read("one.md")
     assert "Never sent." not in objects_text(forge.folder(name))
+    assert "allow forced pushes" in str(report.problems) and "allow forced pushes" in str(lab.a.sync().notices)
+    lab.a.skew = 8 * 24 * 3600
+    assert lab.a.sync().notices == ()
+
+
+def test_each_round_after_a_refused_encrypt_says_to_allow_forced_pushes(lab, forge, pair):
+    name, ours, _ = pair()
+    forge.protect(name)
+    assert "allow forced pushes" in str(memsync.encrypt(lab.a.machine).problems)
+    ours.write("two.md", "<later>\n")
+    (problem,) = lab.a.sync().problems
+    assert "allow forced pushes" in problem.remedy and "<later>" not in objects_text(forge.folder(name))
 
 
 @pytest.mark.parametrize("remedy", ["private", "encrypt", "setting"])

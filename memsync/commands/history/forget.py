@@ -8,10 +8,11 @@ from memsync.problems import Trait, has
 from memsync.projects.withdraw import reverted
 from memsync.reports import Problem, SyncReport
 from memsync.round.options import Options
+from memsync.round.purge import erase
 from memsync.round.steps import Round, run_round
 from memsync.store.trees import EMPTY
 
-_AGAIN = "Run `memsync forget` again when the remote works. It must allow a forced push."
+_AGAIN = "Run `memsync forget` again once it can be done."
 
 
 def forget(machine: Machine) -> SyncReport:
@@ -25,7 +26,7 @@ def _forget(round: Round) -> None:
         root = _root(round, shared=bool(device.sync.value.synced))
         device.sync.update(purge=True)
         advance(device, store, root)
-    elif not (exchange.is_open and exchange.replace_history(_root(round, shared=True))):
+    elif not (exchange.is_open and erase(device, exchange, _root(round, shared=True), "forget")):
         device.findings.problem(Problem("not-forgotten", device.shown(""), "nothing was forgotten", _AGAIN))
         return
     cause = (

@@ -7,12 +7,13 @@ from memsync.errors import RemoteError
 from memsync.keys.origins import redact
 from memsync.store.remote.interface import RateLimitedError, ReadOnlyError
 
+REMOVE_THE_CAUSE = "Remove what it objects to, then run `memsync sync`."
 _REMEDIES = {
     "offline": "Your notes are safe here; run `memsync sync` when it can be reached.",
     "stalled": "Run `memsync sync` later; on a slow connection, raise MEMSYNC_TIMEOUT.",
     "credentials": "Check that this account may read and write the repository, then run `memsync sync`.",
     "no-repository": "Create the repository and give this account access, or run `memsync remote URL`.",
-    "refused": "Remove what it objects to, then run `memsync sync`.",
+    "refused": REMOVE_THE_CAUSE,
     "certificate": (
         "Check this machine's clock. For a private CA, run `git config --global http.sslCAInfo FILE`"
         " or set GIT_SSL_CAINFO, then run `memsync sync`."
