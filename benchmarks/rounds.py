@@ -2,7 +2,7 @@
 
 The two sides of each ratio take turns, and each figure is a median of wall-clock times after one warm-up.
 Git's round is `git add -A; git commit; git pull; git push`, in a packed repository with its default settings.
-Everything is in scratch homes, and ssh is OpenSSH on loopback with its default key exchange.
+Everything is in scratch homes, and ssh is OpenSSH with its default key exchange, and a relay makes a server distant.
 """
 
 import argparse
@@ -14,12 +14,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.secrets import PROSE
+from memsync.store.remote.ssh import end_kept_connections
+from tests.support import lab
 from tests.support.lab import REPOSITORY, SYSTEM_PATH, Laptop, Project, init_repository, note, put
-from tests.support.servers import Sshd
+from tests.support.servers import HOST, PASSWORD, USER, Forge, Relay, Sshd, make_certificate
 
 NOTE_BYTES, PER_PROJECT = 2500, 20
 MEMSYNC = [sys.executable, "-c", "from memsync.cli import main; main()"]  # What the installed command runs.
@@ -32,6 +36,14 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))"""
 # Notes younger than this are read again by memsync's scan, and by git's.
 SETTLE_SECONDS = 2.1
+ROUND_TRIP = 0.08
+# Whether a round sends and whether it receives; its target with no connection open; its target and aim with one.
+DISTANT = {
+    "quiet": ((False, False), 0.55, 0.25, 0.1),
+    "sends": ((True, False), 0.6, 0.25, 0.15),
+    "receives": ((False, True), 0.7, 0.35, 0.2),
+    "both": ((True, True), 0.85, 0.5, 0.3),
+}
 HEADING = "| Case | Measured | Figure | Must reach | Aim | Result |\n|---|---|--:|--:|--:|---|"
 
 
@@ -39,10 +51,12 @@ class Row(NamedTuple):
     name: str
     detail: str
     figure: float
-    must: float
+    must: float | None
     aim: float | None
 
     def __str__(self) -> str:
+        if self.must is None:
+            return f"| {self.name} | {self.detail} | {self.figure:.2f} | | | |"
         result = "MISSED" if self.figure > self.must else "aim met" if self.figure <= (self.aim or 0) else "met"
         return f"| {self.name} | {self.detail} | {self.figure:.2f} | {self.must} | {self.aim or ''} | {result} |"
 
@@ -133,16 +147,45 @@ class Side:
             sys.exit("the change did not reach the remote")
         return seconds
 
+    def trade(self, sends: bool, receives: bool) -> float:
+        """A round with an edit to send, or another machine's to receive, or both, or neither."""
+        if receives:
+            other = self.remote.with_name("other")
+            if not other.exists():
+                lab.git(other.parent, "clone", self.remote, other)
+            lab.git(other, "pull")
+            news = put(other / "projects/code+project-0/news.md", note("news", f"At {time.time()}.\n"))
+            lab.git(other, "add", "-A")
+            lab.git(other, "commit", "-m", "News")
+            lab.git(other, "push")
+        seconds = self.changed() if sends else self.quiet()
+        top = self.folder if self.git else self.laptop.store
+        if receives and (top / news.relative_to(other)).read_text() != news.read_text():
+            sys.exit("the news did not arrive")
+        return seconds
+
+    def close(self) -> None:
+        """End the connection that memsync has kept."""
+        end_kept_connections(self.laptop.machine, self.url)
+
     def peak_megabytes(self) -> float:
         self.edit()
         command = [sys.executable, "-c", PEAK, *MEMSYNC, "sync"]
         return int(subprocess.check_output(command, cwd=self.folder, env=self.env)) / 1e6
 
 
-def compare(name: str, sides: list[Callable[[], float]], runs: int, must: float, aim: float | None) -> Row:
+def medians(sides: list[Callable[[], float]], runs: int) -> list[float]:
     turns = [[side() for side in sides] for _ in range(runs + 1)][1:]
-    one, other = (statistics.median(times) for times in zip(*turns, strict=True))
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
+def ratio(name: str, one: float, other: float, must: float | None = None, aim: float | None = None) -> Row:
     return Row(name, f"{one * 1000:.0f} ms / {other * 1000:.0f} ms", one / other, must, aim)
+
+
+def compare(name: str, sides: list[Callable[[], float]], runs: int, must: float | None, aim: float | None) -> Row:
+    one, other = medians(sides, runs)
+    return ratio(name, one, other, must, aim)
 
 
 def both_rounds(
@@ -156,7 +199,47 @@ def ssh(plan: Plan) -> Iterator[Row]:
     count = plan.size(1000)
     with Sshd(plan.folder).running() as sshd:
         sides = [Side(plan, count, git=git, sshd=sshd).ready() for git in (False, True)]
-        yield from both_rounds(f"ssh, {count:,} notes / git", sides, plan.runs, (0.6, 0.7), 0.5)
+        with closing(sides[0]):
+            yield from both_rounds(f"ssh, {count:,} notes / git", sides, plan.runs, (0.5, 0.5), None)
+
+
+def distant_ssh(plan: Plan) -> Iterator[Row]:
+    count = plan.size(1000)
+    with Sshd(plan.folder).running() as sshd, Relay(sshd.port, ROUND_TRIP) as relay:
+        sides = [Side(plan, count, git=git, sshd=sshd) for git in (False, False, True, True)]
+        ours, unshared, _, sharing = sides
+        unshared.env["GIT_SSH_COMMAND"] = "ssh -o ControlPath=none"
+        sharing.env["GIT_SSH_COMMAND"] = f"ssh -o ControlMaster=auto -o ControlPersist=300 -S {plan.folder}/git"
+        for side in sides:
+            sshd.client(side.laptop.home, side.laptop.bin / "ssh", kex=None, relay=relay)
+            side.ready()
+
+        def logging_in(*traffic: bool) -> float:
+            ours.close()
+            return ours.trade(*traffic)
+
+        for kind, (traffic, cold_must, must, aim) in DISTANT.items():
+            turn = (logging_in, *(side.trade for side in sides))
+            cold, kept, alone, default, shared = medians([partial(each, *traffic) for each in turn], plan.runs)
+            yield ratio(f"distant ssh, {kind}: no connection open / git", cold, default, cold_must)
+            yield ratio(f"distant ssh, {kind}: one open / git", kept, default, must, aim)
+            yield ratio(f"distant ssh, {kind}: no sharing / git", alone, default)
+            yield ratio(f"distant ssh, {kind}: git with one open / git", shared, default)
+        ours.close()
+
+
+def distant_https(plan: Plan) -> Iterator[Row]:
+    authority, context = make_certificate(plan.folder)
+    with Forge(plan.folder, context) as forge, Relay(forge.port, ROUND_TRIP) as relay:
+        sides = [Side(plan, plan.size(1000), git=git) for git in (False, True)]
+        for side in sides:
+            side.url = f"https://{HOST}:{relay.port}/{side.remote.relative_to(plan.folder)}"
+            side.env |= {"GIT_SSL_CAINFO": str(authority), "GIT_CONFIG_PARAMETERS": "'http.postBuffer=1g'"}
+            put(side.laptop.home / ".netrc", f"machine {HOST} login {USER} password {PASSWORD}\n")
+            side.ready()
+        for kind, (traffic, *_) in DISTANT.items():
+            turn: list[Callable[[], float]] = [partial(side.trade, *traffic) for side in sides]
+            yield compare(f"distant https, {kind} / git", turn, plan.runs, None, None)
 
 
 def path(plan: Plan) -> Iterator[Row]:
@@ -206,7 +289,9 @@ def memory(plan: Plan) -> Iterator[Row]:
     yield Row(f"peak memory, {count:,} notes: one note", "MB", max(side.peak_megabytes() for _ in range(3)), 60, 50)
 
 
-CASES = {case.__name__: case for case in (ssh, path, migrate, history, scale, discovery, memory)}
+CASES = {
+    case.__name__: case for case in (ssh, distant_ssh, distant_https, path, migrate, history, scale, discovery, memory)
+}
 
 
 def main() -> None:

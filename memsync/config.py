@@ -78,6 +78,8 @@ class Config(NamedTuple):
     ephemeral: bool = False
     # Whether plain notes may go to a repository that anyone can read.
     public: bool = False
+    # Whether an ssh connection stays open for five minutes after a round, so that the next needs no login.
+    keep_connection: bool = True
     # The Brain's folder, from `brain DIR`. Remove it to stop writing there; the folder stays.
     brain: str = ""
     # Whether edits in the Brain's `projects/` go back to the store, from `brain --two-way`.

@@ -27,6 +27,7 @@ class Layout:
         # It is there from a run's start until it, or a later run, has finished what it began.
         self.running = os.path.join(self.local, "running")
         self.last_round = os.path.join(self.cache, "last.json")
+        self.challenges = os.path.join(self.cache, "challenges.json")
         # Where an unattended round that could do nothing says why. The next round that works removes it.
         self.failure = os.path.join(self.cache, "failure.json")
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from memsync.config import Machine
+from memsync.disk import atomic
 from memsync.errors import MemsyncError, RemoteError
 from memsync.layout import Layout
 from memsync.store.remote.interface import HANDOFFS, PlainRemote, Remote, Tip
@@ -57,12 +58,18 @@ class Connection:
         self._remote: _Followed | None = None
         self._last: _Followed | None = None
         self._guarded: GuardedRemote | None = None
+        self._opened_after: bytes | None = None
+
+    def _last_round(self) -> bytes | None:
+        with suppress(OSError):
+            return atomic.read(Layout(self._machine).last_round)
+        return None
 
     def _open(self, url: str) -> _Followed:
         if self._remote is None or url != self.url:
             self.close()
             plain = open_remote(url, self._machine, crashed=lambda: self._crashed, may_create=lambda: self._may_create)
-            self.url = url
+            self.url, self._opened_after = url, self._last_round()
             self._last = self._remote = _Followed(plain)
         return self._remote
 
@@ -112,9 +119,9 @@ class Connection:
         return []
 
     def warm_up(self) -> None:
-        """Start connecting for a push. Whatever is wrong is reported when the round meets it."""
+        """Start connecting for a push, unless the gate has asked. The round meets and reports whatever is wrong."""
         with suppress(MemsyncError, OSError):
-            if url := self._configured_url():
+            if not self._remote and (url := self._configured_url()):
                 self._open(url).warm_up()
 
     def remote(self, device: "Device", store: "Store") -> Remote:
@@ -124,7 +131,8 @@ class Connection:
 
         # A repository that has gone was perhaps meant to, so only one that this device has never met is made.
         self._crashed, self._may_create = device.crashed, not (device.disk.is_dry or last_tip(device))
-        if self._guarded:  # The round has started again, on a rebuilt store.
+        # The round has started again on a rebuilt store, or another run has been there since the remote was asked.
+        if self._guarded or device.crashed or self._last_round() != self._opened_after:
             self.close()
         followed = self._open(device.config.remote)
         self._guarded = GuardedRemote(device, store, followed, followed.plain)

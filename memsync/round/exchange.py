@@ -99,6 +99,11 @@ class Exchange:
             self._reached = True
             backoff.note(self._device, None)
 
+    def warm_up(self, *, surely: bool) -> None:
+        """Start every login that a push may need at once, if one will `surely` come or there is something to send."""
+        if self._remote and (surely or self._head != self._device.sync.value.synced):
+            self._remote.warm_up()
+
     def pull(self, *, only_for_news: bool = False) -> None:
         """Fetch the remote's head, merge it and check the result out.
 

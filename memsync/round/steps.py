@@ -131,7 +131,10 @@ class Round:
 
     def _pull(self) -> None:
         """Fetch, merge and check out. `migrate` stops at another store's remote, before it has adopted anything."""
-        self.exchange.pull(only_for_news=not self._needs_news_first())
+        news_first = self._needs_news_first()
+        if self.options.send:
+            self.exchange.warm_up(surely=news_first)
+        self.exchange.pull(only_for_news=not news_first)
         if self.options.migrating and isinstance(self.exchange.failure, OtherStoreError):
             raise self.exchange.failure
         if self.options.checks_remote:

@@ -1,6 +1,7 @@
 """Every transport against a real server, and every way in which one fails."""
 
 import os
+import re
 import shlex
 import shutil
 import socketserver
@@ -90,7 +91,8 @@ def failure(report, kind):
 
 
 def ssh_calls(laptop):
-    return (laptop.home / ".ssh/calls").read_text().splitlines()
+    """The service of each session that ssh was asked for."""
+    return re.findall(r"git-(upload|receive)-pack", (laptop.home / ".ssh/calls").read_text())
 
 
 @over(*NETWORKS, "file")
@@ -235,7 +237,7 @@ def test_ssh_refusals_are_not_retried_and_never_prompt(lab, sshd, setup, kind, a
     askpass = script(lab.root / "askpass", f"echo yes; : >{lab.root}/asked")
     lab.a.env |= {"SSH_ASKPASS": str(askpass), "SSH_ASKPASS_REQUIRE": "force"}
     assert advice in failure(start(lab.a, f"forge:{lab.remote}"), kind).remedy
-    assert sum("upload-pack" in call for call in ssh_calls(lab.a)) == 1 and not (lab.root / "asked").exists()
+    assert len(ssh_calls(lab.a)) == 1 and not (lab.root / "asked").exists()
 
 
 def test_a_person_who_is_there_is_asked_about_a_new_host(lab, sshd):
@@ -307,30 +309,6 @@ def test_a_thin_pack_is_completed(unpacked, lab, forge):
 @posix_only
 def test_without_ssh(lab):
     failure(start(lab.a, f"ssh://{HOST}:{servers.free_port()}/remote.git"), "no-ssh")
-
-
-@over("ssh")
-def test_a_quiet_round_and_a_small_one_make_one_connection(lab, url):
-    project = lab.a.project("code/app", {f"n{number}.md": note(f"n{number}") for number in range(70)})
-    lab.a.migrate(remote=url)
-    lab.a.sync()
-    for text in ("", "More.\n"):
-        project.append("n1.md", text)
-        before = len(ssh_calls(lab.a))
-        lab.a.run("sync")
-        assert len(ssh_calls(lab.a)) == before + 1
-    assert "More." in lab.published()
-
-
-@over("ssh")
-def test_a_push_uses_the_connection_that_was_warmed_up(lab, url):
-    start(lab.a, url)
-    before, head = len(ssh_calls(lab.a)), lab.a.head()
-    with closing(open_remote(url, lab.a.machine, crashed=False)) as remote:
-        remote.warm_up()
-        lab.a.env["GIT_SSH"] = "no-second-ssh"
-        remote.push(Commits(Objects(str(lab.a.store / ".git"))), Tip("refs/heads/main", head), head)
-    assert len(ssh_calls(lab.a)) == before + 1
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import ssl
 import subprocess
 import threading
 import time
+from collections import deque
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -98,12 +99,13 @@ class Sshd:
         with listening([sshd, "-D", "-e", "-f", config], self.port, folder):
             yield self
 
-    def client(self, home, path, *, key="user", known="host", kex="curve25519-sha256"):
+    def client(self, home, path, *, key="user", known="host", kex="curve25519-sha256", relay=None):
         """Write an ssh configuration in which `forge` is this server, and at `path` an ssh that uses it."""
+        port = (relay or self).port
         host_key = (self.folder / f"{known}.pub").read_text() if known else None
-        hosts = put(home / ".ssh/known_hosts", f"[{HOST}]:{self.port} {host_key}" if known else "")
+        hosts = put(home / ".ssh/known_hosts", f"[{HOST}]:{port} {host_key}" if known else "")
         settings = [
-            *("Host forge", f"Port {self.port}", "Host *", f"HostName {HOST}", f"IdentityFile {self.folder / key}"),
+            *("Host forge", f"Port {port}", "Host *", f"HostName {HOST}", f"IdentityFile {self.folder / key}"),
             *("IdentitiesOnly yes", "IdentityAgent none", f"UserKnownHostsFile {hosts}", "GlobalKnownHostsFile none"),
             *([f"KexAlgorithms {kex}"] if kex else []),  # The default takes several times as long.
         ]
@@ -145,6 +147,53 @@ class Silent(socketserver.BaseRequestHandler):
     def handle(self):
         self.server.seen.append(self.client_address)
         self.server.done.wait()
+
+
+class Relay(Server):
+    """A way to a port that has a round trip of some seconds. `seen` lists its connections."""
+
+    def __init__(self, target, round_trip=0.0):
+        self.target, self.round_trip, self._silent = target, round_trip, set()
+        super().__init__(None)
+
+    def fall_silent(self):
+        """Pass nothing more on the open connections, as when a laptop wakes on another network."""
+        self._silent.update(self.seen)
+
+    def hang_up(self):
+        for near in self.seen:
+            with suppress(OSError):
+                near.shutdown(socket.SHUT_RDWR)
+
+    def wait_until_unused(self):
+        """Whether every connection ends within some seconds."""
+        deadline = time.monotonic() + 10
+        while (is_used := any(near.fileno() >= 0 for near in self.seen)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return not is_used
+
+    def __exit__(self, *error):
+        self.hang_up()
+        super().__exit__(*error)
+
+    def finish_request(self, near, client_address):
+        self.seen.append(near)
+        time.sleep(self.round_trip)  # TCP's handshake.
+        with socket.create_connection((HOST, self.target)) as far:
+            other, on_the_way = {near: far, far: near}, deque()
+            for end in other:
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while other or on_the_way:
+                wait = max(0, on_the_way[0][0] - time.monotonic()) if on_the_way else None
+                for end in select.select(list(other), [], [], wait)[0]:
+                    data = end.recv(1 << 16)
+                    if not (data and near in self._silent):
+                        on_the_way.append((time.monotonic() + self.round_trip / 2, other[end], data))
+                    if not data:
+                        del other[end]
+                while on_the_way and on_the_way[0][0] <= time.monotonic():
+                    _, end, data = on_the_way.popleft()
+                    end.sendall(data) if data else end.shutdown(socket.SHUT_WR)
 
 
 def make_certificate(folder):
@@ -195,6 +244,7 @@ class Backend(Handler):
             "PATH_INFO": path,
             "QUERY_STRING": query,
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
             "CONTENT_LENGTH": str(len(body)),
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
         }

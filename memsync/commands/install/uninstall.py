@@ -24,6 +24,7 @@ from memsync.round.options import Options
 from memsync.round.steps import run_round
 from memsync.schedule import applying
 from memsync.schedule.footprint import Footprint
+from memsync.store.remote.ssh import end_kept_connections
 
 
 def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
@@ -44,6 +45,7 @@ def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
     claude_dirs = {os.path.realpath(path): path for path in (current_claude_dir(machine), *device.claude_dirs)}
     removed = applying.remove_jobs(footprint, findings, applying.schedulers(footprint))
     removed += _remove_from(footprint, findings, claude_dirs.values(), permissions(layout, config))
+    device.disk.do(end_kept_connections, machine, config.remote)
     with suppress(OSError):
         for path in (footprint.launcher, *(job_result_path(layout, task) for task in applying.TASKS)):
             device.disk.remove(path)

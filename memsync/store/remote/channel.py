@@ -63,8 +63,9 @@ class SshChannel:
         self._incoming: Queue[bytes] = Queue(16)
         self._outgoing: Queue[bytes] = Queue(4)
         self._said = b""
-        self._closed = self._answering = self._is_greeted = False
+        self.is_closed = self._answering = self._is_greeted = False
         self.is_held = False  # Set it for a look at the refs, after which the conversation begins again.
+        self.patience = 0.0  # If set, an ssh that has not been greeted after this many seconds is worth replacing.
         self._unread, self._unsent, self._sent = bytearray(), bytearray(), 0
         self._looked_at = bytearray()  # What was read while it was held.
         self._pace = Pace(self._limit)
@@ -76,14 +77,14 @@ class SshChannel:
     def _read_all(self) -> None:
         assert self._process.stdout
         with suppress(OSError), self._process.stdout as pipe:
-            while (data := pipe.read(PIECE)) and not self._closed:
+            while (data := pipe.read(PIECE)) and not self.is_closed:
                 self._incoming.put(data)
         self._incoming.put(b"")
 
     def _write_all(self) -> None:
         assert self._process.stdin
         with suppress(OSError), self._process.stdin as pipe:
-            while (data := self._outgoing.get()) and not self._closed:
+            while (data := self._outgoing.get()) and not self.is_closed:
                 with suppress(OSError):  # It hung up. The queue must still drain, so that `read` can say why.
                     while data:
                         data = data[pipe.write(data) :]
@@ -99,12 +100,12 @@ class SshChannel:
             while data := pipe.read(PIECE):
                 self._said = (self._said + data)[-4096:]
 
-    def _receive(self) -> None:
-        self._answering = False
+    def _receive(self, wait: float = 0) -> None:
+        self._answering, wait = False, wait or self._wait
         try:
-            data = self._incoming.get(timeout=self._wait)
+            data = self._incoming.get(timeout=wait)
         except Empty:
-            raise stalled(self._wait) from None
+            raise stalled(wait) from None
         if not data:
             self._incoming.put(data)
             self._listener.join(1)  # A ControlPersist master may keep that pipe open.
@@ -113,13 +114,13 @@ class SshChannel:
         self._unread += data
         self._pace.report(len(data))
 
-    def await_greeting(self) -> None:
+    def await_greeting(self, wait: float = 0) -> None:
         """Wait until the server has said something, which a login script may have spoiled."""
         while not self._is_greeted and len(self._unread) < 4:
-            self._receive()
+            self._receive(wait)
         if not (self._is_greeted or re.match(rb"[0-9a-fA-F]{4}", self._unread)):
             raise not_git(self._unread.decode(errors="replace"))
-        self._is_greeted = True
+        self._is_greeted, self.patience = True, 0
 
     def read(self, size: int) -> bytes:
         """Send what was written, and give exactly this many bytes of the answer."""
@@ -146,7 +147,8 @@ class SshChannel:
     def _send(self, least: int) -> None:
         """In parts of one size: few writes, and none so large that a slow line looks like a stall."""
         while len(self._unsent) >= least:
-            self._answering, piece = False, bytes(self._unsent[:PIECE])
+            self._answering = self.is_held = False
+            piece = bytes(self._unsent[:PIECE])
             del self._unsent[:PIECE]
             try:
                 self._outgoing.put(piece, timeout=answer_limit(self._limit, self._sent))
@@ -167,13 +169,16 @@ class SshChannel:
 
     def hang_up(self) -> None:
         """An ssh that is answering ends by itself when its input does, and nobody waits for that."""
-        if self._closed:
+        if self.is_closed:
             return
+        with suppress(Empty):  # It may have been started in case it was needed, and never read.
+            while not self._is_greeted and (data := self._incoming.get_nowait()):
+                self._unread, self._answering = self._unread + data, True
         is_awaited = self._unsent == _FLUSH or self._unread.endswith(_FLUSH)
         if is_awaited and self._answering and self._process.stdin:  # Or else the server complains of a hang-up.
             with suppress(OSError, ValueError):  # The pipe is empty, and this process may end before the thread runs.
                 self._process.stdin.write(_FLUSH)
-        self._closed = True
+        self.is_closed = True
         if not self._answering:
             programs.stop(self._process, interactive=self._machine.interactive)
         with suppress(Full):

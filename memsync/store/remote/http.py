@@ -4,9 +4,10 @@ import re
 import ssl
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from hashlib import sha256
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple
 from urllib.parse import urljoin
@@ -16,7 +17,9 @@ from dulwich.client import AbstractHttpGitClient
 from urllib3 import exceptions
 
 from memsync.config import Machine
+from memsync.disk import state
 from memsync.errors import describe
+from memsync.layout import Layout
 from memsync.store.remote import credentials
 from memsync.store.remote.address import Address, parse_address
 from memsync.store.remote.failures import Fault, dropped, rate_limited, stalled, turned_away
@@ -83,12 +86,36 @@ class _Answer(NamedTuple):
     """A response, as dulwich wants it."""
 
     content_type: str
-    close: Callable[[], None]
     redirect_location: str = ""
+
+    def close(self) -> None:
+        """The connection stays open for the next request."""
+
+
+def _reader(pieces: Iterator[bytes]) -> Callable[[int], bytes]:
+    """A function that gives exactly as many bytes as it is asked for."""
+    buffer = bytearray()
+
+    def read(size: int) -> bytes:
+        while len(buffer) < size:
+            if not (piece := next(pieces, b"")):
+                raise dropped()
+            buffer.extend(piece)
+        taken = bytes(buffer[:size])
+        del buffer[:size]
+        return taken
+
+    return read
+
+
+class _Challenges(NamedTuple):
+    """How the server last asked for a login, by a digest of the request. Knowing that saves a round trip."""
+
+    by_request: Mapping[str, tuple[str, ...]] = state.NOTHING
 
 
 class HttpClient(AbstractHttpGitClient):
-    """`secrets` are the passwords that it has handled."""
+    """All requests share one connection. `secrets` are the passwords that it has handled."""
 
     def __init__(self, address: Address, machine: Machine, config: GitConfig) -> None:
         super().__init__(address.url, quiet=True)
@@ -97,14 +124,38 @@ class HttpClient(AbstractHttpGitClient):
         self.secrets = set[str]()
         self._pool: urllib3.PoolManager | None = None
         self._login: credentials.Login | None = None
+        self._last: urllib3.BaseHTTPResponse | None = None
+        self._to_hold, self._held = set[str](), dict[str, tuple[str, bytes]]()
+        self._file = Layout(machine).challenges
+        self._saved = state.load(self._file, _Challenges).by_request
+        self._challenges = dict(self._saved)
         if address.password is not None:
             self._use(credentials.Login(address.user, address.password))
 
     def close(self) -> None:
         """Hang up."""
+        if self._last:
+            self._last.close()
         if self._pool:
             self._pool.clear()
-        self._pool = None
+        self._pool = self._last = None
+        self._to_hold, self._held = set(), {}
+
+    def hold(self, service: str) -> None:
+        """Keep a service's next list of refs, for the conversation after it."""
+        self._to_hold.add(service)
+
+    def drop(self, service: str) -> None:
+        """Forget such a list."""
+        self._to_hold.discard(service)
+        self._held.pop(service, None)
+
+    def save_challenges(self) -> None:
+        """Let later rounds send their login at once."""
+        if self._challenges != self._saved:
+            with suppress(OSError):
+                state.save(self._file, _Challenges(self._challenges))
+            self._saved = dict(self._challenges)
 
     def _use(self, login: credentials.Login) -> None:
         self._login = login
@@ -115,8 +166,6 @@ class HttpClient(AbstractHttpGitClient):
         path = f"info/refs?service={service}"
         for _ in range(_MAX_REDIRECTS):
             response = self._once(path, {"cache-control": "no-cache"}, None, anonymous=True)
-            with _network(self.limit):
-                response.drain_conn()
             if location := response.get_redirect_location():
                 if "/info/refs" not in location:  # To a page for logging in.
                     return False
@@ -158,6 +207,9 @@ class HttpClient(AbstractHttpGitClient):
         wait = answer_limit(self.limit, size)
         timeout = urllib3.Timeout(connect=wait if body else self.limit / 2, read=wait)
         method, url = "POST" if body else "GET", f"{address.url}/{path}"
+        if self._last:
+            with closing(self._last), suppress(Fault), _network(self.limit):
+                self._last.read(PIECE)  # Reading to its end frees the connection for this request.
         with _network(self.limit):
             if self._pool is None:
                 proxy = proxy_for(address, environ, self._config)
@@ -165,15 +217,18 @@ class HttpClient(AbstractHttpGitClient):
                 self._pool = open_pool(address, proxy, environ, self._config)
             headers = self._headers(anonymous=anonymous) | headers
             try:
-                return self._pool.urlopen(
+                self._last = self._pool.urlopen(
                     method, url, redirect=False, headers=headers, body=body, timeout=timeout, preload_content=False
                 )
             except ValueError:  # Its message would quote the header, which may be a token.
                 raise Fault("address", "it, or http.extraHeader, has characters that http does not allow") from None
+        return self._last
 
     def _authorized(self, path: str, headers: dict[str, str], body: IO[bytes] | None) -> urllib3.BaseHTTPResponse:
         denials: list[Fault] = []
-        challenges: list[str] = []
+        request = sha256(f"{self._address.url}/{path}".encode(errors="replace")).hexdigest()
+        known = None if self._login else self._challenges.pop(request, None)
+        challenges = list(known or ())
 
         def attempt() -> urllib3.BaseHTTPResponse | None:
             """The answer, unless another login may get a better one."""
@@ -183,10 +238,9 @@ class HttpClient(AbstractHttpGitClient):
             elif response.status != 401:
                 return response
             challenges[:] = response.headers.getlist("www-authenticate")
-            response.close()
             return None
 
-        if (response := attempt()) is not None:
+        if known is None and (response := attempt()) is not None:
             return response
         tried = {self._login[:2]} if self._login else set()
         redirected = self._address.origin != self._origin
@@ -195,10 +249,15 @@ class HttpClient(AbstractHttpGitClient):
                 tried.add(login[:2])
                 self._use(login)
                 if (response := attempt()) is not None:
+                    self._challenges[request] = tuple(challenges)
                     if response.status == 200:
                         credentials.report(self._machine, self._config, login, accepted=True)
                     return response
             credentials.report(self._machine, self._config, login, accepted=False)
+        if known is not None:  # It may want none by now.
+            self._login = None
+            if (response := attempt()) is not None:
+                return response
         cause = "it refused the credentials" if tried else "it wants credentials, and none were found"
         raise denials[0] if denials else Fault("credentials", cause, _LOGIN_REMEDY)
 
@@ -256,26 +315,27 @@ class HttpClient(AbstractHttpGitClient):
         """dulwich asks for a path below the address, which may have been redirected since."""
         path = re.findall(r"info/refs\?service=[\w-]+$|[\w-]+$", url)[-1]
         headers = {name.lower(): value for name, value in (headers or {}).items()}
-        response = self._advertisement(path, headers) if data is None else self._post(path, headers, data)
-        pace, buffer = Pace(self.limit), bytearray()
+        if data is not None:
+            response = self._post(path, headers, data)
+            return _Answer(response.headers["content-type"]), _reader(self._pieces(response))
+        service = path.partition("=")[2]
+        if not (listing := self._held.pop(service, None)):
+            response = self._advertisement(path, headers)
+            listing = response.headers["content-type"], b"".join(self._pieces(response))
+        if service in self._to_hold:
+            self._to_hold.remove(service)
+            self._held[service] = listing
+        return _Answer(listing[0]), _reader(iter(listing[1:]))
 
-        def fill() -> bool:
+    def _pieces(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+        pace = Pace(self.limit)
+        while True:
             with _network(self.limit):
-                buffer.extend(piece := response.read1(PIECE))
+                piece = response.read1(PIECE)
+            if not piece:
+                return
             pace.report(len(piece))
-            return bool(piece)
-
-        def read(size: int) -> bytes:
-            while len(buffer) < size:
-                if not fill():
-                    raise dropped()
-            taken = bytes(buffer[:size])
-            del buffer[:size]
-            return taken
-
-        while data is None and fill():  # Reading to its end frees the connection for the next request.
-            pass
-        return _Answer(response.headers["content-type"], response.close), read
+            yield piece
 
     def _advertisement(self, path: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
         """As with git, only this request may be redirected."""
@@ -283,7 +343,6 @@ class HttpClient(AbstractHttpGitClient):
             response = self._authorized(path, {**headers, "cache-control": "no-cache", "pragma": "no-cache"}, None)
             if not (location := response.get_redirect_location()):
                 return self._checked(response)
-            response.close()
             self._follow(location, path)
         raise Fault("remote-error", "it redirects without end")
 

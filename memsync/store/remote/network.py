@@ -50,11 +50,23 @@ class NetworkRemote:
         self._ssh = Ssh(self._address, machine, config) if self._address and self._address.scheme == "ssh" else None
         self._http: HttpClient | None = None
         self._seen: Tip | None = None  # What the fetch service last said, which alone names the default branch.
-        self._news_for: str | None = None  # The head that was expected when a look last found news.
+        self._offered: dict[str, str] | None = None  # The refs that a held push was shown.
+        self._is_private = False
         self.listed: Collection[str] | None = None
 
     def _note(self, refs: Collection[str]) -> None:
         self.listed = refs
+
+    def _hold(self, service: str) -> None:
+        """Keep what a service lists next. If that is news, it can be acted on without asking again."""
+        if link := self._ssh or self._http:
+            link.hold(service)
+
+    def _drop(self, service: str) -> None:
+        if link := self._ssh or self._http:
+            link.drop(service)
+        if service == PUSH:
+            self._offered = None
 
     def _checked_address(self) -> Address:
         address = self._address
@@ -83,15 +95,15 @@ class NetworkRemote:
 
     def warm_up(self) -> None:
         """See `Remote.warm_up`. Only ssh connects in the background."""
-        if self._ssh and not self._ssh.is_started(FETCH):
+        if self._ssh:
             with suppress(Fault):  # The push meets it again, and reports it.
                 self._checked_address()
-                self._ssh.start(PUSH)
+                self._ssh.start_both()
 
-    def close(self) -> None:
-        """See `Remote.close`."""
+    def close(self, *, failed: bool = False) -> None:
+        """See `Remote.close`. A connection on which something has `failed` is not kept."""
         if self._ssh:
-            self._ssh.close()
+            self._ssh.close(failed=failed)
         if self._http:
             self._http.close()
 
@@ -107,7 +119,7 @@ class NetworkRemote:
                 return attempt()
             except Fault as fault:
                 due = time.monotonic() + fault.retry_after
-                self.close()
+                self.close(failed=fault.kind != "refused")
                 raise
 
         try:
@@ -132,7 +144,9 @@ class NetworkRemote:
         with suppress(Fault):
             if not self._ssh:
                 self._http = self._http or HttpClient(self._checked_address(), self._machine, self._config)
-                return self._http.lets_anyone(FETCH) and not self._http.lets_anyone(PUSH)
+                anyone = self._http.lets_anyone
+                self._is_private = self._is_private or not anyone(FETCH) or anyone(PUSH)
+                return not self._is_private
             same = Address("https", host, None, f"/{quote(address.path.lstrip('/'))}")
             with closing(HttpClient(same, self._machine, self._config)) as client:
                 client.limit = min(client.limit, _FORGE_SECONDS)
@@ -147,11 +161,11 @@ class NetworkRemote:
 
     def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
         """See `Remote.fetch`."""
-        if self._ssh and next(iter(known), None) != self._news_for:  # Another run has been there since that look.
-            self._ssh.drop(FETCH)
         self._seen = tip = self._retrying(lambda: self._fetch_or_create(commits, known, keep))
-        if self._ssh and tip.head not in known:  # What it saw may be older than this news.
-            self._ssh.drop(PUSH)
+        if self._offered is not None and self._offered.get(tip.branch) != tip.head:
+            self._drop(PUSH)
+        if self._http and keep:
+            self._http.save_challenges()
         return tip
 
     def _fetch_or_create(self, commits: "Commits", known: Collection[str], keep: bool) -> Tip:
@@ -187,7 +201,7 @@ class NetworkRemote:
             return (due, len(new), commits.objects.records(new)) if due else None
 
         def change() -> None:
-            if reason := self._server(PUSH).push(decide):
+            if reason := self._offer(decide):
                 raise Fault("refused", f"it refused the push: {reason}")
 
         self._retrying(change)
@@ -220,6 +234,27 @@ class NetworkRemote:
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         """See `Remote.push`."""
         self._retrying(lambda: self._push(commits, expected, head))
+        if self._http:
+            self._http.save_challenges()
+
+    def _offer(self, decide: Callable[[dict[str, str]], "Pushed | None"]) -> str | None:
+        """`Server.push`. If `decide` finds news, the conversation is held for the push that follows the merge."""
+
+        def decide_or_hold(refs: dict[str, str]) -> "Pushed | None":
+            self._offered = refs
+            if pushed := decide(refs):
+                self._drop(FETCH)  # What it has listed is about to be out of date.
+            return pushed
+
+        server = self._server(PUSH)
+        self._hold(PUSH)
+        try:
+            reason = server.push(decide_or_hold)
+        except Fault:
+            self._drop(PUSH)
+            raise
+        self._drop(PUSH)
+        return reason
 
     def _is_due(self, found: Tip, expected: Tip, head: str) -> bool:
         """Whether there is something to send. It may have arrived already, and only the answer been lost."""
@@ -232,12 +267,10 @@ class NetworkRemote:
     def _look(self, expected: Tip, head: str) -> bool:
         """`_is_due`, asked of the fetch service. If there is news, its connection stays open for the fetch."""
         server = self._server(FETCH)
-        if self._ssh:
-            self._ssh.start(FETCH).is_held = True
-        self._seen, self._news_for = server.look()[0], expected.head
+        self._hold(FETCH)
+        self._seen = server.look()[0]
         is_due = self._is_due(self._seen, expected, head)
-        if self._ssh:
-            self._ssh.drop(FETCH)
+        self._drop(FETCH)
         return is_due
 
     def _push(self, commits: "Commits", expected: Tip, head: str) -> None:
@@ -272,7 +305,7 @@ class NetworkRemote:
                 self._look(expected, head)
             return ({expected.branch: head}, len(new), commits.objects.records(new)) if is_due(refs) else None
 
-        reason = server.push(decide)
+        reason = self._offer(decide)
         if reason is None:
             return
         # Each server has its own words for a lost race, so look instead.
