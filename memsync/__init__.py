@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from memsync.commands.garden import GardenCall as GardenCall
     from memsync.commands.garden import GardenReport as GardenReport
     from memsync.commands.garden import run_garden as run_garden
+    from memsync.commands.handoff import Arrival as Arrival
+    from memsync.commands.handoff import HandoffReport as HandoffReport
+    from memsync.commands.handoff import PickupReport as PickupReport
+    from memsync.commands.handoff import handoff as handoff
+    from memsync.commands.handoff import pickup as pickup
     from memsync.commands.health.doctor import doctor as doctor
     from memsync.commands.health.status import status as status
     from memsync.commands.history.allow import allow as allow
@@ -110,6 +115,7 @@ _MODULES = {
     "commands.brain.refresh": "BrainReport refresh_brain",
     "commands.encryption": "encrypt get_key set_key",
     "commands.garden": "GardenCall GardenReport run_garden",
+    "commands.handoff": "Arrival HandoffReport PickupReport handoff pickup",
     "commands.health.doctor": "doctor",
     "commands.health.status": "status",
     "commands.history.allow": "allow",

@@ -23,6 +23,8 @@ class Layout:
         self.local = os.path.join(self.root, "local")
         self.bases = os.path.join(self.local, "bases")
         self.cache = os.path.join(self.root, "cache")
+        self.handoffs = os.path.join(self.cache, "handoffs")
+        self.handoff_marks = os.path.join(self.cache, "handoffs-untold")
         self.backups = os.path.join(self.root, "backups")
         # It is there from a run's start until it, or a later run, has finished what it began.
         self.running = os.path.join(self.local, "running")

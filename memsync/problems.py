@@ -43,6 +43,7 @@ KINDS = (
         "usage config disk damaged store-format not-migrated unexpected approval schedule not-forgotten not-purged "
         "not-replaced unsafe",
     ),
+    ("A handoff", Trait.HOLDS_NOTHING, "handoff kept-out"),
     ("The garden", Trait.NONE, "garden claude call dropped uncommitted billed look-back resting torn"),
     (
         "Something does not sync, or not by itself",

@@ -14,6 +14,7 @@ from memsync.errors import MemsyncError
 # `memsync --help` lists the commands by job, commonest first.
 JOBS = {
     "Every day": ("status", "sync", "search", "ls", "show", "review"),
+    "Continue on another machine": ("handoff", "pickup"),
     "Set up a machine": ("migrate", "install", "carry", "remote", "devices", "completion", "uninstall"),
     "Look back, and take back": ("log", "diff", "undo", "restore"),
     "Keep things private": ("ignore", "unignore", "encrypt", "key", "purge", "forget"),
@@ -27,6 +28,7 @@ _MODULES = {
     "carry": "carry",
     "encryption": "encrypt key",
     "garden": "garden",
+    "handoff": "handoff pickup",
     "history": "log diff undo devices restore allow forget",
     "install": "install uninstall hook completion",
     "migrate": "migrate remote",

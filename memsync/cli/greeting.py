@@ -4,10 +4,11 @@ import os
 import time
 from contextlib import suppress
 
+from memsync.checkouts.roots import project_of
 from memsync.cli.environment import this_machine
 from memsync.cli.output import clean, in_this_store
 from memsync.config import Machine
-from memsync.device.activity import skills_mark
+from memsync.device.activity import handoff_mark, skills_mark
 from memsync.device.names import DEFAULT, names_in_home
 from memsync.device.settings import load_config
 from memsync.device.trouble import untold
@@ -38,6 +39,8 @@ def greeting(directory: str, offered: str) -> dict[str, object]:
     lines += [in_this_store(f"memsync: {problem}") for problem in problems[:_SHOWN]]
     if problems[_SHOWN:]:
         lines.append(f"memsync: and {len(problems) - _SHOWN} more. Run `memsync status`.")
+    if _has_new_handoff(Layout(machine), directory):
+        lines.append("memsync: another machine has handed off a conversation in this project. Run `memsync pickup`.")
     reply: dict[str, object] = {}
     output: dict[str, object] = {"reloadSkills": True} if _has_new_skills(Layout(machine)) else {}
     if text := "\n\n".join(context)[:_MAX_CONTEXT]:
@@ -47,6 +50,15 @@ def greeting(directory: str, offered: str) -> dict[str, object]:
     if lines:
         reply["systemMessage"] = clean("\n".join(lines))
     return reply
+
+
+def _has_new_handoff(layout: Layout, directory: str) -> bool:
+    """Taking the round's mark away is what makes it said only once."""
+    with suppress(OSError):
+        if os.listdir(layout.handoff_marks):
+            os.remove(handoff_mark(layout, project_of(os.path.realpath(directory))))
+            return True
+    return False
 
 
 def _has_new_skills(layout: Layout) -> bool:

@@ -7,6 +7,7 @@ from memsync.config import Machine
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError, RemoteError
+from memsync.handoffs.shelf import end_all_handoffs
 from memsync.history.tips import remote_digest
 from memsync.keys.origins import redact
 from memsync.reports import Problem, Report, SyncReport
@@ -176,6 +177,7 @@ def _prepare_replacement(device: Device, store: Store, *, new_key: bool, repair:
     if new_key and not keyring.is_changing:
         if keys:  # It may be only in MEMSYNC_KEY, and only one that is on the disk is retired.
             keyring.use(remotes_key or keys[0])
+        end_all_handoffs(device)
         keyring.make(as_next=True)
     if repair:
         keyring.state.update(condemned=tip.head)

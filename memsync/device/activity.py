@@ -28,6 +28,11 @@ def skills_mark(layout: Layout) -> str:
     return os.path.join(layout.cache, "skills-arrived")
 
 
+def handoff_mark(layout: Layout, directory: str) -> str:
+    """The file that is there from when a round sees a handoff for a project until the start hook has said so."""
+    return os.path.join(layout.handoff_marks, short_name(directory))
+
+
 def leave_mark(path: str, text: str = "") -> None:
     """Say that a hook ran now."""
     atomic.make_folder(os.path.dirname(path))

@@ -6,6 +6,7 @@ from functools import partial
 
 from memsync.device.stores import without_token
 from memsync.errors import RemoteError, RemoteMovedError
+from memsync.handoffs.shelf import end_all_handoffs
 from memsync.history.merging import Merging
 from memsync.history.outgoing import make_sendable
 from memsync.history.tips import last_tip, remote_digest
@@ -178,6 +179,7 @@ class Exchange:
         A protected branch refuses that and still takes ordinary commits, such as the one that removes the text.
         """
         remote, others = self._remote, self._other_refs()
+        end_all_handoffs(self._device)
         self._send(root)
         was_sent = self.is_open
         if was_sent:

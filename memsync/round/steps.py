@@ -9,6 +9,7 @@ from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.device.shown import record_secrets
 from memsync.errors import BusyError, DamagedError, OtherStoreError
+from memsync.handoffs.shelf import Shelf, drop_cache
 from memsync.history.commit import Consent, store_folders
 from memsync.history.epochs import drop_old_history
 from memsync.history.overlaps import open_overlaps
@@ -67,6 +68,7 @@ class Round:
         self.device, self.store, self.options, self._act = device, store, options, act
         self._connection = connection or Connection(device.machine)
         self._made: tuple[object, list[Pairing]] = (None, [])
+        self._shelf: Shelf | None = None
 
     def run(self) -> SyncReport:
         """Do the round. A damaged store is set aside and rebuilt."""
@@ -87,6 +89,7 @@ class Round:
         self._commit()
         self._connect()
         self.exchange.until_pushed(self._trade)
+        self._tend_handoffs()
         self._tidy()
         self._give_out()
         self._record()
@@ -158,6 +161,22 @@ class Round:
             self._act(self)
             self._act = None  # Not before: a lost race or a damaged store starts it again.
             self._adopt()
+
+    def shelf(self) -> Shelf | None:
+        """The remote's handoffs, if this round has reached it."""
+        remote = self._connection.plain
+        if not (remote and remote.listed is not None and self.exchange.is_open):
+            return None
+        self._shelf = self._shelf or Shelf(self.device, remote)
+        return self._shelf
+
+    def _tend_handoffs(self) -> None:
+        """Deleting costs a connection, so expired ones wait for a round that has had something to do."""
+        has_worked = bool(self._shelf or self.exchange.sent or self.device.findings.received)
+        if self.device.sync.value.purge:
+            drop_cache(self.device)
+        if shelf := self.shelf():
+            shelf.tend(self.projects.survey, expire=has_worked)
 
     def _tidy(self) -> None:
         device, store = self.device, self.store

@@ -1,0 +1,1 @@
+"""Conversations that wait on the remote for another device."""
