@@ -9,15 +9,13 @@ from typing import NamedTuple, TypeVar
 
 from memsync.disk.scan import Scan
 from memsync.errors import describe
-from memsync.fulltext.text import Query, best_line, distinct_words, entries_in, fold, index_document, note_document
+from memsync.fulltext.text import Query, best_line, entries_in, fold, index_document, note_document
 from memsync.notes.blob import INDEX_FILES, Blob, is_note
 
 T = TypeVar("T")
-FILE_NAME = f"search-1-{sqlite3.sqlite_version}.sqlite"  # Raise the 1 when notes are indexed differently.
-# Before 3.34 SQLite makes no trigrams, and a search reads every note.
-_HAS_TRIGRAMS = sqlite3.sqlite_version_info >= (3, 34)
-_TRIGRAMS = "trigram case_sensitive 1" if _HAS_TRIGRAMS else "ascii"
-_SCHEMA = f"""
+_STEM = "search-2-"  # Raise the 2 when notes are indexed differently.
+FILE_NAME = f"{_STEM}{sqlite3.sqlite_version}.sqlite"
+_SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA temp_store = MEMORY;
 CREATE TABLE IF NOT EXISTS folders (folder TEXT PRIMARY KEY, stamp BLOB);
@@ -27,9 +25,6 @@ CREATE TABLE IF NOT EXISTS notes (
 CREATE UNIQUE INDEX IF NOT EXISTS places ON notes (folder, path);
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
     title, summary, body, tokenize = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'"
-);
-CREATE VIRTUAL TABLE IF NOT EXISTS trigrams USING fts5(
-    words, content = '', detail = none, columnsize = 0, tokenize = "{_TRIGRAMS}"
 );
 """
 # A term counts for most in a note's name, then in its description. Two in a row add a little.
@@ -67,6 +62,10 @@ def with_index(cache: str, work: "Callable[[Index], T]") -> T:
     for _ in range(2):
         try:
             os.makedirs(cache, exist_ok=True)
+            for name in os.listdir(cache):
+                if name.startswith("search-") and not name.startswith(_STEM):
+                    with suppress(OSError):  # An index of another kind is as large as all memory.
+                        os.unlink(os.path.join(cache, name))
             return attempt(path)
         except (sqlite3.Error, OSError, ValueError, TypeError) as error:  # A damaged row can hold anything.
             if getattr(error, "sqlite_errorname", "").startswith(_NOT_DAMAGE):
@@ -114,8 +113,6 @@ class Index:
             if wanted.get(path) == version:
                 del wanted[path]
             else:
-                words = distinct_words(*self._run("SELECT name, text FROM notes WHERE id = ?", [id]).fetchone())
-                self._run("INSERT INTO trigrams (trigrams, rowid, words) VALUES ('delete', ?, ?)", [id, words])
                 self._run("DELETE FROM notes WHERE id = ?", [id])
                 self._run("DELETE FROM terms WHERE rowid = ?", [id])
         for path, version in wanted.items():
@@ -129,7 +126,6 @@ class Index:
             id = self._run("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
             columns = (id, note.title, note.summary, note.body)
             self._run("INSERT INTO terms (rowid, title, summary, body) VALUES (?, ?, ?, ?)", columns)
-            self._run("INSERT INTO trigrams (rowid, words) VALUES (?, ?)", [id, distinct_words(note.name, note.text)])
         return unread
 
     def find(self, query: Query, folder: str | None, limit: int | None, near: int) -> Results:
@@ -159,16 +155,14 @@ class Index:
         )
 
     def _holding(self, query: Query) -> tuple[list[tuple[int, str, str]], dict[int, bytes]]:
-        """The files that hold every word and, of the indexes among them, the lines that count."""
+        """The files that hold every word and, of the indexes among them, the lines that count.
+
+        A word may be part of a term, so this reads all the text. An index of parts would save milliseconds, and
+        make the first search three times as long.
+        """
         words = sorted(query.words, key=len, reverse=True)  # The longest is likely to rule out most.
         test = " AND ".join(f"(instr(text, ?{n}) OR instr(name, ?{n}))" for n in range(1, len(words) + 1))
-        values: list[object] = [*words]
-        if _HAS_TRIGRAMS and (
-            trigrams := query.every_trigram
-        ):  # It spares reading the notes that cannot hold the words.
-            test += " AND id IN (SELECT rowid FROM trigrams WHERE trigrams MATCH ?)"
-            values.append(trigrams)
-        rows = self._run(f"SELECT id, folder, path FROM notes WHERE {test}", values).fetchall()
+        rows = self._run(f"SELECT id, folder, path FROM notes WHERE {test}", words).fetchall()
         paths: dict[str, list[str]] = {}
         for _, folder, path in rows:
             paths.setdefault(folder, []).append(path)

@@ -28,7 +28,9 @@ _ASKING = (
     "a about an and are as at be by can did do does for from how i in is it me my of on or our should that the this "
     "to was we were what when where which who why with you"
 )
-_LONGEST_LINE, _SAMPLED = 200, 12
+_LONGEST_LINE = 200
+_FEW = 50  # To replace so many letters, one at a time, is quicker than to translate every letter of a text.
+_ASCII = bytes(range(128))
 
 
 class _Folding(dict[int, str]):
@@ -45,15 +47,22 @@ _FOLDING = _Folding()
 
 def fold(data: bytes) -> bytes:
     """Text without case or accents, and with the same lines."""
+    lowered = data.lower()
     if data.isascii():
-        return data.lower()
-    text = re.sub(r"[^\0-\x7f]+", lambda run: run[0].translate(_FOLDING), data.lower().decode(errors="replace"))
+        return lowered
+    text = lowered.decode(errors="replace")
+    changing = [ch for ch in set(data.translate(None, _ASCII).decode(errors="replace")) if _FOLDING[ord(ch)] != ch]
+    if len(changing) > _FEW:
+        text = text.translate(_FOLDING)
+    else:
+        for letter in changing:
+            text = text.replace(letter, _FOLDING[ord(letter)])
     return unicodedata.normalize("NFC", text).encode()
 
 
 def _spaced(folded: bytes) -> str:
     """Text for SQLite's tokenizer, which needs spaces. Where a script has none, each two letters are a term."""
-    if not re.search(rb"[\xe0\xe1\xe3-\xed\xf0]", folded):  # The pattern below is slow to compile.
+    if not re.search(rb"[\xe0\xe1\xe3-\xed\xf0]", folded.translate(None, _ASCII)):  # The next is slow to compile.
         return folded.decode()
     return re.sub(_UNSPACED, lambda run: f" {' '.join(map(''.join, pairwise(run[0]))) or run[0]} ", folded.decode())
 
@@ -88,11 +97,6 @@ def index_document(index: bytes) -> Document:
     return Document(b"", text, 0, "", "", _spaced(free))
 
 
-def distinct_words(*texts: bytes) -> str:
-    """Each word of some folded texts, once."""
-    return b" ".join(dict.fromkeys(b" ".join(texts).replace(b"\0", b" ").split())).decode()
-
-
 def entries_in(index: bytes) -> dict[bytes, bytes]:
     """What an index says of each note that it links to, by the note's folded path."""
     links = ((re.findall(_LINKED, line), line) for line in fold(index).split(b"\n"))
@@ -118,13 +122,6 @@ class Query:
         """The same for two terms in a row, as in `user_id`."""
         pairs = (pair for pair in pairwise(self._terms) if set(pair) <= set(self._telling))
         return " OR ".join(f'"{one} {other}"' for one, other in dict.fromkeys(pairs))
-
-    @property
-    def every_trigram(self) -> str:
-        """The same for the notes that have each three letters in a row that the words have, up to a point."""
-        words = distinct_words(*self.words).split()
-        trigrams = dict.fromkeys(word[at : at + 3] for word in words for at in range(len(word[:_SAMPLED]) - 2))
-        return " AND ".join('"{}"'.format(trigram.replace('"', '""')) for trigram in trigrams)
 
     @property
     def stems(self) -> list[bytes]:
