@@ -71,6 +71,7 @@ if TYPE_CHECKING:
     from memsync.commands.review.listing import OverlapSide as OverlapSide
     from memsync.commands.review.listing import ReviewReport as ReviewReport
     from memsync.commands.review.listing import review as review
+    from memsync.commands.review.repeated import Repeated as Repeated
     from memsync.commands.review.settle import settle as settle
     from memsync.commands.search import Hit as Hit
     from memsync.commands.search import SearchReport as SearchReport
@@ -134,6 +135,7 @@ _MODULES = {
     "commands.projects.routing": "ignore_all store_here store_here store_of store_to_purge unignore_all",
     "commands.remote": "get_remote set_remote",
     "commands.review.listing": "Overlap OverlapSide ReviewReport review",
+    "commands.review.repeated": "Repeated",
     "commands.review.settle": "settle",
     "commands.search": "Hit SearchReport search search_all",
     "commands.setup.carry": "CarryReport carry",

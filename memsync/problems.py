@@ -50,7 +50,7 @@ KINDS = (
         Trait.NONE,
         "uncovered hooks left-out not-carried no-rule rule-waits covers-nothing spare-copy orphan silent index",
     ),
-    ("Waits, or has just begun", Trait.FOUND_AFRESH, "waiting kept-home now-syncs"),
+    ("Waits, or has just begun", Trait.FOUND_AFRESH, "waiting kept-home now-syncs repeated"),
     ("How a project was adopted", Trait.ROUTINE, "matched unmatched linked-native"),
     (
         "What was done",

@@ -11,6 +11,7 @@ from memsync.commands.paths import existing_directory
 from memsync.commands.projects.named import migrate_named
 from memsync.commands.projects.rules import target_of
 from memsync.commands.remote import checked_address, configure_remote
+from memsync.commands.review.repeated import offer_repeated
 from memsync.commands.setup.carry import offer_to_carry
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device, Progress
@@ -102,11 +103,14 @@ def migrate(
             keep_encrypted(round)
         offer_to_carry(round.device, round.store)
 
+    is_first = not (dry_run or ephemeral or load_config(Layout(machine)).migrated)
     with _undone_for_another_store(machine, dry_run=dry_run):
         if is_named_store:
             report = migrate_named(machine, targets, options, set_up, act)
         else:
             report = run_round(machine, options, act, before=set_up, migrated=False)
+    if is_first and load_config(Layout(machine)).migrated:
+        report = replace(report, notices=(*report.notices, *offer_repeated(machine)))
     return needing_a_remote(report) if ephemeral else report
 
 

@@ -20,6 +20,7 @@ _BARE = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "�
 _UNSPACED = (
     r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+"
 )
+_NO_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 # What every header has: the keys, and the stamps of Claude Code.
 _STAMP = rb"\n[ \t]*+(?:(?:node_type|originsessionid|modified):.*|(?:name|description|type|metadata):)"
 _LINKED = rb"\]\(<?(?:\./)?([^()<>]{1,300}\.md)"
@@ -65,6 +66,11 @@ def _spaced(folded: bytes) -> str:
     if not re.search(rb"[\xe0\xe1\xe3-\xed\xf0]", folded.translate(None, _ASCII)):  # The next is slow to compile.
         return folded.decode()
     return re.sub(_UNSPACED, lambda run: f" {' '.join(map(''.join, pairwise(run[0]))) or run[0]} ", folded.decode())
+
+
+def terms_of(text: bytes) -> list[bytes]:
+    """The terms of some text, without case, accents or punctuation."""
+    return _spaced(fold(text)).encode().translate(_NO_PUNCTUATION).split()
 
 
 class Document(NamedTuple):

@@ -49,6 +49,11 @@ def _known(store: Store) -> _Known:
     return known
 
 
+def kept_both(store: Store) -> tuple[str, ...]:
+    """The id of everything that a person chose to leave as it is."""
+    return _known(store).kept_both
+
+
 def find_open(store: Store, snapshot: Snapshot | None = None) -> list[Open]:
     """The overlaps whose wordings are both in their note, unless someone chose to keep both."""
     return _still_open(store, _known(store), snapshot or store.snapshot)

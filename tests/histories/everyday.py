@@ -2,7 +2,7 @@
 
 import memsync
 from tests.histories.world import LINE, PROJECTS, Feature, Removal, family, notes_in, rule
-from tests.support.lab import TOKEN, put
+from tests.support.lab import TOKEN, note, put
 
 
 class Reviewing(Feature):
@@ -51,6 +51,23 @@ class Reviewing(Feature):
         assert len({tuple((each.id, each.path, each.sides) for each in overlaps) for overlaps in found}) == 1
         assert set(self.world.lab.a.status().overlaps) == {overlap.path for overlap in found[0]}
         self.world.tried |= {"overlaps agree"} if found[0] else set()
+
+
+class Repeating(Feature):
+    """Leaving repeated notes as they are makes a commit that changes no file."""
+
+    chance = 0.15
+
+    @rule(2)
+    def teach_two_projects_one_thing(self, device):
+        world = self.world
+        for name in PROJECTS[:2]:
+            project, file = world.projects[device][name], f"{name}rule.md"
+            if world.is_attached(project) and not any(each.note == f"{name}rule" for each in world.touches):
+                project.write(file, note(f"{name}rule", "Ask before pushing to main.\n", kind="feedback"))
+                world.touch(device, "edit", f"{name}rule")
+        for repeated in getattr(world.run(device, memsync.review), "repeated", ()):
+            world.run(device, memsync.settle, {repeated.id: "both"})
 
 
 class Searching(Feature):

@@ -112,6 +112,21 @@ def undo(reader):
     assert ours.notes() == set(NOTES)
 
 
+def across_projects(reader):
+    laptop = reader.laptop("laptop")
+    rules = {
+        "app": ("ask-first", "Ask before pushing to main"),
+        "blog": ("no-push", "Never push to main unless you ask"),
+    }
+    for project, (name, rule) in rules.items():
+        taught = {f"{name}.md": note(name, "Open a pull request, and wait.\n", rule, kind="feedback")}
+        laptop.project(f"code/{project}", {**taught, **(NOTES if project == "app" else {})})
+    laptop.migrate(remote=REMOTE)
+    reader.follows(laptop, "ls")
+    reader.follows(laptop, "review")
+    assert not memsync.review(laptop.machine).repeated
+
+
 def obsidian(reader):
     laptop, desktop, _, theirs = in_step(reader)
     (laptop.home / "Vault").mkdir()

@@ -12,7 +12,8 @@ from memsync.cli.parameters import complete_key, complete_note
 @click.argument("directory", metavar="[DIR]", type=click.Path(), required=False)
 @click.option("--take-over", is_flag=True, help="Write a Brain that another device has been writing.")
 @click.option("--two-way/--one-way", default=None, help="Whether edits in projects/ sync back, from now on.")
-def brain(directory: str | None, take_over: bool, two_way: bool | None) -> int:
+@click.option("--off", is_flag=True, help="Stop writing the Brain. Its folder stays.")
+def brain(directory: str | None, take_over: bool, two_way: bool | None, off: bool) -> int:
     """Set or refresh the Brain: all memory, to read in Obsidian.
 
     Once it is set, every sync refreshes it. Its global/ folder syncs both ways and, with --two-way, so does
@@ -23,8 +24,10 @@ def brain(directory: str | None, take_over: bool, two_way: bool | None) -> int:
       memsync brain ~/Vault/Brain --two-way
       memsync brain                   check every file now
     """
-    report = memsync.refresh_brain(this_machine(), directory, take_over=take_over, two_way=two_way)
-    if not any(problem.stops == "brain" for problem in report.problems):
+    report = memsync.refresh_brain(this_machine(), directory, take_over=take_over, two_way=two_way, off=off)
+    if off:
+        say(f"The Brain is off. {report.brain} stays as it is." if report.brain else "No Brain is kept here.")
+    elif not any(problem.stops == "brain" for problem in report.problems):
         say(f"The Brain is in {report.brain}, and every sync refreshes it. Start at BRAIN.md.")
         say(f"Edits in global/{' and projects/' if report.two_way else ''} sync back.")
     return finish(report)

@@ -11,7 +11,7 @@ import click
 import memsync
 from memsync.cli.commands.review_setup import about_versions, about_waiting
 from memsync.cli.environment import machine_for
-from memsync.cli.output import DONE, PARTIAL, clean, say, say_json, show_problems, show_round
+from memsync.cli.output import DONE, PARTIAL, clean, in_this_store, say, say_json, show_problems, show_round
 from memsync.cli.parameters import complete_note
 from memsync.cli.questions import Answer, Question
 from memsync.config import Machine
@@ -24,23 +24,24 @@ if TYPE_CHECKING:
     from memsync.commands.review.settle import Keep
 
 _NARROWEST_COLUMN = 24
+_OFFERED = 5  # Of the notes that repeat one thing.
 
 
 def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Question]:
-    kinds = (_about_overlaps, _about_held, about_versions, about_waiting)
+    kinds = (_about_overlaps, _about_held, about_versions, about_waiting, _about_repeated)
     return [question for about in kinds for question in about(machine, report)]
 
 
 @click.command()
 @click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
-@click.option("--keep", type=click.Choice(["1", "2", "both"]), help="Settle the overlaps in PATH, on every device.")
+@click.option("--keep", type=click.Choice(["1", "2", "both"]), help="Settle what is in PATH, on every device.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, and ask nothing.")
 def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
     """Show what waits for you, and settle it.
 
     That is each overlap, where two devices rewrote the same text and both wordings were kept, all that is
-    held, and each change to your set-up that needs approval. On a terminal it asks about each in turn. PATH is a
-    note, a project or a part of the set-up.
+    held, each change to your set-up that needs approval, and what Claude was taught in several projects. On a
+    terminal it asks about each in turn. PATH is a note, a project or a part of the set-up.
 
     \b
     Examples:
@@ -69,6 +70,8 @@ def _keep(machine: Machine, report: "memsync.ReviewReport", path: str | None, ke
     notes = {overlap.path for overlap in report.overlaps}
     if report.versions and not notes:
         return _show_result(_keep_version(machine, report, path, keep), as_json)
+    if report.repeated and not notes:
+        return _show_result(memsync.settle(machine, {each.id: keep for each in report.repeated}), as_json)
     if not notes:
         raise MemsyncError("usage", path or "review", "it has no open overlap", "`memsync review` lists them.")
     if len(notes) > 1 and keep != "both":
@@ -167,3 +170,26 @@ def _about_held(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Qu
             answers["r"] = Answer("restore them", partial(memsync.restore, machine, path))
             answers["d"] = Answer("delete them everywhere", partial(memsync.confirm_deletion, machine, path))
         yield Question(partial(show_problems, [problem]), answers)
+
+
+def _about_repeated(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
+    for repeated in report.repeated:
+        answers = {
+            str(number): Answer(f"make {number} global", partial(memsync.promote, machine, path))
+            for number, path in enumerate(repeated.paths[:_OFFERED], 1)
+        }
+        answers["b"] = Answer("leave them be", partial(memsync.settle, machine, {repeated.id: "both"}))
+        first = quote(repeated.paths[0])
+        hint = f"To tell every project, promote the best: `memsync promote {first}`.\n  "
+        hint += f"To leave them be, run `memsync review {first} --keep both`."
+        yield Question(partial(_show_repeated, repeated), answers, in_this_store(hint))
+
+
+def _show_repeated(repeated: "memsync.Repeated") -> None:
+    say("Claude seems to have been taught the same thing in several projects", "bold")
+    for number, (path, description) in enumerate(
+        zip(repeated.paths, repeated.descriptions[:_OFFERED], strict=False), 1
+    ):
+        say(f"  {number}: {path}\n     {description}")
+    if more := len(repeated.paths[_OFFERED:]):
+        say(f"  and {more} more")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from memsync.commands.paths import store_path
+from memsync.commands.review.repeated import Repeated, find_repeated
 from memsync.commands.setup.waiting import SecondVersion, WaitingUnit, record_listed, second_versions, waiting_units
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device
@@ -17,7 +18,7 @@ from memsync.reports import Problem, Report
 from memsync.round.steps import preview
 from memsync.setup.sources import shown_outside
 from memsync.store.repository import Store
-from memsync.store.trees import is_below, split
+from memsync.store.trees import is_below, is_setup, split
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class ReviewReport(Report):
     # Of the set-up: what has arrived and needs approval, and the other version of what two devices changed.
     waiting: tuple[WaitingUnit, ...]
     versions: tuple[SecondVersion, ...]
+    repeated: tuple[Repeated, ...] = ()
 
 
 def review(machine: Machine, path: StrPath | None = None, *, shown: bool = True) -> ReviewReport:
@@ -61,11 +63,13 @@ def review(machine: Machine, path: StrPath | None = None, *, shown: bool = True)
         held = (problem for problem in round.report.problems if has(problem, Trait.HELD))
         survey = round.projects.survey
         tops = [device.shown(top), *shown_outside(device, store, survey, top)]
+        repeated = () if is_setup(top) else find_repeated(device, store, survey)
         report = ReviewReport(
             overlaps=tuple(describe(device, store, each) for each in overlaps if is_below(each.path, top)),
             held=tuple(problem for problem in held if not top or any(is_below(problem.subject, t) for t in tops)),
             waiting=waiting_units(device, store, survey, top),
             versions=second_versions(device, store, survey, top),
+            repeated=tuple(each for each in repeated if any(is_below(note, top) for note in each.paths)),
         )
         if shown:
             record_secrets(device, report.held)

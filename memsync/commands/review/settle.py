@@ -1,9 +1,11 @@
 """`review --keep`. The wording that is dropped stays in history."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Literal
 
+from memsync.commands.review.repeated import REPEATED
 from memsync.config import Machine
 from memsync.errors import MemsyncError
 from memsync.history.checkout import advance
@@ -23,9 +25,11 @@ Keep = Literal["1", "2", "both"]
 
 
 def settle(machine: Machine, choices: Mapping[str, Keep]) -> SyncReport:
-    """Settle overlaps on every device, and sync. `choices` says what to keep of each, by its id from `review`."""
+    """Settle things on every device, and sync. `choices` says what to keep of each, by its id from `review`."""
     if wrong := [choice for choice in choices.values() if choice not in ("1", "2", "both")]:
         raise MemsyncError("usage", repr(wrong[0]), "it is not a side to keep", 'Give "1", "2" or "both".')
+    if any(id.startswith(REPEATED) and choice != "both" for id, choice in choices.items()):
+        raise MemsyncError("usage", "repeated notes", "they have no sides", "Keep both, or promote one of them.")
     return run_round(machine, Options(), partial(_settle, choices))
 
 
@@ -34,6 +38,11 @@ def _settle(choices: Mapping[str, Keep], round: Round) -> None:
     device, store = round.device, round.store
     snapshot, kept_both, is_any_open = store.snapshot, list[str](), False
     for id, choice in choices.items():
+        if re.fullmatch(f"{REPEATED}[-0-9a-f]+", id):
+            is_any_open = True
+            kept_both.append(id)
+            device.findings.notice(Problem("settled", "repeated notes", "each project keeps its own"))
+            continue
         overlap = next((each for each in find_open(store, snapshot) if id in each.ids), None)
         if overlap is None or not is_open(round.projects.is_closed, split(overlap.path)[0]):
             continue
@@ -53,7 +62,9 @@ def _settle(choices: Mapping[str, Keep], round: Round) -> None:
             device.findings.notice(Problem("settled", subject, f"kept wording {choice}", remedy))
     trailers = [f"{KEPT_BOTH}: {id}" for id in kept_both]
     if not publish(device, store, snapshot, "settle an overlap in", trailers=trailers) and trailers:
-        text = message(device, store, "keep both wordings of an overlap", snapshot, more=trailers)
+        is_overlap = not all(id.startswith(REPEATED) for id in kept_both)
+        verb = "keep both wordings of an overlap" if is_overlap else "leave repeated notes in their projects"
+        text = message(device, store, verb, snapshot, more=trailers)
         advance(device, store, create_commit(device, store, snapshot, [store.head], text))
     if choices and not is_any_open:
         device.findings.notice(Problem("settled", "review", "that was settled meanwhile, so nothing was changed"))
