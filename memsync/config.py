@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from memsync.errors import MemsyncError
+from memsync.progress import Progress, untold
 
 StrPath = str | os.PathLike[str]
 
@@ -31,6 +32,8 @@ class Machine:
     clock: Callable[[], float] = time.time
     # The name by which `memsync_home` was chosen, as `named_store` sets it.
     store: str | None = None
+    # Told each stage of a command, with how many of its steps are done and how many there are, and "" at the end.
+    progress: Progress = field(default=untold, repr=False, compare=False)
 
     @classmethod
     def from_environ(cls, environ: Mapping[str, str], *, interactive: bool = False) -> "Machine":

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from memsync.brain.front import is_generated
-from memsync.brain.mirror import TOP_FILES, backed_up_commit, look_at_everything, names_in
+from memsync.brain.mirror import TOP_FILES, backed_up_commit, look_at_everything
+from memsync.brain.names import names_in
 from memsync.brain.place import Brain
 from memsync.disk import atomic, state
 from memsync.disk.state import NOTHING, ObjectId

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from memsync.brain import front
 from memsync.brain.front import Attention, summarise
-from memsync.brain.names import project_names
+from memsync.brain.names import names_in
 from memsync.brain.pages import is_markdown
 from memsync.brain.place import Brain
 from memsync.brain.views import ADAPTATION, ObsidianView
@@ -26,10 +26,11 @@ from memsync.pairs.apply import Outcome
 from memsync.pairs.bases import base_of, forget
 from memsync.pairs.pair import Kind, Pair, Side
 from memsync.pairs.sync import give_out
+from memsync.progress import counted
 from memsync.reports import Problem
 from memsync.store.lineage import replaced_commits
 from memsync.store.repository import Store
-from memsync.store.trees import GLOBAL, META, PROJECTS, ROOT, Snapshot, is_memory, join, split
+from memsync.store.trees import GLOBAL, PROJECTS, ROOT, is_memory, join, split
 from memsync.wording import quote, some
 
 # Looking at every file of a large Brain would double a round's cost, so projects take turns.
@@ -43,16 +44,6 @@ class _Shown(NamedTuple):
     tree: str | None  # None while some of it could not be written.
     files: int
     summary: tuple[Any, ...]
-
-
-def names_in(device: Device, store: Store, snapshot: Snapshot) -> dict[str, str]:
-    """The name of each project that has files, by its folder in the store."""
-    folders = sorted(folder for folder in snapshot.folders if is_memory(folder) and folder != GLOBAL)
-
-    def compute() -> dict[str, str]:
-        return project_names(store.meta_of(snapshot), folders)
-
-    return device.cache.memo("brain", "names", (snapshot.folders.get(META), folders), compute)
 
 
 def look_at_everything(device: Device) -> None:
@@ -91,7 +82,7 @@ class Mirror:
         self._device.disk.files.add(self._brain.locate(PROJECTS))
         present = set(atomic.names_in(self._brain.locate(PROJECTS)))
         checked, unchanged = 0, {}
-        for folder, name in self._names.items():
+        for folder, name in counted(self._device.progress, "Writing the Brain", self._names.items()):
             shown = self._shown.get(name)
             if name in present and shown and shown.tree == self._store.snapshot.folders[folder]:
                 unchanged[name] = folder

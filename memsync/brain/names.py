@@ -6,8 +6,11 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import count
 
+from memsync.device.device import Device
 from memsync.keys.meta import Meta, folder_record
 from memsync.keys.names import fold
+from memsync.store.repository import Store
+from memsync.store.trees import GLOBAL, META, Snapshot, is_memory
 
 MAX_NAME_BYTES = 100
 _PART_BYTES = 40
@@ -38,6 +41,16 @@ def given_name(meta: Meta, key: str) -> str | None:
         if isinstance(name, str) and not objection(name := unicodedata.normalize("NFC", name)):
             return name
     return None
+
+
+def names_in(device: Device, store: Store, snapshot: Snapshot) -> dict[str, str]:
+    """The name of each project that has files, by its folder in the store."""
+    folders = sorted(folder for folder in snapshot.folders if is_memory(folder) and folder != GLOBAL)
+
+    def compute() -> dict[str, str]:
+        return project_names(store.meta_of(snapshot), folders)
+
+    return device.cache.memo("brain", "names", (snapshot.folders.get(META), folders), compute)
 
 
 def project_names(meta: Meta, folders: Collection[str]) -> dict[str, str]:

@@ -5,8 +5,10 @@ import sys
 from dataclasses import replace
 
 import memsync
+from memsync.cli.progress import LINE
 from memsync.config import Machine
 from memsync.device.names import has_a_choice
+from memsync.progress import untold
 
 _chosen: Machine | None = None
 
@@ -21,7 +23,8 @@ def this_machine(*, may_ask: bool = True) -> Machine:
     """The machine to give the library. Unless it `may_ask`, nothing that it starts will prompt."""
     on_terminal = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
     machine = _chosen or Machine.from_environ(os.environ, interactive=on_terminal)
-    return replace(machine, interactive=may_ask and machine.interactive)
+    progress = LINE if machine.interactive and sys.stderr.isatty() else untold
+    return replace(machine, interactive=may_ask and machine.interactive, progress=progress)
 
 
 def machine_here() -> Machine:

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from memsync.cli.environment import this_machine, use_store
+from memsync.cli.progress import LINE
 from memsync.device.names import DEFAULT, name_of, names_in_home
 from memsync.device.stores import named_store
 from memsync.errors import BusyError, MemsyncError
@@ -48,6 +49,7 @@ def say(text: str = "", style: str | None = None, *, error: bool = False) -> Non
     stream = sys.stderr if error else sys.stdout
     if stream is None:  # pythonw has no streams.
         return
+    LINE.clear()
     coloured = style and stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     stream.write(f"\x1b[{_COLOURS[style]}m{clean(text)}\x1b[0m\n" if style and coloured else f"{clean(text)}\n")
     stream.flush()

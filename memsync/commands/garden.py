@@ -108,6 +108,7 @@ class _Run:
     def run(self) -> GardenReport:
         rounds = [self._round(self._finish_and_scan)]
         for plot, transcripts in _jobs(self._plots):
+            self._machine.progress("Distilling", 0, 1)
             self._tend(plot, transcripts)
         if self._plots and self._state.answers():
             rounds.append(self._round(self._commit_answers))

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from memsync.brain.mirror import names_in
+from memsync.brain.names import names_in
 from memsync.device.device import Device
 from memsync.errors import MemsyncError
 from memsync.history.commit import store_folders

@@ -59,7 +59,7 @@ def search(
         scans = {folder: device.scan(folder) for folder in _folders(device, store)}
 
         def look(index: Index) -> tuple[Mapping[str, Mapping[str, str]], Results]:
-            return index.update(scans), index.find(query, only, limit, NEAR)
+            return index.update(scans, device.progress), index.find(query, only, limit, NEAR)
 
         def hit(found: Found, words: list[bytes]) -> Hit:
             folder, path, line = found

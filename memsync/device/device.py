@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,12 +17,11 @@ from memsync.disk.scan import Scan
 from memsync.disk.state import StateFile
 from memsync.layout import Layout, is_within
 from memsync.notes.blob import Files
+from memsync.progress import Progress as Progress
 from memsync.store.repository import Store
 from memsync.store.trees import join, kind_of
 
 T = TypeVar("T")
-# A stage's name, and how many of its steps are done, of how many.
-Progress = Callable[[str, int, int], None]
 EVERYWHERE = ""
 
 
@@ -41,7 +39,7 @@ class Device:
         self.state = self.state_file("state", LocalState)
         self.sync = StateFile(self.disk, os.path.join(self.layout.store, ".git", "memsync.json"), SyncState)
         self.findings = Findings()
-        self.progress: Progress = lambda stage, done, total: None
+        self.progress: Progress = machine.progress
         # The folders of the store that were changed on disk since they were last committed.
         self.touched: set[str] = set()
         self.confirmed: set[str] = set()  # The paths below which deletions may pass the guard in this run.
@@ -49,7 +47,7 @@ class Device:
     @cached_property
     def store(self) -> Store:
         """Its store."""
-        return Store(self.layout.store, self.cache, self.disk)
+        return Store(self.layout.store, self.cache, self.disk, self.progress)
 
     def may_delete(self, path: str) -> bool:
         """Whether the person has let the deletions in a folder or file pass the guard."""

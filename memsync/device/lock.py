@@ -3,17 +3,21 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from memsync.device.settings import make_root
 from memsync.disk import atomic
 from memsync.errors import BusyError
 from memsync.layout import Layout
 
+if TYPE_CHECKING:
+    from filelock import FileLock
 
-def take_lock(layout: Layout, name: str, wait: float = 0) -> FileLock | None:
+
+def take_lock(layout: Layout, name: str, wait: float = 0) -> "FileLock | None":
     """A lock in `local/`, held, or None if another run still has it after some seconds."""
+    from filelock import FileLock, Timeout  # It is slow to import, and a command that only reads takes no lock.
+
     atomic.make_folder(layout.local)
     lock = FileLock(os.path.join(layout.local, name))
     try:

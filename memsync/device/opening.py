@@ -13,6 +13,7 @@ from memsync.device.stores import running_stores
 from memsync.disk import atomic
 from memsync.errors import MemsyncError, describe
 from memsync.layout import Layout
+from memsync.progress import OVER
 from memsync.store.repository import Store
 
 LOCK_WAIT = 10.0
@@ -30,6 +31,7 @@ def opened(
             if has_a_choice(machine) and (named := running_stores(machine)):
                 cause, remedy = "there is no default store here", f"Choose one with --store: {' or '.join(named)}."
             raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, remedy)
+        machine.progress("Working", 0, 1)
         with nullcontext() if dry_run else locked(layout, wait):
             device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(layout.running))
             store = device.store
@@ -46,6 +48,8 @@ def opened(
             subject = os.path.dirname(subject)
         remedy = "Nothing was lost. Put that right, then run the command again."
         raise MemsyncError("disk", layout.shorten(subject), describe(error), remedy) from error
+    finally:
+        machine.progress(OVER, 0, 0)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from memsync.disk.scan import Scan
 from memsync.errors import describe
 from memsync.fulltext.text import Query, best_line, entries_in, fold, index_document, note_document
 from memsync.notes.blob import INDEX_FILES, Blob, is_note
+from memsync.progress import Progress, counted, untold
 
 T = TypeVar("T")
 _STEM = "search-2-"  # Raise the 2 when notes are indexed differently.
@@ -83,7 +84,7 @@ class Index:
         self._run = connection.execute
         connection.executescript(_SCHEMA)
 
-    def update(self, scans: Mapping[str, Scan]) -> dict[str, Mapping[str, str]]:
+    def update(self, scans: Mapping[str, Scan], progress: Progress = untold) -> dict[str, Mapping[str, str]]:
         """Bring it up to these folders, and drop all others. Returns, by folder, why each file could not be read."""
         stamps = dict(self._run("SELECT folder, stamp FROM folders"))
         stale = {folder: scan for folder, scan in scans.items() if stamps.get(folder) != (scan.stamp or b"")}
@@ -94,7 +95,7 @@ class Index:
         for folder in stamps.keys() - scans.keys():
             self._put(folder, {})
             self._run("DELETE FROM folders WHERE folder = ?", [folder])
-        for folder, scan in stale.items():
+        for folder, scan in counted(progress, "Indexing", stale.items()):
             files = {path: blob for path, blob in scan.files.items() if path in INDEX_FILES or is_note(path)}
             skipped = {path: why for path, why in scan.unread.items() if is_note(path) or why.startswith("cannot be")}
             unread[folder] = skipped | self._put(folder, files)

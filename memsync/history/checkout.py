@@ -18,6 +18,7 @@ from memsync.notes.folder import MergedFolder, index_keeping_base
 from memsync.notes.index import pushed_out
 from memsync.pairs.bases import base_of, forget, has_base, start_from
 from memsync.pairs.pair import Kind, Pair
+from memsync.progress import counted
 from memsync.reports import Problem
 from memsync.store.layout import MARKER
 from memsync.store.objects import BLOB
@@ -101,8 +102,7 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: 
     if planted and not store.commits[target].ours:  # Plain git does not look after the index.
         device.touched.update(planted)
     still_owed, problems, revived = {}, [], []
-    for done, folder in enumerate(folders):
-        device.progress("Checking out", done, len(folders))
+    for folder in counted(device.progress, "Checking out", folders):
         if folder in planted:
             continue
         base, files = disk_base(store, owed, folder), store.trees.files(goal, folder)

@@ -18,6 +18,7 @@ from memsync.notes.blob import INDEX, Blob, Files, differing, is_note, overlay
 from memsync.notes.guard import MANY_NOTES, Staging, stage, vanished_files
 from memsync.notes.header import is_misencoded
 from memsync.notes.index import has_authored_text
+from memsync.progress import counted
 from memsync.reports import Problem
 from memsync.store.layout import with_marker, with_records
 from memsync.store.merge import relocate
@@ -67,8 +68,7 @@ def commit(
     """Commit what changed in some folders, with any records of `meta/`."""
     snapshot, folders = store.snapshot, sorted(set(folders) - store.meta.vacated().keys())
     staged: dict[str, Mapping[str, Blob | None]] = {}
-    for done, folder in enumerate(folders):
-        device.progress("Scanning", done, len(folders))
+    for folder in counted(device.progress, "Scanning", folders):
         try:
             if taken := _take(device, store, folder, consent):
                 snapshot = store.trees.with_files(snapshot, {folder: taken.files})

@@ -8,6 +8,7 @@ from memsync.history.messages import KEPT_BOTH
 from memsync.keys.meta import Record, dump_record, parse_record, strings
 from memsync.keys.names import folder_of
 from memsync.keys.rules import PROJECT, Rule
+from memsync.progress import counted
 from memsync.store.commits import Commit
 from memsync.store.lineage import REPLACES, REWRITES
 from memsync.store.objects import BLOB, COMMIT
@@ -106,7 +107,7 @@ def rewritten(store: Store, head: str, pruning: Pruning) -> str:
     Its first root names every commit of the old one as replaced, for that is where the first release looks.
     """
     history, trees = store.commits.since(head, []), {}
-    for count, commit in enumerate(history, 1):
+    for count, commit in enumerate(counted(store.objects.progress, "Rewriting history", history), 1):
         trees[commit.id] = pruning.tree(commit.tree)
         if count % _HELD_IN_MEMORY == 0:
             store.flush()

@@ -10,6 +10,7 @@ from memsync.notes.header import field
 from memsync.notes.index import reconcile_index
 from memsync.pairs.bases import base_of, forget, has_base, start_from, start_from_what_was_sent
 from memsync.pairs.pair import Pair
+from memsync.progress import counted
 from memsync.projects import pointers
 from memsync.projects.folders import drain, drain_pair, fill_native, native_folders, native_pair, report
 from memsync.projects.places import Place
@@ -28,7 +29,7 @@ def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
         if place.excluded and was_copied and not (place.points_at or place.seen.in_another_store):
             with holding_back_only(device, place):
                 pointers.remove_pointer(device, place)
-    for place, folder in survey.leaving.items():
+    for place, folder in counted(device.progress, "Detaching", survey.leaving.items()):
         with holding_back_only(device, place):
             if place.points_at or (place.remembered.pointed and not place.remembered.detached):
                 _detach(device, store, place, folder, is_shared=folder not in survey.detached)

@@ -8,6 +8,7 @@ from functools import cached_property
 from memsync.disk import atomic
 from memsync.errors import DamagedError
 from memsync.notes.blob import object_id
+from memsync.progress import Progress, counted, untold
 from memsync.store import loose, packs
 from memsync.store.consolidate import consolidate
 from memsync.store.loose import BLOB, COMMIT, KINDS, TAG, TREE
@@ -27,7 +28,8 @@ class Objects:
     Every `OSError` has a file name, which tells a failure of the store from one of a remote on a drive.
     """
 
-    def __init__(self, git_dir: str, sharing: Sharing = PRIVATE) -> None:
+    def __init__(self, git_dir: str, sharing: Sharing = PRIVATE, progress: Progress = untold) -> None:
+        self.progress = progress
         self.folder, self._sharing = os.path.join(git_dir, "objects"), sharing
         # Fetched packs that are not in the repository: they are being checked, or this is a dry run.
         self.visiting: list[packs.Pack] = []
@@ -107,7 +109,7 @@ class Objects:
 
     def each(self, ids: dict[str, int]) -> Iterator[tuple[str, int, bytes]]:
         """Some objects, given with their kinds, one at a time."""
-        return ((id, kind, self.read(id, kind)) for id, kind in ids.items())
+        return ((id, kind, self.read(id, kind)) for id, kind in counted(self.progress, "Packing", ids.items()))
 
     def records(self, ids: dict[str, int]) -> Iterator[packs.Record]:
         """Some objects, ready for a pack."""

@@ -12,6 +12,7 @@ from memsync.disk.names import LITTER
 from memsync.errors import BusyError, DamagedError, MemsyncError
 from memsync.keys.meta import Meta, Record
 from memsync.notes.blob import Files
+from memsync.progress import Progress, untold
 from memsync.store import gitindex, refs
 from memsync.store.commits import Commit, Commits
 from memsync.store.health import ends_with_its_checksum, torn_files
@@ -47,9 +48,9 @@ _FIXED_FILES = {
 class Store:
     """The git repository of all memory."""
 
-    def __init__(self, path: str, cache: Cache, disk: Disk) -> None:
+    def __init__(self, path: str, cache: Cache, disk: Disk, progress: Progress = untold) -> None:
         self.path, self.git_dir = path, os.path.join(path, ".git")
-        self.cache, self._disk = cache, disk
+        self.cache, self._disk, self._progress = cache, disk, progress
         if os.path.exists(os.path.join(self.git_dir, "reftable", "tables.list")):
             remedy = "Run `git refs migrate --ref-format=files` there, then `memsync sync`."
             raise MemsyncError(
@@ -59,7 +60,7 @@ class Store:
 
     def reopen(self) -> None:
         """Forget all that was read."""
-        self.objects = Objects(self.git_dir)
+        self.objects = Objects(self.git_dir, progress=self._progress)
         self.commits = Commits(self.objects, self.cache)
         self.trees = self.commits.trees
         self._metas: dict[str | None, Meta] = {}

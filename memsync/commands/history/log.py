@@ -20,6 +20,7 @@ from memsync.history.reading import FileChange, author_of, changes_in, find_comm
 from memsync.notes.blob import Blob, differing, is_note
 from memsync.notes.header import field
 from memsync.notes.secrets import blank_secrets
+from memsync.progress import counted
 from memsync.reports import Change
 from memsync.round.steps import preview
 from memsync.store.commits import Commit
@@ -59,7 +60,9 @@ def log(
 def entry_of(store: Store, commit: Commit, changes: Sequence[FileChange], described: int | None = None) -> LogEntry:
     """A commit as `log` gives it."""
     summary = commit.message.partition("\n")[0].removeprefix(f"{commit.author}: ")
-    descriptions = [_description(store, *item) for item in changes[:described]]
+    descriptions = [
+        _description(store, *item) for item in counted(store.objects.progress, "Reading", changes[:described])
+    ]
     logged = (
         LoggedChange(item[0], change(*item).action, about or "") for item, about in zip_longest(changes, descriptions)
     )

@@ -4,10 +4,9 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 
+import memsync
 from memsync.checkouts.roots import project_of
 from memsync.commands.paths import project_key, store_path
-from memsync.commands.projects.ignore import ignore, unignore
-from memsync.commands.projects.purge import purge
 from memsync.commands.projects.rules import Target, covered_places, target_of
 from memsync.commands.stores import on_each
 from memsync.config import Machine, StrPath
@@ -92,7 +91,7 @@ def ignore_all(
 ) -> dict[str, SyncReport]:
     """`ignore` in the store that takes a directory or an origin, and in each other that has a project there."""
     machines = _stores_under(machine, target_of(machine, directory, origin))
-    return on_each(machines, lambda each: ignore(each, directory, origin=origin, here=here), SyncReport())
+    return on_each(machines, lambda each: memsync.ignore(each, directory, origin=origin, here=here), SyncReport())
 
 
 def unignore_all(
@@ -100,7 +99,7 @@ def unignore_all(
 ) -> dict[str, SyncReport]:
     """`unignore` in the same stores."""
     machines = _stores_under(machine, target_of(machine, directory, origin))
-    return on_each(machines, lambda each: unignore(each, directory, origin=origin, here=here), SyncReport())
+    return on_each(machines, lambda each: memsync.unignore(each, directory, origin=origin, here=here), SyncReport())
 
 
 def _stores_under(machine: Machine, target: Target) -> dict[str, Machine]:
@@ -132,6 +131,6 @@ def store_to_purge(machine: Machine, key: str) -> Machine:
     if not has_a_choice(machine):
         return machine
     with suppress(MemsyncError):
-        purge(machine, key, dry_run=True)
+        memsync.purge(machine, key, dry_run=True)
         return machine
     return store_of(machine, key)

@@ -10,6 +10,7 @@ from dulwich.errors import ApplyDeltaError
 from dulwich.object_format import SHA1
 from dulwich.pack import REF_DELTA, apply_delta, pack_object_chunks, take_msb_bytes, unpack_object
 
+from memsync.progress import counted
 from memsync.store.commits import Commits
 from memsync.store.encrypted.delta import make_delta, target_size
 from memsync.store.objects import BLOB, COMMIT, TREE, Objects
@@ -36,7 +37,7 @@ def write_packs(commits: Commits, head: str, known: str | None) -> Iterator[byte
     """What a store that has `known` needs for `head`, in order. A file or tree is a delta against the same path."""
     records: list[bytes] = []
     expanded = 0
-    for id, kind, base in _new_objects(commits, head, known):
+    for id, kind, base in counted(commits.objects.progress, "Encrypting", [*_new_objects(commits, head, known)]):
         data = commits.objects.read(id, kind)
         if records and expanded + len(data) > PART_BYTES:
             yield _pack(records)
