@@ -19,6 +19,11 @@ _REMOVED_FIELDS = ("toolUseResult", "permissionMode", "cwd", "sessionId", "sessi
 # The first names this machine's memory folder, and the second brings back a Stop hook.
 _REMOVED_ATTACHMENTS = ("prompt_snapshot", "goal_status", "hook_deferred_tool")
 _ESCAPES = ((b"\\\\", b"\0"), (b"\\n", b"\n"), (b"\\r", b"\r"), (b"\\t", b"\t"), (b'\\"', b'"'), (b"\0", b"\\"))
+# Signatures, images, ids and counts of tokens. Each would cost the search for secrets a close look.
+_BOOKKEEPING = re.compile(
+    rb'"(?:(?:signature|data)":"[A-Za-z0-9+/=]{200,}+"|(?:uuid|parentUuid|promptId)":"[0-9a-f-]{36}"'
+    rb'|(?:msg|req|toolu)_[A-Za-z0-9]{20,30}+"|[a-z0-9_]{1,40}_tokens":\d)'
+)
 _PIECE, _LONGEST_TITLE = 1 << 20, 60
 
 
@@ -90,7 +95,7 @@ def first_secret(text: bytearray, start: int) -> Secret | None:
     """The first secret from some line on. JSON's escapes are undone, since `\\n` would run into a token's prefix."""
     while start < len(text):
         end = text.find(b"\n", start + _PIECE) + 1 or len(text)
-        piece, start = bytes(text[start:end]), end
+        piece, start = _BOOKKEEPING.sub(b"", bytes(text[start:end])), end
         for escape, plain in _ESCAPES:
             piece = piece.replace(escape, plain)
         if secrets := find_secrets(piece):

@@ -180,7 +180,7 @@ def _send(visit: _Visit, id: str | None, with_secrets: bool) -> HandoffReport:
         header = Header(title, own_name(device, visit.round.store.meta), device.id, device.now())
         part = compress(header, memoryview(stripped.text)[start:])
         if not with_secrets and (secret := portable.first_secret(stripped.text, start)):
-            remedy = "If whoever has the key may read that, run `memsync handoff --with-secrets`."
+            remedy = "If whoever has the key may read that, run the command again with --with-secrets."
             raise MemsyncError("secret", "the conversation", f"it seems to hold {secret.kind}", remedy)
         parcels.send(part, parent)
     with suppress(RemoteError):  # They have nothing that the new one lacks, and they expire.

@@ -20,7 +20,7 @@ from memsync.store.trees import FILE_MODE
 
 LARGEST_PART = 50_000_000  # Forges refuse files that are not much larger.
 TOO_LARGE = "Ask Claude for a summary, start a new conversation with it, and hand that off."
-_PART, _PIECE, _LEVEL, _GZIP = "part.age", 1 << 20, 3, 31
+_PART, _PIECE, _LEVEL, _GZIP = "part.age", 1 << 20, 1, 31
 _AGAIN = "Run `memsync handoff --withdraw`, and hand it off again where it came from."
 
 

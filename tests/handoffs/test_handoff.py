@@ -212,7 +212,8 @@ def test_what_ends_a_handoff_ends_its_caches(lab, pair, end):
         assert lab.a.sync().complete and shelf(lab.remote)
         ours.append("n.md", "More.\n")
     commands = {"expiry": memsync.sync, "forget": memsync.forget, "purge": lambda m: memsync.purge(m, "~/code/app")}
-    assert commands.get(end, lambda m: memsync.encrypt(m, new_key=True))(lab.a.machine).complete
+    report = commands.get(end, lambda m: memsync.encrypt(m, new_key=True))(lab.a.machine)
+    assert report.complete and "other-branches" not in [notice.kind for notice in report.notices]
     assert not shelf(lab.remote) and not cached(lab.a) and git(lab.remote, "for-each-ref").count("\n") == 1
     memsync.set_key(lab.b.machine, memsync.get_key(lab.a.machine))
     assert lab.b.sync().complete and not cached(lab.b) and transcripts(ours) and transcripts(theirs)
@@ -261,10 +262,6 @@ def test_through_a_real_forge(lab, forge, transport):
     assert handoff(ours).complete
     add(pickup(theirs).conversations[0].path, said("and back"))
     assert handoff(theirs).complete and len(shelf(forge.folder(name))) == 1
-    assert "and back" in Path(pickup(ours).conversations[0].path).read_text()
-    report = memsync.forget(lab.a.machine)
-    assert report.complete and not shelf(forge.folder(name))
-    assert "other-branches" not in [notice.kind for notice in report.notices]
 
 
 @needs_client

@@ -198,6 +198,16 @@ def encryption(reader):
     reader.follows(desktop, "sync")
 
 
+def handoff(reader):
+    laptop, desktop, ours, theirs = in_step(reader, encrypt=True)
+    (desktop.home / "src").mkdir()
+    theirs.path.rename(desktop.home / "src/app")
+    ours.transcript("Move the login to passkeys")
+    reader.follows(laptop, "cd")
+    reader.follows(desktop, "cd")
+    reader.follows(desktop, "--withdraw")
+
+
 def lost_laptop(reader):
     laptop, desktop, _, theirs = in_step(reader, encrypt=True)
     third = reader.laptop("studio")

@@ -36,8 +36,8 @@ def handoff(directory: str, id: str | None, with_secrets: bool, withdraw: bool, 
     if withdraw:
         say(f"Withdrew {plural(report.withdrawn, 'handoff')}.")
     else:
-        say(f'Handed off "{report.title}". Within 7 days, run `memsync pickup` in the project on another machine.')
-        say("The project's files were not sent: commit and push them.")
+        say(f'Handed off "{report.title}". The project\'s files were not sent: commit and push them.')
+        say("Within 7 days, run `memsync pickup` in the project on another machine.")
     return finish(report)
 
 
