@@ -6,7 +6,7 @@ import os
 import re
 import struct
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import count, islice
 
@@ -124,7 +124,12 @@ def npm_ships(directory: str, path: str) -> bool:
 
 
 def _matches(patterns: bytes, path: str) -> bool:
+    return bool(ignore_test(patterns)(path))
+
+
+def ignore_test(patterns: bytes) -> Callable[[str], bool | None]:
+    """What a `.gitignore` says of a path, if anything. It may be saved as UTF-16, and come from a disk without case."""
     from dulwich.ignore import IgnoreFilter, read_ignore_patterns
 
-    rules = IgnoreFilter(read_ignore_patterns(io.BytesIO(patterns)))
-    return bool(rules.is_ignored(f"{path.partition('/')[0]}/") or rules.is_ignored(path))
+    text = patterns.decode("utf-16" if patterns[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    return IgnoreFilter(read_ignore_patterns(io.BytesIO(text.encode())), ignorecase=True).is_ignored

@@ -6,6 +6,7 @@ from typing import Any
 
 from memsync.notes.blob import Blob, Files, ancestors
 from memsync.notes.folder import MergedFolder, follow_renames, merge_text, other_name
+from memsync.notes.lines import filled, read_lines
 
 _ABSENT: Any = object()
 
@@ -27,7 +28,7 @@ def merge_setup(base: Files, ours: Files, theirs: Files, *, values: bool, again:
             result = other if was and was.id == one.id else one
         elif path.lower().endswith(".md") and (text := merge_text(was, one, other, again)):
             result = text[0]
-            overlaps += [path] if text[1] else []
+            overlaps += [path] if text[1] and (was or not _are_separate_instructions(path, one, other)) else []
         else:
             versions = _merge_value(was, one, other) if values else {one, other}
             # The version that has been set aside before goes there again.
@@ -40,6 +41,12 @@ def merge_setup(base: Files, ours: Files, theirs: Files, *, values: bool, again:
         files[other_name(path, files[path])] = files[path]
         del files[path]
     return MergedFolder(files, overlaps)
+
+
+def _are_separate_instructions(path: str, one: Blob, other: Blob) -> bool:
+    """Whether two machines each wrote their own `CLAUDE.md`. Neither rewrote the other's, so both simply stay."""
+    lines = [set(filled(read_lines(blob.data))) for blob in (one, other)]
+    return path in ("CLAUDE.md", "CLAUDE.local.md") and len(lines[0] & lines[1]) * 2 <= min(map(len, lines))
 
 
 def _edited_skills(base: Files, whole: Files, side: Files, other: Files) -> dict[str, Blob]:
@@ -88,10 +95,19 @@ def _unite(base: Any, one: Any, other: Any, first: bool) -> Any:
         }
         return {key: value for key, value in parts.items() if value is not _ABSENT}
     if isinstance(one, list) and isinstance(other, list):
-        before = base if isinstance(base, list) else []
-        items = one + [item for item in other if item not in one]
-        items = [item for item in items if item not in before or (item in one and item in other)]
-        # A side that has them all keeps its order, so that merging again changes nothing.
-        complete = [side for side in (one, other) if len(side) == len(items) and all(item in side for item in items)]
-        return min(complete, key=dump_value, default=items)
+        return _unite_lists(base if isinstance(base, list) else [], one, other)
     return one if first else other
+
+
+def identity(item: object) -> str:
+    """The same for equal items of a list, and unlike them it can be hashed."""
+    return repr(item) if isinstance(item, str) else json.dumps(item, sort_keys=True)
+
+
+def _unite_lists(base: list[Any], one: list[Any], other: list[Any]) -> list[Any]:
+    before, left, right = (set(map(identity, side)) for side in (base, one, other))
+    kept = (left | right) - before | left & right
+    items = [item for item in one + [item for item in other if identity(item) not in left] if identity(item) in kept]
+    # A side that has them all keeps its order, so that merging again changes nothing.
+    complete = [side for side, has in ((one, left), (other, right)) if len(side) == len(items) and kept <= has]
+    return min(complete, key=dump_value, default=items)

@@ -4,33 +4,37 @@ import glob
 import hashlib
 import json
 import os
+import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memsync.claude.settings import read_settings
 from memsync.device.device import Device
 from memsync.disk import atomic
-from memsync.disk.names import TOO_LARGE
+from memsync.disk.names import TOO_LARGE, UNIT_TOO_LARGE
 from memsync.disk.scan import Scan
 from memsync.notes.blob import MAX_FILE_BYTES, Blob, Files, differing
-from memsync.notes.kinds import FolderKind
+from memsync.notes.kinds import MAX_UNIT_BYTES, FolderKind
 from memsync.pairs.bases import base_of
 from memsync.pairs.outside import read_outside, scan_outside
-from memsync.pairs.pair import Packing
+from memsync.pairs.pair import Packing, Side
 from memsync.projects.survey import Survey
 from memsync.setup.imports import File, Imports, as_location
+from memsync.setup.leaving import GITIGNORE, Uncarried
 from memsync.setup.rule import Unit, why_it_waits
-from memsync.setup.settings import EXECUTING
-from memsync.setup.sources import INSTRUCTIONS, SETTINGS, Source, config_dir, setup_state, sources
+from memsync.setup.settings import EXECUTING, names_another_provider
+from memsync.setup.sources import FILES, INSTRUCTIONS, SETTINGS, Source, config_dir, setup_state, sources
 from memsync.setup.views import MARKER, pair_of
+from memsync.store.encrypted.keyring import Encryption
+from memsync.store.layout import KEY_FILE, says_encrypted
 from memsync.store.repository import Store
 from memsync.store.trees import join
 
 # Below the config directory, or a project.
-_LOADED = ("CLAUDE*.md", "rules/**/*.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md")
+_LOADED = ("CLAUDE*.md", "AGENTS.md", "rules/**/*.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md")
 
 
 class Arrival(NamedTuple):
@@ -45,7 +49,7 @@ class Arrival(NamedTuple):
     reason: str | None = None
     # Whether not even a person can have it applied.
     is_flawed: bool = False
-    # Whether it is passed over for now: it is held, another tool's, or edited since it was taken in.
+    # Whether it is passed over for now: it is held, unreadable, or edited since it was taken in.
     is_busy: bool = False
 
     @property
@@ -82,10 +86,13 @@ class Arrivals:
     def of(self, source: Source) -> list[Arrival]:
         """The units of one source that have changed in the store."""
         device, pair = self._device, pair_of(self._device, source)
-        committed, kind = pair.view.show(self._store.files(source.folder)), pair.kind.folder
-        outside = read_outside(pair, scan := scan_outside(device, pair))
-        base = base_of(device, pair, outside.files).files
-        held = set(map(kind.unit_of, differing(committed, pair.view.show(device.scan(source.folder).files))))
+        outside, kind = read_outside(pair, scan := scan_outside(device, pair)), pair.kind.folder
+        base = _carried_of(base_of(device, pair, outside.files).files, outside)
+        committed, on_disk = (
+            _carried_of(pair.view.show(files), outside)
+            for files in (self._store.files(source.folder), device.scan(source.folder).files)
+        )
+        held = set(map(kind.unit_of, differing(committed, on_disk)))
         was, now, stored = (by_unit(kind, files) for files in (base, outside.files, committed))
         approved, found = setup_state(device).value.approved, []
         for name in sorted(set(map(kind.unit_of, differing(base, committed)))):
@@ -97,48 +104,75 @@ class Arrivals:
                 continue
             elif flaw := _flaw_in(arrival, pair.packing, scan):
                 found.append(arrival._replace(reason=flaw, is_flawed=True))
-            elif arrival.path in approved and approved[arrival.path] == arrival.digest:
+            elif self._is_trusting or (arrival.path in approved and approved[arrival.path] == arrival.digest):
                 found.append(arrival)
             else:
-                unit = Unit(source.kind, name, as_location(source.outside), new, self._breaks_a_hook(arrival))
-                found.append(arrival._replace(reason=why_it_waits(unit, self._imports)))
+                found.append(arrival._replace(reason=why_it_waits(self._unit(arrival), self._imports)))
         return found
 
-    def _breaks_a_hook(self, arrival: Arrival) -> bool:
-        folder = os.path.basename(arrival.source.outside)
-        return any(f"{folder}/{path}" in self._commands for path in arrival.here.keys() - arrival.new.keys())
+    def _unit(self, arrival: Arrival) -> Unit:
+        source, lost = arrival.source, arrival.here.keys() - arrival.new.keys()
+        folder = "" if source.kind == FILES else os.path.basename(source.outside)  # A variable may stand for it.
+        run = {path for path in differing(arrival.here, arrival.new) if f"{folder}/{path}" in self._commands}
+        stays = bool(arrival.new) or source.kind != "skills"
+        return Unit(
+            source.kind,
+            arrival.name,
+            as_location(source.outside),
+            arrival.new,
+            breaks_a_hook=not run.isdisjoint(lost),
+            loses_a_gitignore=stays and GITIGNORE in map(posixpath.basename, lost),
+            is_run=bool(run),
+            has_another_provider=names_another_provider(self._settings.get("env", {})),
+        )
+
+    @cached_property
+    def _is_trusting(self) -> bool:
+        return self._device.config.carry_trust and takes_only_ciphertext(self._device, self._store)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        with suppress(ValueError):
+            return read_settings(os.path.join(config_dir(self._device), "settings.json"))
+        return {}
 
     @cached_property
     def _commands(self) -> str:
         """The text of this device's settings that run programs."""
-        with suppress(ValueError):
-            settings = read_settings(os.path.join(config_dir(self._device), "settings.json"))
-            return json.dumps([settings.get(key) for key in EXECUTING], ensure_ascii=False).replace("\\\\", "/")
-        return ""
+        return json.dumps([self._settings.get(key) for key in EXECUTING], ensure_ascii=False).replace("\\\\", "/")
 
     @cached_property
     def _imports(self) -> Imports:
-        home, projects = self._device.layout.home, [place.directory for place in self._survey.places if place.exists]
-        directories = [as_location(path) for path in (home, config_dir(self._device), *projects)]
-        return Imports(
-            self._carried, as_location(home), directories, cache(os.path.lexists), self._loaded, cache(_read)
-        )
+        here, arriving = (partial(self._carried, arriving=arriving) for arriving in (False, True))
+        return Imports(here, arriving, as_location(self._device.layout.home), self._loaded, cache(_read))
 
     def _loaded(self) -> Iterator[str]:
         tops = {config_dir(self._device), *(place.directory for place in self._survey.places if place.exists)}
         for top, pattern in product(tops, _LOADED):
             yield from map(as_location, glob.glob(os.path.join(glob.escape(top), pattern), recursive=True))
 
-    def _carried(self) -> Iterator[File]:
+    def _carried(self, *, arriving: bool) -> Iterator[File]:
         device = self._device
         for source in sources(device, self._store, self._survey):
             if source.kind == SETTINGS:  # The file has keys that are not carried.
                 continue
             pair = pair_of(device, source)
             outside = read_outside(pair, scan_outside(device, pair))
-            for path, blob in (*outside.files.items(), *pair.view.show(self._store.files(source.folder)).items()):
+            for path, blob in (pair.view.show(self._store.files(source.folder)) if arriving else outside.files).items():
                 if not outside.hidden(path):
                     yield File(source.kind, as_location(source.locate(path)), blob)
+
+
+def takes_only_ciphertext(device: Device, store: Store) -> bool:
+    """Whether all that arrives was written by a holder of the key. `encrypt` merges the plain remote a last time."""
+    has_key = device.disk.read(os.path.join(device.layout.local, KEY_FILE)) is not None
+    is_converting = bool(device.state_file("encryption", Encryption).value.converting)
+    return (has_key or says_encrypted(store.marker(store.snapshot))) and not is_converting
+
+
+def _carried_of(files: Files, outside: Side) -> Files:
+    """Some files, less those that stay as this device has them."""
+    return {path: blob for path, blob in files.items() if not isinstance(outside.hidden(path), Uncarried)}
 
 
 def _read(path: str) -> set[File]:
@@ -151,8 +185,8 @@ def _read(path: str) -> set[File]:
 def _flaw_in(arrival: Arrival, packing: Packing | None, outside: Scan) -> str | None:
     """Why a unit cannot be written here, if it cannot."""
     contents = [blob.data for blob in arrival.new.values()]
-    if sum(map(len, contents)) > MAX_FILE_BYTES:
-        return f"it is {TOO_LARGE}"
+    if sum(map(len, contents)) > (MAX_FILE_BYTES if packing else MAX_UNIT_BYTES):
+        return f"it is {TOO_LARGE if packing else UNIT_TOO_LARGE}"
     if arrival.source.kind == INSTRUCTIONS and any(map(MARKER.search, contents)):
         return "it has one of the markers of memsync's own block"
     if packing:

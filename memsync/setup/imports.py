@@ -3,20 +3,23 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import chain, compress
 from typing import NamedTuple
 
 from memsync.keys.names import fold
 from memsync.notes.blob import Blob
+from memsync.notes.lines import fenced
 
-_MOST_SIGNS, _MOST_MENTIONS, _LONGEST_NAME = 2000, 200, 255
-_MENTION = re.compile(r'@(?="([^"\n]{1,1024})"|((?:\\ |[^\s]){1,1024}))', re.ASCII)
-# Claude Code removes comments, which can join any name to its `@`.
-_ELSEWHERE = re.compile(r"[~/\\.$]|[A-Za-z]:|.*(?:\.\.|<!--)")
-# Markdown and Claude Code each end a name at some punctuation.
-_POSSIBLE_END = re.compile(r"[^\w/]", re.ASCII)
+_MOST_SIGNS, _LONGEST_MENTION = 2000, 1024
+_MENTION = re.compile(r'@(?="([^"\n]++)"|((?:[^\s\\]++|\\ ?)++))', re.ASCII)
+# A name that Markdown and Claude Code can end in only one place, and then what may follow a name in a sentence.
+_PLAIN = re.compile(r"((?:~/|[A-Za-z]:/)?(?:[^\W_]|_(?=[^\W_])|[ ./-](?=[\w./-]))++)(?:#[\w-]*+)?[.,:;!?*_`'\")\]]*+")
+_PUNCTUATION = re.compile(r"[,:;?*`'\")\]]+")
+_UP_TO_TEXT_FILE = re.compile(r"^.{1,255}?\.(?:md|txt)", re.IGNORECASE)
+_LIKE_A_FILE = re.compile(r"(?:~|\.{0,2}|[A-Za-z]:)/.*|.*\.(?:md|txt|json|ya?ml|toml)", re.IGNORECASE)
+_NOT_EXPANDED = re.compile(r"`[^`\n]*+`|<!--.{0,2000}?-->", re.DOTALL)
 
 
 class File(NamedTuple):
@@ -44,7 +47,7 @@ class File(NamedTuple):
     @property
     def is_importer(self) -> bool:
         """Whether Claude Code follows its mentions even if nothing imports it."""
-        return self.is_prompt or self.kind == "rules" or self.name in ("claude.md", "claude.local.md")
+        return self.is_prompt or self.kind == "rules" or self.name in ("claude.md", "claude.local.md", "agents.md")
 
 
 def as_location(path: str) -> str:
@@ -54,86 +57,128 @@ def as_location(path: str) -> str:
 
 def mentions(text: str) -> list[str]:
     """What follows each `@` that is not the one of an address."""
-    found, end_of_last = set(), -1
-    for match in islice(_MENTION.finditer(text), _MOST_SIGNS):
-        before = text[max(match.start() - 1, 0) : match.start()]
-        # A run of text can begin straight after an address, so only a word's first `@` is taken for one.
-        if not (before.isascii() and before.isalnum()) or match.start() < end_of_last:
-            found.add((match[1] or match[2]).replace("\\ ", " ").strip())
-        end_of_last = match.end(match.lastindex or 0)
-    return sorted(found - {""})
+    found, end_of_last, position = set(), -1, -1
+    for _ in range(_MOST_SIGNS):
+        if (position := text.find("@", position + 1)) < 0:
+            break
+        if match := _MENTION.match(text, position, position + _LONGEST_MENTION):
+            before = text[max(position - 1, 0) : position]
+            # A run of text can begin straight after an address, so only a word's first `@` is taken for one.
+            if not (before.isascii() and before.isalnum()) or position < end_of_last:
+                found.add((match[1] or match[2]).replace("\\ ", " ").strip())
+            end_of_last = match.end(match.lastindex or 0)
+    return sorted(mention for mention in found if mention and not _PUNCTUATION.fullmatch(mention))
+
+
+def _name_in(mention: str) -> str:
+    """The path that a mention names, where that is certain. Otherwise all of it."""
+    match = _PLAIN.fullmatch(mention)
+    return match[1] if match else mention
+
+
+def imports_in(file: File) -> list[str]:
+    """The paths that a file is meant to import. Unlike `mentions` it errs towards few, since each may be sent."""
+    if b"@" not in file.blob.data:
+        return []
+    text = file.text
+    if not file.is_prompt:
+        lines = text.split("\n")
+        text = _NOT_EXPANDED.sub(" ", "\n".join(compress(lines, (not inside for inside in fenced(lines)))))
+    names = (match[1] for match in map(_PLAIN.fullmatch, mentions(text)) if match)
+    return [name for name in names if _LIKE_A_FILE.fullmatch(name)]
 
 
 class Imports:
     """What mentions can reach on one device.
 
-    `carried` gives every version, here or arriving, of every carried file. `directories` are those in which
-    Claude Code may be started, and `exists` says whether there is anything at a path. `loaded` gives the paths of
-    the instructions that it loads here, carried or not, and `read` the file at a path, if there is one.
+    `here` and `arriving` give the carried files, as the device and the store have them. `loaded` gives the paths of
+    the instructions that Claude Code loads here, carried or not, and `read` the file at a path, if there is one.
     """
 
     def __init__(
         self,
-        carried: Callable[[], Iterable[File]],
+        here: Callable[[], Iterable[File]],
+        arriving: Callable[[], Iterable[File]],
         home: str,
-        directories: Sequence[str],
-        exists: Callable[[str], bool],
         loaded: Callable[[], Iterable[str]],
         read: Callable[[str], set[File]],
     ) -> None:
-        self._find_carried, self._home, self._directories, self._exists = carried, home, directories, exists
+        self._find_here, self._find_arriving, self._home = here, arriving, home
         self._loaded, self._read = loaded, read
+        self._mentions = cache(lambda file: mentions(file.text) if b"@" in file.blob.data else [])
+        self._own_danger = cache(self._danger_of_its_own)
+
+    @cached_property
+    def _here(self) -> dict[str, set[File]]:
+        return _by_location(self._find_here())
 
     @cached_property
     def _carried(self) -> dict[str, set[File]]:
-        versions: dict[str, set[File]] = {}
-        for file in self._find_carried():
-            versions.setdefault(fold(file.location), set()).add(file)
-        return versions
+        return _by_location(chain(*self._here.values(), self._find_arriving()))
 
     @cached_property
-    def _imported(self) -> set[str]:
-        importers = [file for versions in self._carried.values() for file in versions if file.is_importer]
-        own = self._reached_from([file for path in self._loaded() for file in self._read(path)], self._read)
-        return {fold(file.location) for file in self._reached_from([*importers, *own], self._versions)}
+    def _expanded(self) -> set[str]:
+        """Where the carried files are whose mentions Claude Code may come to follow."""
+        return {fold(file.location) for file in self._expanded_among(self._carried)}
 
-    def _versions(self, path: str) -> set[File]:
-        return self._carried.get(fold(path), set())
+    @cached_property
+    def _accepted(self) -> dict[str, set[str]]:
+        """By location, the mentions that are in force here already, and so were written or approved here."""
+        return {file.location: set(map(_name_in, self._mentions(file))) for file in self._expanded_among(self._here)}
 
-    def _reached_from(self, files: Sequence[File], found_at: Callable[[str], set[File]]) -> list[File]:
-        """Some files, and then every one that they import, at any depth."""
+    def _expanded_among(self, files: Mapping[str, set[File]]) -> list[File]:
+        importers = [file for versions in files.values() for file in versions if file.is_importer]
+        own = list(self._reached_from([file for path in self._loaded() for file in self._read(path)], self._read))
+        reached = self._reached_from([*importers, *own], lambda path: files.get(fold(path), set()))
+        return [file for file in reached if file in files.get(fold(file.location), ())]
+
+    def _reached_from(self, files: Sequence[File], found_at: Callable[[str], set[File]]) -> Iterator[File]:
+        """Some files, and then every one that they may import, at any depth."""
         reached, seen = list(files), set(files)
         for file in reached:
-            for mention in mentions(file.text):
-                for target in self._targets(mention, [posixpath.dirname(file.location)]):
-                    new = found_at(target) - seen
-                    reached += sorted(new, key=lambda version: version.blob.id)
-                    seen |= new
-        return reached
+            yield file
+            for mention in self._mentions(file):
+                names = {_name_in(mention), *_UP_TO_TEXT_FILE.findall(mention)}
+                new = set().union(*(found_at(self._target(name, file)) for name in names)) - seen
+                reached += sorted(new, key=lambda version: version.blob.id)
+                seen |= new
 
-    def _targets(self, mention: str, folders: Sequence[str]) -> Iterator[str]:
-        name = mention[:_LONGEST_NAME]
-        for end in {len(name), *(match.start() for match in _POSSIBLE_END.finditer(name, 1))}:
-            path = self._home + name[1:end] if name.startswith("~/") else name[:end]
-            # By this system's rules: on Windows a path may start with a drive, or hold backslashes.
-            yield from (as_location(os.path.normpath(os.path.join(folder, path))) for folder in folders)
+    def _target(self, name: str, file: File) -> str:
+        path = self._home + name[1:] if name.startswith("~/") else name
+        # By this system's rules: on Windows a path may start with a drive, or hold backslashes.
+        return as_location(os.path.normpath(os.path.join(posixpath.dirname(file.location), path)))
 
     def danger_in(self, file: File) -> str | None:
-        """How a file could have Claude Code read one that is not carried, if it could."""
-        if b"@" not in file.blob.data or not (file.is_importer or fold(file.location) in self._imported):
+        """How a file could have Claude Code read one that is not carried, now or once that exists."""
+        if b"@" not in file.blob.data or not (file.is_importer or fold(file.location) in self._expanded):
             return None
-        for reached in self._reached_from([file], self._versions):
+        for reached in self._reached_from([file], lambda path: self._carried.get(fold(path), set())):
             if danger := self._own_danger(reached):
                 return danger if reached == file else f"imports {posixpath.basename(reached.location)}, which {danger}"
         return None
 
-    def _own_danger(self, file: File) -> str | None:
-        found = mentions(file.text)
-        if len(found) > _MOST_MENTIONS or file.blob.data.count(b"@") > _MOST_SIGNS:
+    def _danger_of_its_own(self, file: File) -> str | None:
+        if file.blob.data.count(b"@") > _MOST_SIGNS:
             return "has too many `@` signs to check what they would read"
-        folders = [posixpath.dirname(file.location), *(self._directories if file.is_prompt else ())]
-        for mention in found:
-            uncarried = (target for target in self._targets(mention, folders) if fold(target) not in self._carried)
-            if _ELSEWHERE.match(mention) or (file.is_prompt and "$" in mention) or any(map(self._exists, uncarried)):
+        for mention in self._mentions(file):
+            if not self._names_a_carried_file(mention, file) and not self._is_accepted(mention, file):
                 return f"has `@{mention[:60]}`, which can send a file of yours to the model"
         return None
+
+    def _is_accepted(self, mention: str, file: File) -> bool:
+        return fold(file.location) in self._here and _name_in(mention) in self._accepted.get(file.location, ())
+
+    def _names_a_carried_file(self, mention: str, file: File) -> bool:
+        match = _PLAIN.fullmatch(mention)
+        # A prompt's relative mention is looked for in whichever project it is used in.
+        if not match or (file.is_prompt and not (match[1].startswith("~/") or os.path.isabs(match[1]))):
+            return False
+        target = self._target(match[1], file)
+        return any(version.location == target for version in self._carried.get(fold(target), ()))
+
+
+def _by_location(files: Iterable[File]) -> dict[str, set[File]]:
+    versions: dict[str, set[File]] = {}
+    for file in files:
+        versions.setdefault(fold(file.location), set()).add(file)
+    return versions

@@ -9,6 +9,7 @@ from memsync.projects.places import attached
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.setup.carrying import Carrying
+from memsync.setup.needs import Need, missing, needs_of, not_carried, to_add
 from memsync.setup.sources import Source, config_dir, has_own_files, setup_state, sources, yield_to_owner
 from memsync.store.repository import Store
 from memsync.store.trees import project_folder
@@ -39,11 +40,18 @@ class SetupPairing(Pairing):
         for place, _ in attached(self._survey.places):
             place.has_setup = place.exists and has_own_files(self._device, place.directory)
         for source in self._sources:
-            key, scan = _key("in", source), source.scan(self._device)
-            outside = "missing" if scan.missing else scan.stamp
+            key, outside = _key("in", source), self._outside_stamp(source)
             if not outside or cache.get("setup", key) != (outside, *self._inside_stamp(source)):
                 is_whole = carrying.take_in(source)
                 cache.put("setup", key, (outside, *self._inside_stamp(source)) if outside and is_whole else None)
+
+    def _outside_stamp(self, source: Source) -> object:
+        """Changes with its files, and with whatever decides which of them are left alone. None if it cannot tell."""
+        marks = [*source.holders, *(os.path.join(folder, ".git") for folder in source.holders)]
+        self._device.disk.files.update(marks)
+        scan, whose = source.scan(self._device), [(os.path.islink(path), os.path.lexists(path)) for path in marks]
+        stamp = "missing" if scan.missing else scan.stamp
+        return stamp and (stamp, whose, source.skipped, source.chosen, source.offered)
 
     def _inside_stamp(self, source: Source) -> tuple[object, bool]:
         pair = source.pair(self._device)
@@ -68,7 +76,7 @@ class SetupPairing(Pairing):
     def give_out(self) -> None:
         """Apply what has arrived and may apply, and say what waits."""
         device, carrying, waiting = self._device, self._carrying, []
-        approved = dict(setup_state(device).value.approved)
+        approved = dict(setup_state(device).value.approved), device.config.carry_trust
         for source in self._sources:
             taken, tree = device.cache.get("setup", _key("in", source)), self._store.snapshot.folders.get(source.folder)
             version, last = (taken, tree, approved), device.cache.get("setup", _key("out", source))
@@ -79,11 +87,26 @@ class SetupPairing(Pairing):
             result = (version, units, device.now() // _JUDGED_AGAIN if units else None)
             device.cache.put("setup", _key("out", source), result if is_whole else None)
             waiting += units
+        self._say_what_is_needed(carrying)
         if waiting:
             top = device.layout.shorten(config_dir(device))
             names = some([unit.removeprefix(f"{top}/") for unit in waiting])
             cause = f"{plural(len(waiting), 'change')} to your set-up must wait for you: {names}"
             device.findings.notice(Problem("waiting", top, cause, "`memsync review` shows what and why."))
+
+    def _say_what_is_needed(self, carrying: Carrying) -> None:
+        """Name, once, each file that is run or imported, and is missing here or waits for `carry`."""
+        device, found = self._device, self._sources
+        # What a source last gave out rests on a stamp of its files, unless they are too new for one.
+        given = [device.cache.get("setup", _key("out", source)) for source in found]
+        stamps = [last and last[0][0] and last[0] for last in given]
+        last = device.cache.get("setup", "needs")
+        if not (last and all(stamps) and last[0] == stamps):
+            device.cache.put("setup", "needs", last := (stamps, list(map(tuple, needs_of(device, found)))))
+        needs = list(map(Need._make, last[1]))
+        # Programs are left to `carry` and `doctor`: a scheduler's PATH is not the one that Claude Code gets.
+        carrying.tell_once("missing", missing(device, [need for need in needs if os.path.isabs(need.path)]))
+        carrying.tell_once("needed", [not_carried(device, need) for need in to_add(device, found, needs).values()])
 
 
 def _key(direction: str, source: Source) -> str:

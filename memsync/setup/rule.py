@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memsync.notes.blob import Blob, Files
 from memsync.setup.imports import File, Imports
-from memsync.setup.settings import CARRIED, EXECUTING, PORTABLE, is_surely_valid
+from memsync.setup.settings import CARRIED, EXECUTING, PORTABLE, is_known_model, is_surely_valid
 
 _SAFE_KEYS = frozenset(
     (
@@ -16,6 +16,7 @@ _SAFE_KEYS = frozenset(
         "isolation",
     )
 )
+_LONGEST_HEADER = 1 << 16
 _ACTING_KEY = re.compile(r"""(hooks|allowed-tools|permissionMode|mcpServers|initialPrompt)["']?\s*:""")
 _KEY = re.compile(r"([\w-]+):(.*)", re.ASCII)
 _OTHER_LINE_END = re.compile("[\x0b\x0c\x85\u2028\u2029]")
@@ -33,19 +34,30 @@ class Unit(NamedTuple):
     files: Files
     # Whether it loses a file that this device's settings run.
     breaks_a_hook: bool = False
+    # Whether it loses a `.gitignore`, and what that is in stays.
+    loses_a_gitignore: bool = False
+    # Whether the settings run one of its files, and whether they turn Claude Code to another provider.
+    is_run: bool = False
+    has_another_provider: bool = False
 
 
 def why_it_waits(unit: Unit, imports: Imports) -> str | None:
     """The first reason why a unit could run a program, read a file or widen access. None if it may apply."""
     if unit.kind == "settings":
-        return _of_setting(CARRIED[unit.name], unit.files.get(unit.name))
+        key, value = CARRIED[unit.name], unit.files.get(unit.name)
+        reason = _of_setting(key, value)
+        if key == "model" and value and not (reason or is_known_model(value.data, unit.has_another_provider)):
+            return "this machine's provider may not know that model"
+        return reason
     if unit.breaks_a_hook:
         return "it removes a file that your settings run, which may be guarding something"
+    if unit.loses_a_gitignore:
+        return "it removes a .gitignore, which may be keeping something here"
     for path, blob in sorted(unit.files.items()):
         file = File(unit.kind, f"{unit.outside}/{path}", blob)
         if reason := _of_form(path, file) or next(_of_text(file), None) or imports.danger_in(file):
             return f"{path.removeprefix(f'{unit.name}/') if path != unit.name else 'it'} {reason}"
-    return None
+    return "your settings run it" if unit.is_run else None
 
 
 def _of_setting(key: str, value: Blob | None) -> str | None:
@@ -88,7 +100,9 @@ def _of_header(lines: list[str]) -> Iterator[str]:
     if end is None:
         yield "has a header that no `---` closes"
         return
-    block = "\n".join(lines[:end])
+    if len(block := "\n".join(lines[:end])) > _LONGEST_HEADER:
+        yield "has a header that is too long to check"
+        return
     if acting := _ACTING_KEY.search(block):
         yield f"has `{acting[1]}` in its header, which can run programs or widen access"
     values: dict[str, str] = {}

@@ -1,21 +1,25 @@
 """Pure: `settings.json` as one file for each key that is carried, without memsync's own entries."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memsync.claude.hooks import EVENTS
 from memsync.claude.settings import parse_settings, with_setting
 from memsync.notes.blob import Blob, Files, differing
-from memsync.notes.setup_merge import dump_value
+from memsync.notes.setup_merge import dump_value, identity
 
 # With their types: Claude Code drops the whole file, deny rules and all, for one value of the wrong type.
-PORTABLE: dict[str, type] = {
+PORTABLE: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("theme", "model", "effortLevel", "outputStyle", "language", "editorMode", "tui"), str),
     **dict.fromkeys(("alwaysThinkingEnabled", "verbose"), bool),
-    "attribution": dict,
+    "attribution": (dict, bool),
+    "modelSettings": dict,
 }
 _ATTRIBUTION = {"commit": str, "pr": str, "sessionUrl": bool}
+_EFFORTS = ("low", "medium", "high", "xhigh")
+# Every provider takes an alias, such as `opus[1m]`. Anthropic's own ids are those that begin with `claude-`.
+_MODEL = re.compile(r"(?:[a-z]+|(claude-[a-z0-9-]+))(?:\[1m\])?", re.IGNORECASE)
 EXECUTING = (
     *("hooks", "enabledPlugins", "statusLine", "extraKnownMarketplaces", "subagentStatusLine", "fileSuggestion"),
     *("processWrapper", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper"),
@@ -47,14 +51,28 @@ def value_of(key: str, data: bytes) -> Any:
 
 
 def is_surely_valid(key: str, data: bytes) -> bool:
-    """Whether a portable key has a value that Claude Code is known to take. For these two, the type does not tell."""
+    """Whether a portable key has a value that Claude Code is known to take. The type does not always tell."""
     try:
         value = value_of(key, data)
     except ValueError:
         return False
     if key == "attribution":
-        return all(type(part) is _ATTRIBUTION.get(name) for name, part in value.items())
+        return value is not True and all(type(part) is _ATTRIBUTION.get(name) for name, part in (value or {}).items())
+    if key == "modelSettings":
+        return all(each in ({}, *({"effortLevel": effort} for effort in _EFFORTS)) for each in value.values())
     return key != "tui" or value in ("default", "fullscreen")
+
+
+def is_known_model(data: bytes, has_another_provider: bool) -> bool:
+    """Whether a valid value of `model` names one that this device's provider is sure to know."""
+    match = _MODEL.fullmatch(value_of("model", data))
+    return match is not None and not (match[1] and has_another_provider)
+
+
+def names_another_provider(variables: Mapping[str, object]) -> bool:
+    """Whether some environment variables turn Claude Code to Bedrock, Vertex, Foundry or a gateway."""
+    names = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_BASE_URL")
+    return any(variables.get(name) not in (None, "", "0", 0) for name in names)
 
 
 class SettingsFile(NamedTuple):
@@ -110,7 +128,7 @@ def _split_group(group: Any) -> _Parts:
     hooks = group.get("hooks") if isinstance(group, dict) else None
     if not isinstance(hooks, list) or not (ours := list(filter(_is_own_hook, hooks))):
         return group, None
-    theirs = [hook for hook in hooks if hook not in ours]
+    theirs = [hook for hook in hooks if not _is_own_hook(hook)]
     return {**group, "hooks": theirs} if theirs else None, {**group, "hooks": ours}
 
 
@@ -127,5 +145,6 @@ def _in_order_of(old: Any, new: Any) -> Any:
     if isinstance(old, dict) and isinstance(new, dict):
         return {key: _in_order_of(old.get(key), new[key]) for key in {**old, **new} if key in new}
     if isinstance(old, list) and isinstance(new, list):
-        return [old[old.index(item)] if isinstance(item, dict) and item in old else item for item in new]
+        as_they_were = {identity(item): item for item in old if isinstance(item, dict)}
+        return [as_they_were.get(identity(item), item) if isinstance(item, dict) else item for item in new]
     return new

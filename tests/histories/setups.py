@@ -10,18 +10,20 @@ from tests.support.lab import files, put
 
 # These lines have a form of their own: `World` looks for its own only in memory.
 LINE = re.compile(r"\{\d+\}")
-TEXTS = ("CLAUDE.md", "rules/x.md", "skills/go/SKILL.md", "agent-memory/critic/n.md")
+TEXTS = ("CLAUDE.md", "rules/x.md", "skills/go/SKILL.md", "agent-memory/critic/n.md", "docs/x.md")
 SCRIPTS = ("skills/go/go.sh", "hooks/go.sh")
+STATE = "skills/go/state.txt"  # Each device skips it.
 
 
 class Carrying(Feature):
     chance = 0.15
-    invariants = ("set-up kept", "runs only if allowed")
+    invariants = ("set-up kept", "runs only if allowed", "skipped stays")
 
     def begin(self):
         self.count, self.lines, self.scripts = 0, set(), set()
         # For each device, the lines that can run and that it wrote or approved.
         self.trusted = [set() for _ in DEVICES]
+        self.states, self.trusting = {}, set()
         for device in DEVICES:
             self.carry(device)
 
@@ -46,6 +48,30 @@ class Carrying(Feature):
     @rule(0.5)
     def carry(self, device):
         self.world.run(device, memsync.carry)
+
+    @rule(1)
+    def add_a_folder(self, device):
+        if (self.world.laptops[device].claude / "docs").exists():
+            self.world.run(device, memsync.carry, paths=["docs"])
+
+    @rule(1)
+    def keep_some_state(self, device):
+        if self.world.run(device, memsync.carry, skip=[STATE]):
+            self.states[device] = f"only on {device}: {self.random.random()}"
+            self._write(device, STATE, self.states[device])
+
+    @rule(1)
+    def skip_for_a_while(self, device):
+        self.world.run(device, memsync.carry, **{self.random.choice(["skip", "unskip"]): ["rules"]})
+
+    @rule(0.5)
+    def trust(self, device):
+        """Only an encrypted remote takes it."""
+        if "MEMSYNC_KEY" in self.world.laptops[device].env:
+            self.trusting.add(device)
+        report = self.world.run(device, memsync.carry, trust=self.random.random() < 0.7)
+        if report and not report.trusting:
+            self.trusting.discard(device)
 
     @rule(5)
     def add_a_line(self, device):
@@ -78,6 +104,10 @@ class Carrying(Feature):
     def check(self):
         for device in DEVICES:
             present = set(LINE.findall(b"".join(self._carried(device).values()).decode()))
+            if device in self.trusting:
+                self.trusted[device] |= self.scripts
+            assert self._text(device, STATE) == self.states.get(device, ""), f"a skipped file changed on {device}"
+            self.world.tried |= {"skipped stays"} if self.states else set()
             assert present & self.scripts <= self.trusted[device], f"applied unasked on {device}"
             if self.scripts - self.trusted[device]:
                 self.world.tried.add("runs only if allowed")
@@ -85,6 +115,9 @@ class Carrying(Feature):
     def check_the_end(self):
         for device in DEVICES:  # Not while winding down, when a device may still be uninstalled.
             self.carry(device)
+            self.add_a_folder(device)
+            self.world.run(device, memsync.carry, skip=["rules"])
+            self.world.run(device, memsync.carry, unskip=["rules"])
         self.world.converge()
         for device in DEVICES:
             self.approve_all(device)

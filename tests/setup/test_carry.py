@@ -150,7 +150,7 @@ def test_text_that_cannot_go_beside_memsyncs_block_waits_and_fails_no_sync(lab):
     lay_out(lab.a, {"CLAUDE.md": "Mine.\r\n".encode("utf-16")})
     carry_both(lab)
     unit = waiting(lab.b)["CLAUDE.md"]
-    assert not unit.can_allow and "UTF-8" in unit.reason and "not shown" in unit.changes[0].patch
+    assert not unit.can_allow and "UTF-8" in unit.reason and "+Mine." in unit.changes[0].patch
     assert kinds(memsync.allow(lab.b.machine, lab.b.claude)) == ["approval"] and lab.b.sync().complete
 
 
@@ -222,15 +222,15 @@ def test_each_bad_unit_holds_back_only_itself(lab, any_age):
     lay_out(lab.a, {"skills/ok/SKILL.md": prompt("ok"), "settings.json": {"model": "opus"}})
     lay_out(lab.a, {f"skills/{name}/SKILL.md": "never-leaves" for name in ("big", "cloned", "linking")})
     lay_out(
-        lab.a, {"skills/big/a.bin": bytes(3 << 20), "skills/big/b.bin": bytes(3 << 20), "skills/cloned/.git/HEAD": ""}
+        lab.a, {"skills/big/a.bin": bytes(26 << 20), "skills/big/b.bin": bytes(26 << 20), "skills/cloned/.git/HEAD": ""}
     )
     (lab.a.claude / "skills/linked").symlink_to(lab.a.claude / "skills/cloned")
     (lab.a.claude / "skills/linking/x.md").symlink_to("SKILL.md")
     lay_out(lab.b, {"settings.json": "{ // mine\n}"})
     lab.join()
     report = memsync.carry(lab.a.machine)
-    assert [problem.subject for problem in report.problems] == ["~/.claude/skills/big"]
-    assert [notice.subject.rpartition("/")[2] for notice in report.notices] == ["cloned", "linked", "linking"]
+    assert report.problems == ()
+    assert [notice.subject.rpartition("/")[2] for notice in report.notices] == ["big", "cloned", "linked", "linking"]
     assert lab.a.sync().notices == () and "never-leaves" not in lab.published()
     (problem,) = memsync.carry(lab.b.machine).problems
     assert problem.subject == "~/.claude/settings.json" and "not valid JSON at line 1" in problem.cause

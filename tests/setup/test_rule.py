@@ -9,7 +9,7 @@ from memsync.setup.imports import File, Imports
 from memsync.setup.rule import Unit, why_it_waits
 from tests.support.setups import prompt
 
-TOP, UNCARRIED = "/h/.claude", {"/h/.claude/history.jsonl", "/h/app/secrets.txt"}
+TOP = "/h/.claude"
 PROMPTS = ["skills/x/SKILL.md", "commands/x.md"]
 IMPORTERS = [*PROMPTS, "rules/x.md", "CLAUDE.md", "skills/x/skill.md"]
 # Harmless wherever it is put.
@@ -26,10 +26,11 @@ def file_at(path, content):
     return File(path.partition("/")[0] if "/" in path else "instructions", f"{TOP}/{path}", blob)
 
 
-def reason(path, content, others=()):
+def reason(path, content, others=(), here=()):
     """Why one file waits, on a device that carries some others."""
     file, carried = file_at(path, content), [file_at(*item) for item in dict(others).items()]
-    imports = Imports(lambda: [file, *carried], "/h", ["/h", "/h/app"], UNCARRIED.__contains__, list, lambda _: set())
+    applied = [file_at(*item) for item in dict(here).items()]
+    imports = Imports(lambda: applied, lambda: [file, *carried], "/h", list, lambda _: set())
     folder, _, name = path.partition("/") if "/" in path else ("", "", path)
     unit = name.partition("/")[0] if folder == "skills" else name
     return why_it_waits(Unit(file.kind, unit, f"{TOP}/{folder}".rstrip("/"), {name: file.blob}), imports)
@@ -100,6 +101,8 @@ def test_any_bytes_get_an_answer(path, content):
         ("CLAUDE.md", "See *@history.jsonl#top*.", "@history.jsonl"),
         ("CLAUDE.md", "<!-- a -->@<!-- b -->~/diary", "@<!--"),
         pytest.param("CLAUDE.md", "a@b " * 3000 + "@~/diary", "too many", id="too many"),
+        ("skills/x/AGENTS.md", "Also @later.md", "@later.md"),
+        pytest.param("agents/x.md", prompt("x", more="tags:\n" + "- a\n" * 20_000), "too long", id="long header"),
         ("commands/x.md", "Read @secrets.txt", "@secrets.txt"),
         ("commands/x.md", "Read @sec$1rets.txt", "@sec$1"),
     ],
@@ -110,7 +113,13 @@ def test_the_reason_names_the_cause(path, content, cause):
 
 @pytest.mark.parametrize(
     ("key", "good", "bad"),
-    [("tui", '"fullscreen"', '"x"'), ("attribution", '{"pr": ""}', '{"sessionUrl": "a"}'), ("verbose", "true", '"x"')],
+    [
+        ("attribution", "false", "true"),
+        ("modelSettings", '{"opus": {"effortLevel": "low"}}', '{"opus": 1}'),
+        ("tui", '"fullscreen"', '"x"'),
+        ("attribution", '{"pr": ""}', '{"sessionUrl": "a"}'),
+        ("verbose", "true", '"x"'),
+    ],
 )
 def test_a_portable_value_that_could_void_the_whole_file_waits(key, good, bad):
     assert reason(f"settings/{key}.json", good) is None and "drops the whole file" in reason(
@@ -124,8 +133,46 @@ def test_what_is_inert_in_a_file_does_not_hold_it(path):
 
 
 def test_a_file_that_is_imported_is_held_to_the_same_test_whichever_arrives_first():
-    chain = {"CLAUDE.md": "@skills/x/one.md and @types/node", "skills/x/one.md": "@two.md @one.md"}
+    chain = {"CLAUDE.md": "@skills/x/one.md and @~/.claude/skills/x/two.md.", "skills/x/one.md": "@two.md @one.md"}
     assert reason("CLAUDE.md", chain["CLAUDE.md"], {**chain, "skills/x/two.md": "Fine."}) is None
     assert "imports two.md" in reason("CLAUDE.md", chain["CLAUDE.md"], {**chain, "skills/x/two.md": "@~/diary"})
     assert "@~/diary" in reason("skills/x/two.md", "@~/diary", chain)
     assert "@~/diary" in reason("skills/x/TWO.md", "@~/diary", {"rules/mine.md": "@~/.claude/skills/x/two.md"})
+
+
+@pytest.mark.parametrize(
+    ("path", "mention", "waits"),
+    [
+        ("CLAUDE.md", "@rules/a.md", False),
+        ("CLAUDE.md", "(@./rules/a.md#top).", False),
+        ("commands/x.md", "@~/.claude/rules/a.md", False),
+        ("CLAUDE.md", "@rules/A.md", True),
+        ("CLAUDE.md", "@rules/a.md/../../history.jsonl", True),
+        ("CLAUDE.md", "*@rules/b*.md", True),
+        ("rules/x.md", "@rules/a.md", True),
+        ("skills/x/SKILL.md", "@ref.md", True),
+    ],
+)
+def test_a_mention_passes_only_if_it_can_mean_nothing_but_a_carried_file(path, mention, waits):
+    assert bool(reason(path, mention, dict.fromkeys(("rules/a.md", "rules/b*.md", "skills/x/ref.md"), "x"))) == waits
+
+
+def test_a_mention_that_is_in_force_here_does_not_wait_again():
+    here = {"rules/x.md": "Add `@types/node`.", "skills/x/more.md": "@~/diary"}
+    assert reason("rules/x.md", "Always add @types/node first.", here=here) is None
+    assert "@types/react" in reason("rules/x.md", "Add @types/node and @types/react", here=here)
+    assert "@~/diary" in reason("skills/x/SKILL.md", "@~/diary", here=here)
+    assert "@~/diary" in reason("CLAUDE.md", "@skills/x/more.md", here=here)
+
+
+@pytest.mark.parametrize(
+    ("model", "waits"),
+    [
+        ("opus[1m]", False),
+        ("claude-opus-4-6", False),
+        ("eu.anthropic.claude-opus-4-6-v1", True),
+        ("claude-x@2026", True),
+    ],
+)
+def test_a_model_that_only_one_provider_knows_waits(model, waits):
+    assert bool(reason("settings/model.json", f'"{model}"')) == waits

@@ -15,7 +15,7 @@ from memsync.commands.health.kept_out import unshared_rules
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
 from memsync.commands.reports import Check, DoctorReport
-from memsync.commands.setup.homes import other_homes
+from memsync.commands.setup.checks import setup_warnings
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
@@ -29,6 +29,7 @@ from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import preview
 from memsync.schedule.footprint import Footprint
+from memsync.setup.sources import NO_MCP
 from memsync.store.repository import Store
 from memsync.store.trees import holds_notes
 from memsync.wording import plural, quote, some
@@ -97,7 +98,8 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("links", lambda: _links(device, store), "no index links to a missing note")
     check("rules", lambda: unshared_rules(device, survey), "every device is told of each")
     if device.config.carry:
-        check("set-up", lambda: other_homes(device, store, survey), "no unit names another machine's home")
+        check("set-up", lambda: setup_warnings(device, store, survey), "all that it runs or imports is here")
+        check("mcp", list, NO_MCP)
     check("packages", lambda: _packages(survey), "no npm package would ship a pointer")
     not_synced = partial(coverage.uncovered, device, survey)
     check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is overlooked")

@@ -1,5 +1,6 @@
 """What of a set-up waits for a person, as `review` shows it, and settling that."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -14,12 +15,15 @@ from memsync.history.reading import changes_in, device_of
 from memsync.notes.blob import Blob, differing, overlay
 from memsync.notes.diff import unified
 from memsync.notes.folder import original_of
+from memsync.notes.lines import is_text
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
 from memsync.round.options import Options
 from memsync.round.steps import Round, run_round
 from memsync.setup.arrivals import Arrival, Arrivals
 from memsync.setup.carrying import Carrying
+from memsync.setup.leaving import is_among
+from memsync.setup.needs import SCRIPT
 from memsync.setup.sources import sources
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, is_setup, join, setup_of, split
@@ -38,6 +42,8 @@ class WaitingUnit:
     changes: tuple[FileDiff, ...]
     # False for what must be corrected where it came from, such as a setting that is not JSON.
     can_allow: bool
+    # Whether `review` was asked about this very unit.
+    is_named: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class SecondVersion:
     # Who wrote the version that stayed, and who the other.
     devices: tuple[str, str]
     patch: str
+    is_named: bool = False
 
 
 def _id_of(arrival: Arrival) -> str:
@@ -79,6 +86,7 @@ def waiting_units(device: Device, store: Store, survey: Survey, top: str = "") -
             arrival.reason or "",
             tuple(_diffs(arrival)),
             not arrival.is_flawed,
+            is_below(top, arrival.source.folder if arrival.source.file else arrival.stored_at),
         )
         for arrival in waiting
     )
@@ -110,22 +118,28 @@ def _last_authors(store: Store, arrivals: list[Arrival]) -> dict[str, str]:
 def _diffs(arrival: Arrival) -> Iterator[FileDiff]:
     for path in differing(arrival.here, arrival.new):
         old, new = arrival.here.get(path), arrival.new.get(path)
-        yield FileDiff(join(arrival.source.folder, path), change(path, old, new).action, _patch(old, new))
+        yield FileDiff(join(arrival.source.folder, path), change(path, old, new).action, _patch(path, old, new))
 
 
-def _patch(old: Blob | None, new: Blob | None) -> str:
+def _patch(path: str, old: Blob | None, new: Blob | None) -> str:
     """Nothing is blanked here, as it is in `diff`: a person must see all that they approve."""
     lines = []
     if new and bool(new.executable) != bool(old and old.executable):
         lines.append("(executable)" if new.executable else "(no longer executable)")
-    lines += unified(_lines(old), _lines(new))
+    lines += unified(_lines(path, old), _lines(path, new))
     return "\n".join(lines or ["(no line differs, only line ends or an empty file)"]) + "\n"
 
 
-def _lines(blob: Blob | None) -> list[str]:
-    if blob and b"\0" in blob.data:
-        return [f"(not shown: {len(blob.data)} bytes that are not plain text and may be a program, {blob.id[:8]})"]
-    return [line.decode(errors="backslashreplace") for line in blob.data.splitlines()] if blob else []
+def _lines(path: str, blob: Blob | None) -> list[str]:
+    """A shell passes over NUL bytes, so whatever could be a script is shown without them."""
+    data = blob.data if blob else b""
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff") and not re.search(rb"[ -~]{6}", data):  # Nothing hides as other letters.
+        data = data.decode("utf-16", "backslashreplace").encode()
+    elif blob and b"\0" in data:
+        data = data.replace(b"\0", b"")
+        if not (is_text(data) or data.startswith((b"#!", b"\xff\xfe", b"\xfe\xff")) or SCRIPT.fullmatch(path)):
+            return [f"(not shown: {len(blob.data)} bytes that are not plain text and may be a program, {blob.id[:8]})"]
+    return [line.decode(errors="backslashreplace") for line in data.splitlines()]
 
 
 def second_versions(device: Device, store: Store, survey: Survey, top: str = "") -> tuple[SecondVersion, ...]:
@@ -135,9 +149,11 @@ def second_versions(device: Device, store: Store, survey: Survey, top: str = "")
         files = store.files(source.folder)
         for other, blob in files.items():
             if (path := original_of(other)) and _is_meant(stored_at := join(source.folder, path), top):
+                if is_among(path, source.skipped):
+                    continue
                 id, shown = join(source.folder, other), device.layout.shorten(source.locate(path))
                 devices = _writer(store, stored_at, files.get(path)), _writer(store, stored_at, blob)
-                found[id] = SecondVersion(id, shown, devices, _patch(files.get(path), blob))
+                found[id] = SecondVersion(id, shown, devices, _patch(path, files.get(path), blob), top == stored_at)
     return tuple(found.values())
 
 

@@ -1,4 +1,4 @@
-"""`doctor`'s look at a set-up: paths that worked on the machine where they were written."""
+"""Whether a set-up works on this machine, for `carry` and `doctor`."""
 
 import os
 import re
@@ -8,6 +8,8 @@ from memsync.commands.reports import Check
 from memsync.device.device import Device
 from memsync.notes.folder import without_others
 from memsync.projects.survey import Survey
+from memsync.reports import Problem
+from memsync.setup.needs import missing, needs_of, not_carried, to_add
 from memsync.setup.sources import sources
 from memsync.store.repository import Store
 from memsync.store.trees import kind_of
@@ -28,8 +30,17 @@ def other_home_in(text: str, home: str) -> str | None:
     return None
 
 
-def other_homes(device: Device, store: Store, survey: Survey) -> Iterator[Check]:
-    """A warning for each unit that names another machine's home."""
+def unmet_needs(device: Device, store: Store, survey: Survey) -> list[Problem]:
+    """What the set-up runs or imports, and is missing here or is not carried."""
+    found = sources(device, store, survey)
+    needs = needs_of(device, found)
+    return [*missing(device, needs), *(not_carried(device, need) for need in to_add(device, found, needs).values())]
+
+
+def setup_warnings(device: Device, store: Store, survey: Survey) -> Iterator[Check]:
+    """One for each unmet need, and for each unit that names another machine's home."""
+    for need in unmet_needs(device, store, survey):
+        yield Check("set-up", "warning", f"{need.subject}: {need.cause}", need.remedy)
     for source in sources(device, store, survey):
         found: dict[str, str] = {}
         for path, blob in without_others(store.files(source.folder)).items():

@@ -1,0 +1,144 @@
+"""What this device's settings run and its instructions import, and which of that is not carried or not here."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from memsync.device.device import Device
+from memsync.disk import atomic
+from memsync.layout import is_within
+from memsync.notes.blob import Blob
+from memsync.pairs.outside import read_outside, scan_outside
+from memsync.programs import find_program
+from memsync.reports import Problem
+from memsync.setup.imports import File, as_location, imports_in
+from memsync.setup.leaving import is_among
+from memsync.setup.settings import CARRIED, EXECUTING, value_of
+from memsync.setup.sources import FILES, INSTRUCTIONS, SETTINGS, Source, can_be_added, config_dir, relative
+from memsync.setup.views import pair_of
+from memsync.wording import quote
+
+SCRIPT = re.compile(r".*\.(?:(?:ba|z|fi)?sh|py|[cm]?[jt]s|rb|pl|php|lua|ps1|bat|cmd|jq|awk|applescript)", re.I)
+_CONFIG_DIR = re.compile(r"\$\{CLAUDE_CONFIG_DIR(?::?-(?:\$\{HOME\}|[^{}])*)?\}|\$(?:env:)?CLAUDE_CONFIG_DIR\b")
+_HOME = re.compile(r"\$\{(?:HOME|USERPROFILE)\}|\$(?:env:)?(?:HOME|USERPROFILE)\b|%USERPROFILE%|(?<![\w/\\])~(?=[/\\])")
+# A word of a shell's line, with the `>` before it if it is written to.
+_WORD = re.compile(r"""(>\s*)?((?:"[^"]*+"|'[^']*+'|\\ |[^\s"'<>|&;()`=])++)""")
+_BUILT_IN = re.compile(r"\.|case|cd|command|echo|eval|exec|exit|export|for|if|printf|pwd|read|set|source|test|true")
+_LONGEST_COMMAND, _MOST_NEEDS = 8192, 2000
+# In place of the home and the config directory while a line is split, since those may have spaces in them.
+_HOME_MARK, _CONFIG_MARK = "\1", "\2"
+
+
+class Need(NamedTuple):
+    """A full path, or a program's name, and the file or setting that `verb` it: "runs", "imports" or "names"."""
+
+    path: str
+    by: str
+    verb: str
+
+
+def needs_of(device: Device, sources: list[Source]) -> list[Need]:
+    """Read from what is applied here, never from what waits: that could name any file."""
+    found: list[Need] = []
+    for source in (each for each in sources if each.kind in (SETTINGS, INSTRUCTIONS, "rules", "skills", "commands")):
+        pair = pair_of(device, source)
+        with suppress(OSError):
+            for path, blob in read_outside(pair, scan_outside(device, pair)).files.items():
+                file = File(source.kind, as_location(source.locate(path)), blob)
+                if source.kind == SETTINGS and CARRIED[path] in EXECUTING:
+                    found += _run_by(device, device.layout.shorten(file.location), CARRIED[path], blob)
+                elif file.is_importer:
+                    found += _imported_by(device, file)
+    seen, top = set[str](), config_dir(device)
+    for need in found:  # It grows, with what each imported file imports.
+        if need.verb == "imports" and need.path not in seen and is_within(need.path, top) and len(seen) < _MOST_NEEDS:
+            seen.add(need.path)
+            with suppress(OSError, ValueError):
+                data = atomic.read_limited(need.path) or b""
+                found += _imported_by(device, File(INSTRUCTIONS, as_location(need.path), Blob.of(data)))
+    by_path = {need.path: need for need in sorted(found, key=lambda need: need.verb != "names")}
+    return list(by_path.values())[:_MOST_NEEDS]
+
+
+def _imported_by(device: Device, file: File) -> Iterator[Need]:
+    for name in imports_in(file):
+        # A prompt's relative mention is of a file in whichever project it is used in.
+        if not file.is_prompt or name.startswith("~/") or os.path.isabs(name):
+            path = os.path.normpath(os.path.join(os.path.dirname(file.location), device.layout.expand(name)))
+            yield Need(path, device.layout.shorten(os.path.normpath(file.location)), "imports")
+
+
+def _run_by(device: Device, shown: str, key: str, blob: Blob) -> Iterator[Need]:
+    with suppress(ValueError, RecursionError):
+        for command in _commands(value_of(key, blob.data)):
+            line = _HOME.sub(_HOME_MARK, _CONFIG_DIR.sub(_CONFIG_MARK, command[:_LONGEST_COMMAND]))
+            for word, is_first in _words(line):
+                path = word.replace(_HOME_MARK, device.layout.home).replace(_CONFIG_MARK, config_dir(device))
+                if os.path.isabs(path) and not re.search(r"[$*?\0]", path):
+                    is_run = is_first or SCRIPT.fullmatch(path) or _is_executable(path)
+                    yield Need(os.path.normpath(path), shown, "runs" if is_run else "names")
+                elif is_first and re.fullmatch(r"[\w.-]+", word) and not _BUILT_IN.fullmatch(word):
+                    yield Need(word, shown, "runs")
+
+
+def _is_executable(path: str) -> bool:
+    return os.name != "nt" and os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def _commands(value: Any) -> Iterator[str]:
+    """Every command line in a setting's value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict) and isinstance(command := value.get("command"), str):
+        arguments = value.get("args")
+        yield " ".join(f'"{word}"' for word in (command, *arguments)) if isinstance(arguments, list) else command
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _commands(part) if not isinstance(part, str) else ()
+
+
+def _words(line: str, *, is_quoted: bool = False) -> Iterator[tuple[str, bool]]:
+    """What a line reads or runs, each with whether it is the program. A line in quotes is split too, for `sh -c`."""
+    for match in _WORD.finditer(line):
+        word, is_first = re.sub(r"""["']|\\(?= )""", "", match[2]), not (is_quoted or line[: match.start()].strip())
+        is_a_path = word.startswith((_HOME_MARK, _CONFIG_MARK)) or os.path.isabs(word)
+        is_a_line = not is_a_path or line[: match.start()].endswith("-c ")
+        if " " in word and is_a_line and match[2][0] in "\"'":
+            yield from _words(match[2][1:-1], is_quoted=True)
+        elif not match[1]:
+            yield word.replace("\\", "/"), is_first and not line.startswith("=", match.end())
+
+
+def to_add(device: Device, sources: list[Source], needs: list[Need]) -> dict[str, Need]:
+    """The files in the config directory that are needed and not carried, by their path in it."""
+    found: dict[str, Need] = {}
+    for source in (source for source in sources if source.kind == FILES):
+        for need in needs:
+            path = relative(need.path, source.outside)
+            if path and can_be_added(device, path) and not is_among(path, (*source.chosen, *source.skipped)):
+                device.disk.files.add(need.path)
+                found |= {path: need} if os.path.isfile(need.path) else {}
+    return found
+
+
+def not_carried(device: Device, need: Need) -> Problem:
+    """The notice of a file that is needed, and that `carry` has not been asked to take."""
+    shown = device.layout.shorten(need.path)
+    remedy = f"`memsync carry{f' {quote(shown)}' if need.verb == 'names' else ''}` adds it."
+    return Problem("not-carried", shown, f"{need.by} {need.verb} it, and it is not carried", remedy)
+
+
+def missing(device: Device, needs: list[Need]) -> list[Problem]:
+    """A notice of each file or program that is run or imported, and that this device lacks."""
+
+    def is_here(path: str) -> bool:
+        return os.path.exists(path) if os.path.isabs(path) else bool(find_program(path, device.machine.environ))
+
+    remedy = "Install it, approve it in `memsync review`, or run `memsync carry` on the machine that has it."
+    return [
+        Problem("not-carried", device.layout.shorten(path), f"{by} {verb} it, and it is missing here", remedy)
+        for path, by, verb in needs
+        if verb != "names" and not is_here(path)
+    ]
