@@ -127,6 +127,8 @@ def parse_config(text: bytes, path: str) -> Config:
         table = tomllib.loads(text.decode("utf-8-sig"))
     except ValueError as error:
         raise refuse(f"not valid TOML in UTF-8 ({error})") from error
+    except RecursionError:
+        raise refuse("it is nested too deeply") from None
     known = Config._fields
     for name in table.keys() - known:  # Others may be a later release's.
         for meant in get_close_matches(name.lower(), known, 1, 0.85):
@@ -156,7 +158,11 @@ def edit_config(text: bytes, changes: Mapping[str, object]) -> bytes:
     """`config.toml` with some settings changed, and its comments and other keys kept."""
     import tomlkit
 
-    document = tomlkit.parse(text.decode("utf-8-sig"))
+    try:
+        document = tomlkit.parse(text.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:  # It allows less nesting than the reader does.
+        remedy = "Correct the file, then run the command again."
+        raise MemsyncError("config", "config.toml", f"it cannot be changed ({error})", remedy) from error
     for name, value in changes.items():
         document[name] = list(value) if isinstance(value, tuple) else value
     try:

@@ -54,7 +54,7 @@ def look_at_everything(device: Device) -> None:
 
 def backed_up_commit(brain: Brain) -> str | None:
     """The commit that `last-backup.txt` names, if memsync wrote it."""
-    text = brain.device.disk.read(brain.locate(_LAST_BACKUP)) or b""
+    text = brain.read(_LAST_BACKUP)
     found = re.search(rb"(?m)^Written by memsync on: .*\nCommit: ([0-9a-f]{40})\r?$", text)
     return found[1].decode() if found else None
 
@@ -227,7 +227,7 @@ class Mirror:
         overlaps = open_overlaps(store)
         found = dict.fromkeys((*device.findings.problems, *self._problems, *strays))
         problems = [(problem.subject, f"{problem.cause}. {problem.remedy}") for problem in found]
-        there = {name: Blob.of(device.disk.read(self._brain.locate(name)) or b"") for name in TOP_FILES}
+        there = {name: Blob.of(self._brain.read(name)) for name in TOP_FILES}
         version = (self._version, store.head, problems, overlaps)
         if device.cache.get("brain", "front") == (version, [blob.id for blob in there.values()]):
             return

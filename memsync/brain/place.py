@@ -14,6 +14,7 @@ from memsync.disk.state import NOTHING
 from memsync.errors import BrainError, describe
 from memsync.keys.names import fold
 from memsync.layout import is_within
+from memsync.notes.blob import MAX_FILE_BYTES
 from memsync.pairs.pair import Kind, Outward, Pair
 from memsync.store.trees import GLOBAL, PROJECTS, ROOT, join
 from memsync.wording import quote
@@ -53,6 +54,14 @@ class Brain:
     def locate(self, path: str) -> str:
         """Where a path inside the Brain is on disk."""
         return os.path.join(self.path, *path.split("/")) if path else self.path
+
+    def read(self, name: str) -> bytes:
+        """One of memsync's own files at the top, over which anything may have been saved. Empty if it is missing."""
+        path = self.locate(name)
+        if os.path.exists(path) and (not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES):
+            cause = f"{name} is not a file of {MAX_FILE_BYTES >> 20} MB or less"
+            raise self.refusal(cause, f"Move that file away, then run `memsync brain {quote(self.place)}`.")
+        return self.device.disk.read(path) or b""
 
     def shown(self, path: str) -> str:
         """A path inside the Brain, as a person would type it."""
@@ -135,7 +144,7 @@ class Brain:
     @property
     def marker(self) -> Marker:
         """The marker as it is now; an empty one if there is none."""
-        return state.parse(self.device.disk.read(self.locate(MARKER)), Marker)
+        return state.parse(self.read(MARKER), Marker)
 
     @property
     def is_claimed(self) -> bool:

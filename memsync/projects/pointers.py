@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 
 from memsync.checkouts.repository import hand_over, is_tracked, set_excluded
-from memsync.checkouts.roots import is_bare, project_of
+from memsync.checkouts.roots import checkout_around, is_bare
 from memsync.claude.hooks import with_rules, without_rules
 from memsync.claude.paths import short_name
 from memsync.claude.settings import (
@@ -23,7 +23,6 @@ from memsync.device.permissions import permissions
 from memsync.device.state import Installed
 from memsync.disk import atomic
 from memsync.errors import describe
-from memsync.layout import is_within
 from memsync.projects.folders import other_natives
 from memsync.projects.places import Place
 from memsync.projects.sighting import Pointer, read_pointer
@@ -98,10 +97,8 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
     if real != file and real in map(os.path.realpath, (*shared, *others)):
         remedy = "Give the project a file of its own, then run `memsync sync`."
         return problem("settings", file, "it is a link to a file that other projects use", remedy)
-    # The file may be a link into a repository of dotfiles.
-    for repository, path in {(place.directory, file), (project_of(os.path.dirname(real)), real)}:
-        inside = os.path.relpath(path, repository).replace(os.sep, "/") if is_within(path, repository) else ""
-        if inside and is_tracked(repository, inside, device.machine.environ):
+    for repository, inside in seen_by_git(place).items():
+        if is_tracked(repository, inside, device.machine.environ):
             remedy = f"Run `git rm --cached {quote(inside)}` in {shorten(repository)}, then `memsync sync`."
             return problem("tracked", file, "git tracks it", remedy)
     for transcript in islice(survey.natives.transcripts_of(place.directory), 1):
@@ -119,12 +116,21 @@ def shared_with_ignored(device: Device, place: Place, native: str) -> Problem:
     return Problem("shared-native", place.id, cause, remedy)
 
 
+def seen_by_git(place: Place) -> dict[str, str]:
+    """The checkouts that hold a project's settings file, with its path in each. A link may lead into dotfiles."""
+    found = {place.directory: LOCAL_SETTINGS} if place.seen.is_checkout else {}
+    real = os.path.realpath(place.seen.pointer.file)
+    if top := checkout_around(os.path.dirname(real)):
+        found[top] = os.path.relpath(real, top).replace(os.sep, "/")
+    return found
+
+
 def exclude(device: Device, place: Place) -> None:
-    """Keep the settings file out of the project's git."""
-    if place.seen.is_checkout:
-        device.disk.do(set_excluded, place.directory, LOCAL_SETTINGS, True)
-        device.disk.do(hand_over, place.directory, place.seen.pointer.file)
-    place.remember(checkout=place.seen.is_checkout)
+    """Keep the settings file out of git."""
+    for repository, inside in (found := seen_by_git(place)).items():
+        device.disk.do(set_excluded, repository, inside, True)
+        device.disk.do(hand_over, repository, place.seen.pointer.file)
+    place.remember(checkout=bool(found))
 
 
 def project_rules(device: Device) -> tuple[str, ...]:
@@ -181,12 +187,12 @@ def write_pointer(device: Device, place: Place, folder: str) -> None:
 
 def remove_pointer(device: Device, place: Place) -> None:
     """Take the pointer out."""
-    device.disk.do(_take_out, place.directory, place.seen.pointer.file, project_rules(device))
+    device.disk.do(_take_out, seen_by_git(place), place.seen.pointer.file, project_rules(device))
     place.note_pointer(None)
     place.remember(checkout=False)
 
 
-def _take_out(directory: str, file: str, rules: Sequence[str]) -> None:
+def _take_out(checkouts: dict[str, str], file: str, rules: Sequence[str]) -> None:
     """With the pointer go the file and the folder that held nothing else."""
 
     def without(old: bytes | None) -> bytes | None:
@@ -195,6 +201,7 @@ def _take_out(directory: str, file: str, rules: Sequence[str]) -> None:
 
     atomic.edit(file, without)
     if not os.path.lexists(file):
-        set_excluded(directory, LOCAL_SETTINGS, False)
+        for repository, inside in checkouts.items():
+            set_excluded(repository, inside, False)
         with suppress(OSError):
             os.rmdir(os.path.dirname(file))

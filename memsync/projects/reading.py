@@ -113,7 +113,7 @@ def _point(
             bring_uncommitted(device, store, place.points_at, folder)
             with holding_back_only(device, place):  # In a checkout that is read-only, the native folder serves.
                 pointers.write_pointer(device, place, folder)
-    elif place.points_at and place.seen.is_checkout != place.remembered.checkout:
+    elif place.points_at and place.remembered.checkout != (place.seen.is_checkout or bool(pointers.seen_by_git(place))):
         pointers.exclude(device, place)
     if place.blocked:  # Another tool's pointer leads away from the native folder too.
         place.uses_native = sweeper.is_swept(place) and not (problem and problem.kind == "foreign-pointer")

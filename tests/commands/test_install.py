@@ -1,8 +1,6 @@
 """`install` and `uninstall`, as far as Claude Code's files go."""
 
 import json
-import os
-import shlex
 import subprocess
 
 import pytest
@@ -15,15 +13,12 @@ from memsync.claude import block, hooks
 from memsync.schedule.footprint import Footprint
 from tests.support.client import converse, needs_client
 from tests.support.installed import crontab, hooks_only, laptop, runnable, settings_of, stand_in  # noqa: F401
-from tests.support.lab import PARTIAL, REPOSITORY, SYSTEM_PATH, Project, files, kinds, note, posix_only, put
+from tests.support.lab import Project, files, git, kinds, note, posix_only, put
 
 # ruff: noqa: F811
 
 OWN = {"hooks": [{"type": "command", "command": "echo memsync hook end"}]}
 HOOKS, RULES = hooks.shell_hooks("~/.memsync/launcher"), hooks.allow_rules("~/.memsync/store/global")
-
-PWSH = os.environ.get("PWSH")
-QUIET_POWERSHELL = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
 
 
 def added(data):
@@ -199,19 +194,50 @@ def test_claude_loads_the_global_index_and_saves_a_global_note_unasked(lab, fold
 
 
 @posix_only
-@pytest.mark.parametrize(("migrated", "installs"), [(0, True), (PARTIAL, True), (1, False)])
-@pytest.mark.parametrize("script", ["install.sh", "install.ps1"])
-def test_the_script_installs_unless_migrate_could_do_nothing(lab, migrated, installs, script):
-    """The environment is a stand-in here, so that no package is fetched."""
-    if script.endswith(".ps1") and not PWSH:
-        pytest.skip("PWSH does not name a PowerShell")
-    command = [PWSH, "-NoProfile", "-File"] * script.endswith(".ps1") + [REPOSITORY / "install" / script]
-    venv = lab.a.home / ".local/share/memsync/venv/bin"
-    log = shlex.quote(str(lab.root / "calls"))
-    put(venv / "python", "#!/bin/sh\n").chmod(0o755)
-    put(venv / "memsync", f'#!/bin/sh\nprintf "<%s>" "$@" >>{log}\n[ $1 = install ] || exit {migrated}\n').chmod(0o755)
-    options = ["--every", "5", "--remote", "a b", "--no-hooks", "--yes"]
-    env = {**lab.a.env, "PATH": SYSTEM_PATH, "PYTHON": str(venv / "python"), **QUIET_POWERSHELL}
-    done = subprocess.run([*command, *options], env=env, capture_output=True)
-    expected = "<migrate><--remote><a b><--yes>" + "<install><--every><5><--no-hooks>" * installs
-    assert (done.returncode, (lab.root / "calls").read_text()) == (migrated, expected)
+def test_a_folder_that_is_a_link_into_dotfiles_shows_no_pointer_there(lab):
+    dotfiles = lab.a.project("dotfiles", used=False).path
+    (dotfiles / "claude").mkdir()
+    lab.a.claude.symlink_to(dotfiles / "claude")
+    home = lab.a.project("", {"h.md": note("h")}, checkout=False)
+    assert lab.a.migrate().complete and home.memory != home.native
+    assert "settings.local.json" not in git(dotfiles, "status", "--porcelain", "-uall")
+    assert uninstall(lab.a.machine).complete and lab.a.claude.is_symlink()
+    assert (dotfiles / ".git/info/exclude").read_text() == ""
+
+
+@posix_only
+@pytest.mark.parametrize("before", [None, "{ }"])
+def test_two_profiles_that_share_their_settings_are_left_no_dangling_link(laptop, before):
+    settings, work = laptop.claude / "settings.json", laptop.home / ".claude-work"
+    work.mkdir()
+    if before:
+        put(settings, before)
+    for name in ("settings.json", "CLAUDE.md"):
+        (work / name).symlink_to(laptop.claude / name)
+    laptop.env["CLAUDE_CONFIG_DIR"] = str(work)
+    hooks_only(laptop)
+    del laptop.env["CLAUDE_CONFIG_DIR"]
+    assert uninstall(laptop.machine).complete
+    assert files(work) == {"settings.json": (before or "{}\n").encode(), "CLAUDE.md": b""}
+
+
+@pytest.mark.parametrize(("declined", "on_record"), [("schedule", True), ("add_hooks", True), ("schedule", False)])
+@posix_only
+def test_as_before_leaves_out_what_was_declined_until_it_is_asked_for(laptop, declined, on_record):
+    stand_in(laptop, "crontab")
+    first = install(laptop.machine, **{declined: False})
+    if not on_record:  # As 0.2.0 left it.
+        path = laptop.root / "local/install.json"
+        put(path, json.dumps({**json.loads(path.read_text()), "declined": None}))
+    again = install(laptop.machine, as_before=True)
+    assert (again.hooks, again.scheduler) == (first.hooks, first.scheduler) and not (again.hooks and again.scheduler)
+    install(laptop.machine)
+    again = install(laptop.machine, as_before=True)
+    assert again.hooks and again.scheduler
+
+
+@posix_only
+def test_as_before_tries_again_what_had_only_failed(laptop):
+    assert kinds(install(laptop.machine)) == ["schedule"]
+    stand_in(laptop, "crontab")
+    assert install(laptop.machine, as_before=True).scheduler == "cron"

@@ -195,6 +195,17 @@ def test_a_missing_python_is_asked_of_the_package_manager(lab):
     assert image.build()[0] == 0
 
 
+@pytest.mark.parametrize(("remote", "installs"), [("", True), ("nas:memory.git", True), ("https://a.test/m", False)])
+def test_ssh_is_installed_unless_the_address_is_known_not_to_need_it(lab, remote, installs):
+    image = Image(lab)
+    for tool in ("dirname", "id", "env", "mktemp", "cp", "chmod", "mkdir", "ln", "rm"):
+        (image.builder.bin / tool).symlink_to(shutil.which(tool, path=SYSTEM_PATH))
+    image.env["PATH"] = str(image.builder.bin)
+    program(image.builder, "apt-get", "")
+    calls = put(image.builder.bin / "apt-get.calls", "")
+    assert image.build(remote=remote)[0] == 0 and ("openssh-client" in calls.read_text()) == installs
+
+
 @pytest.mark.parametrize("store", [pytest.param(None, marks=needs_tools), "work"])
 def test_the_dotfiles_line_gives_the_same(lab, store):
     box = container(lab, remote=False)

@@ -58,9 +58,10 @@ find_python ||
     { add_packages python3.11-venv python3 python3.11 && find_python; } ||
     fail "there is no Python 3.11 or later, and none could be installed. Add one to the image, or name it in PYTHON."
 
-case $remote in ssh://* | *@*:*)
+# With no option, the address comes from MEMSYNC_REMOTE at the start, when nothing can be installed.
+case $remote in http://* | https://* | git://* | file://* | /*) ;; *)
     command -v ssh >/dev/null || add_packages openssh-client openssh-client openssh-clients ||
-        echo "memsync: the remote needs ssh, which could not be installed." >&2
+        echo "memsync: ssh could not be installed, so a remote cannot be reached by ssh." >&2
     ;;
 esac
 

@@ -19,7 +19,7 @@ is_set_up() {
 }
 
 (
-    export MEMSYNC_REMOTE="${remote:-${MEMSYNC_REMOTE-}}" MEMSYNC_TIMEOUT="${MEMSYNC_TIMEOUT:-15}"
+    export MEMSYNC_REMOTE="${remote:-${MEMSYNC_REMOTE-}}" MEMSYNC_TIMEOUT="${MEMSYNC_TIMEOUT:-15}" MEMSYNC_INSTALLER=1
     memsync migrate --ephemeral
     # An address or key that was refused still needs a store, to keep the notes and to warn of them.
     if ! is_set_up; then

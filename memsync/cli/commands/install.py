@@ -16,7 +16,8 @@ from memsync.wording import plural
 @click.option("--no-schedule", is_flag=True, help="Leave the scheduler alone.")
 @click.option("--no-hooks", is_flag=True, help="Leave Claude Code's hooks alone.")
 @click.option("--garden/--no-garden", default=None, help="Run `memsync garden` every six hours. It spends model quota.")
-def install(every: int | None, no_schedule: bool, no_hooks: bool, garden: bool | None) -> int:
+@click.option("--as-before", is_flag=True, help="Also leave out what was left out last time.")
+def install(every: int | None, no_schedule: bool, no_hooks: bool, garden: bool | None, as_before: bool) -> int:
     """Sync by itself from now on.
 
     Adds a scheduled job, Claude Code's hooks, and a block in CLAUDE.md that loads global memory.
@@ -30,7 +31,7 @@ def install(every: int | None, no_schedule: bool, no_hooks: bool, garden: bool |
     if no_schedule and (every or garden is not None):
         raise click.UsageError("--every, --garden and --no-garden change the schedule: leave out --no-schedule.")
     options = {"every": every, "schedule": not no_schedule, "add_hooks": not no_hooks, "garden": garden}
-    return show_each(memsync.install_all(this_machine(), **options), _show_installed)
+    return show_each(memsync.install_all(this_machine(), as_before=as_before, **options), _show_installed)
 
 
 def _show_installed(report: memsync.InstallReport) -> int:

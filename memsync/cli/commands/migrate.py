@@ -119,22 +119,27 @@ def migrate(
     code = show_round(report, list_changes=False)
     if dry_run:
         say("Next: run the same command without --dry-run.")
-    elif ephemeral:
+    elif ephemeral and not _install_follows(machine):
         say("Next: once `memsync install` has run, every turn that changes memory is sent at once.")
-    else:
+    elif not ephemeral:
         _say_what_is_next(machine, report)
     return code
+
+
+def _install_follows(machine: memsync.Machine) -> bool:
+    """Whether one of the scripts in `install/` is running this, and so takes the next step itself."""
+    return "MEMSYNC_INSTALLER" in machine.environ
 
 
 def _say_what_is_next(machine: memsync.Machine, report: memsync.SyncReport) -> None:
     # A named store's remote is seldom the place for one's own set-up.
     if machine.store in (None, DEFAULT) and not any(notice.kind == "set-up" for notice in report.notices):
         say("`memsync carry` also syncs your CLAUDE.md, skills, agents and settings.")
-    if report.remote or not report.complete:
-        say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
-    else:
+    if report.complete and not report.remote:
         next_step = "Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to."
         say(in_this_store(next_step))
+    elif not _install_follows(machine):
+        say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
 
 
 @click.command()

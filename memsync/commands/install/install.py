@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from memsync.claude import block, hooks
 from memsync.claude.paths import sanitize
@@ -83,6 +83,14 @@ def _check(footprint: Footprint, every: int, *, schedule: bool, garden: bool | N
         raise MemsyncError("usage", repr(footprint.layout.root), cause, "Choose another MEMSYNC_HOME.")
 
 
+def _declined(footprint: Footprint, claude_dirs: Iterable[str]) -> set[str]:
+    """The parts that this device does without by choice. Where no choice is on record, what is missing tells."""
+    last = footprint.state.value
+    present = {"schedule": last.scheduler, "hooks": last.hooked or any(map(footprint.has_hooks, claude_dirs))}
+    skipped = present if last.declined is None and last.originals else last.declined or ()
+    return {part for part in skipped if not present.get(part)}
+
+
 def install(
     machine: Machine,
     *,
@@ -90,11 +98,12 @@ def install(
     schedule: bool = True,
     add_hooks: bool = True,
     garden: bool | None = None,
+    as_before: bool = False,
 ) -> InstallReport:
     """Add the schedule, Claude Code's hooks and the `CLAUDE.md` block. It is safe to repeat.
 
     `every` and `garden` stay as they were unless given. What is switched off is skipped, not removed.
-    An ephemeral machine gets no schedule.
+    `as_before` also skips what the last `install` did. An ephemeral machine gets no schedule.
     """
     hooked, blocks, scheduler = [], [], None
     with opened(machine) as (device, _):
@@ -104,6 +113,10 @@ def install(
         if device.config.uninstalled:
             where = device.layout.shorten(device.layout.root)
             raise MemsyncError("not-migrated", where, "memsync was uninstalled", "Run `memsync migrate` first.")
+        declined = _declined(footprint, device.claude_dirs) if as_before else ()
+        schedule = schedule and ("schedule" not in declined or bool(every or garden))
+        add_hooks = add_hooks and "hooks" not in declined
+        footprint.state.update(declined=("schedule",) * (not schedule) + ("hooks",) * (not add_hooks))
         if schedule and device.config.ephemeral:
             cause = "it is ephemeral, so there is no schedule: every turn that changes memory is sent at once"
             findings.notice(Problem("ephemeral", "this machine", cause))

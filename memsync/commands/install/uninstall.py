@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from glob import glob
 
 from memsync.claude import block, hooks
 from memsync.commands.install.install import edit_or_report
@@ -44,7 +45,7 @@ def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
     earlier = len(findings.problems)
     claude_dirs = {os.path.realpath(path): path for path in (current_claude_dir(machine), *device.claude_dirs)}
     removed = applying.remove_jobs(footprint, findings, applying.schedulers(footprint))
-    removed += _remove_from(footprint, findings, claude_dirs.values(), permissions(layout, config))
+    removed += _remove_from(footprint, findings, list(claude_dirs.values()), permissions(layout, config))
     device.disk.do(end_kept_connections, machine, config.remote)
     with suppress(OSError):
         for path in (footprint.launcher, *(job_result_path(layout, task) for task in applying.TASKS)):
@@ -98,13 +99,23 @@ def stop_all(machines: Mapping[str, Machine]) -> dict[str, tuple[Problem, ...]]:
 
 
 def _original(footprint: Footprint, path: str) -> bytes | None:
-    name = footprint.state.value.originals.get(footprint.layout.shorten(path))
-    return atomic.read(os.path.join(footprint.layout.backups, "settings", name)) if name else None
+    """A file from before `install`, which may have reached it through another profile's link."""
+    layout, real = footprint.layout, os.path.realpath(path)
+    originals = footprint.state.value.originals.items()
+    name = next((name for edited, name in originals if os.path.realpath(layout.expand(edited)) == real), None)
+    return atomic.read(os.path.join(layout.backups, "settings", name)) if name else None
 
 
-def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: Iterable[str], rules: Permissions) -> list[str]:
+def _is_linked_to(path: str, profiles: Iterable[str]) -> bool:
+    """Whether one of some config directories has a link to a file, which its removal would leave dangling."""
+    links = filter(os.path.islink, (os.path.join(profile, os.path.basename(path)) for profile in profiles))
+    return os.path.realpath(path) in map(os.path.realpath, links)
+
+
+def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: list[str], rules: Permissions) -> list[str]:
     """Take what `install` added out of Claude Code's files. Returns what there was."""
-    removed = []
+    removed, home = [], footprint.layout.home
+    profiles = [*claude_dirs, *(os.path.join(home, name) for name in glob(".claude*", root_dir=home))]
 
     def from_settings(old: bytes, original: bytes | None) -> bytes | None:
         return hooks.without_ours(old, footprint.hooks, rules.everywhere + rules.by_project, original) if old else old
@@ -122,7 +133,7 @@ def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: Iterable
             changed = new != old
             if not changed:
                 return old
-            return empty if new is None and os.path.islink(path) else new
+            return empty if new is None and _is_linked_to(path, profiles) else new
 
         if edit_or_report(footprint, findings, path, edit, "uninstall") and changed:
             removed.append(f"{what} in {footprint.layout.shorten(path)}")
