@@ -4,11 +4,11 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
-from memsync.disk import atomic
-from memsync.keys.meta import parse_record
+from memsync.disk import atomic, state
 
 MAX_NAME = 200
 WORKTREES = f"{os.sep}.claude{os.sep}worktrees{os.sep}"
@@ -18,6 +18,12 @@ _HISTORY_PROJECT = re.compile(rb'"project"\s*:\s*("[^"\\\n]*(?:\\.[^"\\\n]*)*")'
 _MAX_LISTINGS = 200
 _MAX_STATE_BYTES = 64 << 20
 _MAX_HISTORY_BYTES = 256 << 20  # Of a longer one, the end is read.
+
+
+class _ClientState(NamedTuple):
+    """What is read of `.claude.json`."""
+
+    projects: Mapping[str, object] = state.NOTHING
 
 
 def flatten(text: str) -> str:
@@ -84,9 +90,7 @@ def is_directory_name(value: object) -> bool:
 
 def paths_in_state(path: str) -> list[str]:
     """The directories that `.claude.json` lists. Raises OSError for one that cannot be read, or is over the limit."""
-    projects = (parse_record(atomic.read_limited(path, _MAX_STATE_BYTES) or b"") or {}).get("projects")
-    if not isinstance(projects, dict):
-        return []
+    projects = state.parse(atomic.read_limited(path, _MAX_STATE_BYTES), _ClientState).projects
     return sorted(os.path.normpath(name) for name in projects if is_directory_name(name))
 
 

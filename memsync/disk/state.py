@@ -6,11 +6,11 @@ written here because every round pays for it, and the validating libraries take 
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from types import MappingProxyType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, NoReturn, TypeVar, Union, cast, get_args, get_origin
 
 from memsync.disk import atomic
 
@@ -30,7 +30,7 @@ def parse(data: bytes | None, shape: type[T]) -> T:
 def parse_whole(data: bytes, shape: type[T]) -> T | None:
     """The same, or None if the file is damaged."""
     with suppress(ValueError, TypeError, RecursionError):
-        state: T = _checked(json.loads(data), shape)
+        state: T = _reader(cast(Any, shape))(json.loads(data))
         return state
     return None
 
@@ -74,31 +74,34 @@ class StateFile(Generic[T]):
 
 
 @cache
-def _taken_apart(shape: Any) -> tuple[Any, tuple[Any, ...]]:
-    return get_origin(shape) or shape, get_args(shape)
-
-
-def _checked(value: Any, shape: Any) -> Any:
-    """A JSON value as its shape. Raises ValueError or TypeError if it has another."""
-    if type(value) is shape:
-        return value
-    kind, parts = _taken_apart(shape)
+def _reader(shape: Any) -> Callable[[Any], Any]:
+    """A function that gives a JSON value as a shape, and raises ValueError or TypeError if it has another."""
+    kind, parts = get_origin(shape) or shape, get_args(shape)
+    if kind is Annotated:
+        return lambda value: value if re.fullmatch(parts[1], value) else _refuse()
+    if kind is Literal:
+        return lambda value: value if value in parts else _refuse()
+    inner = [_reader(part) for part in parts if part is not ...]
     if kind in (Union, UnionType):
-        return None if value is None else _checked(value, parts[0])
-    if kind is Mapping and isinstance(value, dict):
-        return {name: _checked(item, parts[1]) for name, item in value.items()}
-    if kind is tuple and isinstance(value, list):
-        shapes = parts[:1] * len(value) if parts[-1] is ... else parts
-        return tuple(_checked(item, part) for item, part in zip(value, shapes, strict=True))
-    if kind is Annotated and re.fullmatch(parts[1], value):
-        return value
-    if kind is object or type(value) is kind or (kind is float and type(value) is int):
-        return value
-    if kind is Literal and value in parts:
-        return value
-    if isinstance(value, dict) and (fields := getattr(shape, "__annotations__", None)):
-        return shape(**{name: _checked(item, fields[name]) for name, item in value.items() if name in fields})
-    raise ValueError(shape)
+        return lambda value: None if value is None else inner[0](value)
+    if kind is Mapping:
+        return lambda value: {name: inner[1](item) for name, item in _only(dict, value).items()}
+    if kind is tuple and parts[-1] is ...:
+        return lambda value: tuple(map(inner[0], _only(list, value)))
+    if kind is tuple:
+        return lambda value: tuple(read(item) for read, item in zip(inner, _only(list, value), strict=True))
+    if fields := {name: _reader(part) for name, part in getattr(shape, "__annotations__", {}).items()}:
+        return lambda value: shape(**{name: fields[name](value[name]) for name in _only(dict, value) if name in fields})
+    kinds = (float, int) if kind is float else (kind,)
+    return lambda value: value if type(value) in kinds or kind is object else _refuse()
+
+
+def _only(kind: type[T], value: object) -> T:
+    return value if isinstance(value, kind) else _refuse()
+
+
+def _refuse() -> NoReturn:
+    raise ValueError("it has another shape")
 
 
 def _plain(value: Any) -> Any:

@@ -17,8 +17,7 @@ from memsync.keys.meta import strings
 from memsync.keys.origins import Repository, normalize_origin
 from memsync.store.layout import MARKER
 from memsync.store.remote.address import parse_address
-from memsync.store.remote.gitconfig import GitConfig, read_git_settings
-from memsync.store.remote.ssh import real_host, ssh_settings
+from memsync.store.remote.gitconfig import GitConfig, read_git_settings, real_host, ssh_settings
 from memsync.store.trees import PROJECTS
 
 # As many commits as a conversation's start can wait for.

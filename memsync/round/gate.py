@@ -76,8 +76,10 @@ class Gate:
             return
         listed = [(way, path) for way, paths in inputs().items() for path in paths]
         stamps = [(way, path, _stamp(way, path)) for way, path in listed]
+        changed = {each: _last_change(*each) for each in listed}
+        stamps.sort(key=lambda stamp: -changed[stamp[:2]])  # What changed last is the likeliest to end the next check.
         # This also rules out a round that wrote something, since what it writes is among its inputs.
-        if all(_last_change(way, path) < self._began_ns - cache.RACY_NS for way, path in listed):
+        if max(changed.values()) < self._began_ns - cache.RACY_NS:
             remote = (report.remote, tip and tuple(tip), self._connection.handoffs)
             record = (self._run, self._began, self._send, *remote, stamps)
             with suppress(OSError):

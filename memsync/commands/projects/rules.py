@@ -25,7 +25,7 @@ from memsync.projects.scope import Scope
 from memsync.projects.sighting import look_at
 from memsync.projects.survey import Survey, directories_below
 from memsync.reports import Problem
-from memsync.store.remote.ssh import real_host
+from memsync.store.remote.gitconfig import real_host
 from memsync.store.repository import Store
 from memsync.wording import quote
 

@@ -1,11 +1,10 @@
-"""Git's settings as plain git sees them, and the environment in which git and ssh are run."""
+"""Git's settings as plain git sees them, ssh's names for hosts, and the environment in which both are run."""
 
 import io
 import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
 from memsync import programs
 from memsync.config import Machine
@@ -29,8 +28,22 @@ def for_git(machine: Machine) -> dict[str, str]:
     return environ | {"HOME": os.fspath(machine.home), **({} if machine.interactive else _NO_PROMPTS)}
 
 
-if TYPE_CHECKING:
-    from memsync.programs import Answer
+def ssh_settings(machine: Machine) -> str:
+    """The file in which a person gives hosts other names."""
+    return os.path.join(machine.home, ".ssh", "config")
+
+
+def real_host(machine: Machine, host: str) -> str | None:
+    """The host that an alias in the person's ssh settings stands for, or None if ssh cannot read them.
+
+    ssh is asked, and connects to nothing.
+    """
+    if host.startswith("-") or not os.path.exists(settings := ssh_settings(machine)):
+        return host
+    answer = programs.run(["ssh", "-G", "-F", settings, host], for_git(machine), timeout=5)
+    found = re.search(r"(?m)^hostname (\S+)", answer.output.decode(errors="replace"))
+    return found[1].lower() if found else host if answer.code in (0, programs.NOT_FOUND) else None
+
 
 # A section, subsection, key and value. Sections and keys are in lower case.
 Setting = tuple[str, str, str, str]
@@ -88,7 +101,7 @@ class GitConfig:
             list(self._without_git())
         return self._failure
 
-    def git(self, *arguments: str, stdin: bytes = b"", timeout: float = 30, prompts: bool = False) -> "Answer":
+    def git(self, *arguments: str, stdin: bytes = b"", timeout: float = 30, prompts: bool = False) -> programs.Answer:
         """Run git as if in the store, with this remote among its remotes, which `includeIf` may ask about."""
         if self._git is None:
             return programs.Answer(programs.NOT_FOUND, b"", "")

@@ -17,11 +17,11 @@ from memsync.keys.origins import redact, spellings
 from memsync.retrying import retrying
 from memsync.store.remote.address import Address, parse_address
 from memsync.store.remote.failures import Fault, read_only
-from memsync.store.remote.gitconfig import GitConfig
+from memsync.store.remote.gitconfig import GitConfig, real_host
 from memsync.store.remote.interface import Tip, default_branch
 from memsync.store.remote.limits import time_limit
 from memsync.store.remote.policy import check_settings
-from memsync.store.remote.ssh import FETCH, PUSH, Ssh, real_host
+from memsync.store.remote.ssh import FETCH, PUSH, Ssh
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits

@@ -184,20 +184,3 @@ def end_kept_connections(machine: Machine, url: str) -> None:
         with suppress(Fault, ValueError):  # With no ssh to tell it, a master ends at its time.
             config = GitConfig(machine, os.path.join(Layout(machine).store, ".git"), url)
             end_master(machine, _program(machine, config)[0], path)
-
-
-def ssh_settings(machine: Machine) -> str:
-    """The file in which a person gives hosts other names."""
-    return os.path.join(machine.home, ".ssh", "config")
-
-
-def real_host(machine: Machine, host: str) -> str | None:
-    """The host that an alias in the person's ssh settings stands for, or None if ssh cannot read them.
-
-    ssh is asked, and connects to nothing.
-    """
-    if host.startswith("-") or not os.path.exists(settings := ssh_settings(machine)):
-        return host
-    answer = programs.run(["ssh", "-G", "-F", settings, host], for_git(machine), timeout=5)
-    found = re.search(r"(?m)^hostname (\S+)", answer.output.decode(errors="replace"))
-    return found[1].lower() if found else host if answer.code in (0, programs.NOT_FOUND) else None
