@@ -13,7 +13,9 @@ from filelock import FileLock
 
 import memsync
 from memsync.commands.install.install import install
-from tests.support.lab import REPOSITORY, Lab, Laptop, Project, note
+from memsync.store.remote.ssh import end_kept_connections
+from tests.support.lab import REPOSITORY, Lab, Laptop, Project, note, put
+from tests.support.servers import Relay, Sshd
 
 PROJECTS, RUNS = 20, 5
 
@@ -72,5 +74,34 @@ def main(notes: int) -> None:
         measure("hook start, connection refused", "SessionStart", 2000)
 
 
+def distant(notes: int) -> None:
+    """Another machine has sent a note, and the remote is behind ssh at a round trip of 150 ms."""
+    with tempfile.TemporaryDirectory() as scratch:
+        lab, content = Lab(Path(scratch).resolve()), {f"n{n}.md": note(f"n{n}") for n in range(notes // PROJECTS)}
+        laptop, url = lab.a, f"forge:{lab.remote}"
+        laptop.env["PYTHONPATH"] = str(REPOSITORY)
+        project, *_ = (laptop.project(f"code/p{number}", content) for number in range(PROJECTS))
+        lab.join()
+        install(laptop.machine, schedule=False)
+        with Sshd(lab.root).running() as sshd, Relay(sshd.port, 0.15) as relay:
+            sshd.client(laptop.home, laptop.bin / "ssh", kex=None, relay=relay)
+            memsync.set_remote(laptop.machine, url)
+            laptop.sync()
+            for is_open in (True, False):
+                seconds, in_time = [], 0
+                for run in range(RUNS):
+                    name = f"global/news-{is_open}-{run}.md"
+                    put(lab.b.store / name, note("news"))
+                    lab.b.sync()
+                    if not is_open:
+                        end_kept_connections(laptop.machine, url)
+                    seconds.append(time_hook(project, "SessionStart"))
+                    in_time += (laptop.store / name).exists()
+                    wait_for_background(laptop)
+                show(f"hook start, 150 ms, {'one' if is_open else 'none'} open", seconds, 2000)
+                print(f"{'':32} the news was there {in_time} times of {RUNS}")
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    for cases in (main, distant):
+        cases(int(sys.argv[1]) if sys.argv[1:] else 1000)

@@ -14,7 +14,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -164,10 +163,6 @@ class Side:
             sys.exit("the news did not arrive")
         return seconds
 
-    def close(self) -> None:
-        """End the connection that memsync has kept."""
-        end_kept_connections(self.laptop.machine, self.url)
-
     def peak_megabytes(self) -> float:
         self.edit()
         command = [sys.executable, "-c", PEAK, *MEMSYNC, "sync"]
@@ -199,8 +194,7 @@ def ssh(plan: Plan) -> Iterator[Row]:
     count = plan.size(1000)
     with Sshd(plan.folder).running() as sshd:
         sides = [Side(plan, count, git=git, sshd=sshd).ready() for git in (False, True)]
-        with closing(sides[0]):
-            yield from both_rounds(f"ssh, {count:,} notes / git", sides, plan.runs, (0.5, 0.5), None)
+        yield from both_rounds(f"ssh, {count:,} notes / git", sides, plan.runs, (0.5, 0.5), None)
 
 
 def distant_ssh(plan: Plan) -> Iterator[Row]:
@@ -215,7 +209,7 @@ def distant_ssh(plan: Plan) -> Iterator[Row]:
             side.ready()
 
         def logging_in(*traffic: bool) -> float:
-            ours.close()
+            end_kept_connections(ours.laptop.machine, ours.url)
             return ours.trade(*traffic)
 
         for kind, (traffic, cold_must, must, aim) in DISTANT.items():
@@ -225,7 +219,6 @@ def distant_ssh(plan: Plan) -> Iterator[Row]:
             yield ratio(f"distant ssh, {kind}: one open / git", kept, default, must, aim)
             yield ratio(f"distant ssh, {kind}: no sharing / git", alone, default)
             yield ratio(f"distant ssh, {kind}: git with one open / git", shared, default)
-        ours.close()
 
 
 def distant_https(plan: Plan) -> Iterator[Row]:

@@ -5,10 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-import memsync
-from memsync.store.remote.ssh import end_kept_connections
 from tests.support.forge import forge  # noqa: F401
-from tests.support.lab import SYSTEM_ENV, SYSTEM_PATH, Lab, let_files_age
+from tests.support.lab import SYSTEM_ENV, Lab, let_files_age
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -38,10 +36,7 @@ def unflushed(monkeypatch):
 @pytest.fixture
 def lab(tmp_path_factory):
     """Two laptops, `a` and `b`, and an empty remote."""
-    lab = Lab(tmp_path_factory.mktemp("lab").resolve())
-    yield lab
-    for laptop in (lab.a, lab.b):
-        end_kept_connections(memsync.Machine(laptop.home, laptop.name, laptop.root, environ={"PATH": SYSTEM_PATH}), "")
+    return Lab(tmp_path_factory.mktemp("lab").resolve())
 
 
 @pytest.fixture

@@ -1,11 +1,14 @@
 """The remote of one round. It imports little, so that ssh can connect while the rest loads and scans."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from memsync.config import Machine
-from memsync.disk import atomic
+from memsync.device.settings import load_config
+from memsync.device.state import LocalState
+from memsync.disk import atomic, state
 from memsync.errors import MemsyncError, RemoteError
 from memsync.layout import Layout
 from memsync.store.remote.interface import HANDOFFS, PlainRemote, Remote, Tip
@@ -90,8 +93,6 @@ class Connection:
         return None if listed is None else sorted(name for name in listed if name.startswith(HANDOFFS))
 
     def _configured_url(self) -> str:
-        from memsync.device.settings import load_config
-
         return load_config(Layout(self._machine)).remote
 
     def is_at(self, tip: Tip) -> bool:
@@ -118,11 +119,16 @@ class Connection:
                 return sorted(names - {"HEAD", self._remote.tip.branch, *(self.handoffs or ())})
         return []
 
-    def warm_up(self) -> None:
-        """Start connecting for a push, unless the gate has asked. The round meets and reports whatever is wrong."""
+    def warm_up(self, *, to_send: bool) -> None:
+        """Start connecting, unless the gate has asked. The round meets and reports whatever is wrong."""
         with suppress(MemsyncError, OSError):
-            if not self._remote and (url := self._configured_url()):
-                self._open(url).warm_up()
+            if self._remote or (self._machine.unattended and (to_send or self._was_refused())):
+                return  # Nobody waits for an unattended push, and `backoff` may want the remote left alone.
+            if url := self._configured_url():
+                self._open(url).plain.warm_up(to_send=to_send)
+
+    def _was_refused(self) -> bool:
+        return bool(state.load(os.path.join(Layout(self._machine).local, "state.json"), LocalState).refused_credentials)
 
     def remote(self, device: "Device", store: "Store") -> Remote:
         """The remote at the address that the settings give under the lock, encrypted if it has to be."""

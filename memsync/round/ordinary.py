@@ -18,8 +18,8 @@ def ordinary_round(
         gate = Gate(machine, connection, send=options.send)
         if may_skip and (report := gate.skip()):
             return report
-        if options.send and not (options.dry_run or machine.unattended):  # Those may have to leave the remote alone.
-            connection.warm_up()
+        if options.fetch and not options.dry_run:
+            connection.warm_up(to_send=options.send)
         from memsync.round.steps import run_round
 
         options = prepare() if prepare else options

@@ -8,13 +8,14 @@ from dataclasses import replace
 import pytest
 
 import memsync
+from memsync.commands.unattended import before_conversation
 from memsync.round.connection import Connection
 from memsync.round.options import Options
 from memsync.round.steps import run_round
 from memsync.store.remote.sharing import KEPT_SECONDS, kept_sockets
 from tests.store.test_remotes import certificate, forge, ssh_calls, sshd  # noqa: F401
 from tests.support.lab import files, kinds, note, put
-from tests.support.servers import HOST, PASSWORD, USER, Relay, program, run, script
+from tests.support.servers import HOST, PASSWORD, USER, Relay, free_port, program, run, script
 
 
 @pytest.fixture
@@ -63,6 +64,14 @@ def test_one_login_serves_every_round_until_uninstall(lab, relay, options):
     assert kept_sockets(lab.a.machine) == [path]
     memsync.uninstall(lab.a.machine)
     assert relay.wait_until_unused() and len(relay.seen) == 1
+
+
+def test_a_master_holds_no_pipe_lock_or_port(lab, relay):
+    port = free_port()
+    configure_ssh(lab.a, f"LocalForward {HOST}:{port} {HOST}:{relay.port}\n")
+    lab.a.run("migrate", "--remote", f"forge:{lab.remote}")  # It reads its pipes to their end.
+    assert lab.a.sync().complete and len(relay.seen) == 1
+    socket.create_server((HOST, port)).close()
 
 
 def test_a_setting_ends_the_connection_with_each_round(lab, relay):
@@ -131,10 +140,22 @@ def test_without_sharing_the_logins_run_side_by_side(lab, relay, how):
         assert trade(lab, relay, replace(lab.a.machine, **manner)) == 2
 
 
+def test_a_start_connects_early_but_not_while_it_is_backing_off(lab, sshd, relay):  # noqa: F811
+    join(lab)
+    machine, before = replace(lab.a.machine, unattended=True), len(ssh_calls(lab.a))
+    theirs, _ = write(lab.b), lab.b.sync()
+    before_conversation(machine, str(lab.a.home / "code/app"))
+    assert (lab.a.store / theirs).exists() and ssh_calls(lab.a)[before:] == ["upload"]
+    sshd.client(lab.a.home, lab.a.bin / "ssh", key="stranger", relay=relay)
+    for _ in range(2):
+        before_conversation(machine, str(lab.a.home / "code/app"))
+    assert ssh_calls(lab.a)[before:] == ["upload", "upload"]
+
+
 def test_what_was_listed_before_another_run_is_not_taken_for_a_rewind(lab, relay):
     join(lab, encrypt=True)
     early = Connection(lab.a.machine)
-    early.warm_up()
+    early.warm_up(to_send=False)
     trade(lab, relay)
     report = run_round(lab.a.machine, Options(send=False), connection=early)
     assert report.complete and report.notices == ()

@@ -18,6 +18,8 @@ from pathlib import Path
 
 import pytest
 
+from memsync import Machine
+from memsync.store.remote.ssh import end_kept_connections
 from tests.support.lab import GIT, SYSTEM_PATH, put
 
 HOST = "127.0.0.1"
@@ -77,7 +79,7 @@ class Sshd:
     """OpenSSH finds ~/.ssh through the passwd entry, so both ends are given every file by name."""
 
     def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+        self.folder, self.port, self._homes = folder, free_port(), set()
         for name in ("host", "user", "stranger"):
             run(folder, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name)
 
@@ -97,11 +99,16 @@ class Sshd:
         ]
         config = put(folder / "sshd_config", "\n".join(settings) + "\n")
         with listening([sshd, "-D", "-e", "-f", config], self.port, folder):
-            yield self
+            try:
+                yield self
+            finally:
+                for home in self._homes:  # sshd's children outlive it.
+                    end_kept_connections(Machine(home, "", environ={"PATH": SYSTEM_PATH}), "")
 
     def client(self, home, path, *, key="user", known="host", kex="curve25519-sha256", relay=None):
         """Write an ssh configuration in which `forge` is this server, and at `path` an ssh that uses it."""
         port = (relay or self).port
+        self._homes.add(home)
         host_key = (self.folder / f"{known}.pub").read_text() if known else None
         hosts = put(home / ".ssh/known_hosts", f"[{HOST}]:{port} {host_key}" if known else "")
         settings = [

@@ -26,6 +26,7 @@ from memsync.schedule import applying
 from memsync.schedule.footprint import Footprint
 from memsync.schedule.jobs import DAY_MINUTES
 from memsync.schedule.launcher import launcher
+from memsync.store.remote.ssh import end_kept_connections
 
 DEFAULT_EVERY = 15
 Edit = Callable[[bytes | None], bytes | None]
@@ -153,6 +154,8 @@ def install(
             device.state.update(refused_credentials={})  # The trial round must really try the remote.
             scheduler = applying.add_jobs(footprint, findings, minutes, garden)
     run_round(machine, Options(fetch=False))  # It puts the rule for global notes beside each pointer.
+    if scheduler:
+        end_kept_connections(machine, device.config.remote)  # The trial round must log in by itself.
     proved = bool(scheduler and applying.prove(footprint, findings, scheduler))  # Its round needs the lock.
     return InstallReport(
         problems=findings.problems,

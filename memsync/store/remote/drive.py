@@ -55,7 +55,7 @@ class DriveRemote:
         """See `PlainRemote.is_public`."""
         return None
 
-    def warm_up(self) -> None:
+    def warm_up(self, *, to_send: bool = True) -> None:
         """There is nothing to connect."""
 
     def close(self) -> None:

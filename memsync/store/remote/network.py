@@ -93,12 +93,12 @@ class NetworkRemote:
         self._http = self._http or HttpClient(address, self._machine, self._config)
         return Server(self._http, "", limit, self._note)
 
-    def warm_up(self) -> None:
-        """See `Remote.warm_up`. Only ssh connects in the background."""
+    def warm_up(self, *, to_send: bool = True) -> None:
+        """See `PlainRemote.warm_up`. Only ssh connects in the background."""
         if self._ssh:
-            with suppress(Fault):  # The push meets it again, and reports it.
+            with suppress(Fault):  # The round meets it again, and reports it.
                 self._checked_address()
-                self._ssh.start_both()
+                self._ssh.start_both() if to_send else self._ssh.start(FETCH)
 
     def close(self, *, failed: bool = False) -> None:
         """See `Remote.close`. A connection on which something has `failed` is not kept."""

@@ -13,6 +13,7 @@ from contextlib import suppress
 from memsync import programs
 from memsync.config import Machine, parse_config
 from memsync.disk import atomic, cache
+from memsync.errors import MemsyncError
 from memsync.layout import Layout
 from memsync.store.remote.gitconfig import for_git
 
@@ -25,7 +26,7 @@ def _digest(*parts: object) -> str:
     return f"{zlib.crc32(ascii(parts).encode()):08x}"
 
 
-def _folder() -> str | None:
+def _folder(*, make: bool = False) -> str | None:
     """Where the sockets are, if no other user can get at them.
 
     A home may be on a network drive, or too deep for a socket's 104 bytes, and a job lacks the shell's TMPDIR.
@@ -33,7 +34,8 @@ def _folder() -> str | None:
     if sys.platform != "win32":
         folder = f"/tmp/memsync-{os.getuid()}"
         with suppress(OSError):
-            os.makedirs(folder, 0o700, exist_ok=True)
+            if make:
+                os.makedirs(folder, 0o700, exist_ok=True)
             status = os.lstat(folder)
             if status.st_uid == os.getuid() and status.st_mode & ~stat.S_ISGID == stat.S_IFDIR | 0o700:
                 return folder
@@ -63,7 +65,7 @@ class Sharing:
         self._machine, self._program = machine, program
         self.path: str | None = None
         self.options: list[str] = []
-        if not (program and (folder := _folder())):
+        if not (program and (folder := _folder(make=True))):
             return
         # ssh prints the settings that it would use, and connects to nothing. Any other program fails at it.
         question = [*program, "-Gv", "-o", "ControlMaster=auto", *target]
@@ -115,8 +117,10 @@ class Sharing:
 
     def release(self) -> None:
         """End the connection if the settings do not let it be kept."""
-        if self.options:
-            path = Layout(self._machine).config
+        if not self.options:
+            return
+        path = Layout(self._machine).config
+        with suppress(MemsyncError, OSError):  # The next command reports settings that cannot be read.
             config = parse_config(atomic.read(path) or b"", path)
             if config.uninstalled or not config.keep_connection:
                 self.end()
