@@ -84,7 +84,7 @@ def set_excluded(directory: str, path: str, excluded: bool, note: bytes = _EXCLU
     common = common_dir(directory)
     if common is None or not os.path.exists(os.path.join(common, "HEAD")):
         return
-    pattern = f"/{path}".encode()
+    pattern = os.fsencode("/" + re.sub(r"[][*?\\]", r"\\\g<0>", path))
     ours = note + pattern + b"\n"
 
     def add(old: bytes | None) -> bytes | None:

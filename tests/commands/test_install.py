@@ -196,8 +196,8 @@ def test_claude_loads_the_global_index_and_saves_a_global_note_unasked(lab, fold
 @posix_only
 def test_a_folder_that_is_a_link_into_dotfiles_shows_no_pointer_there(lab):
     dotfiles = lab.a.project("dotfiles", used=False).path
-    (dotfiles / "claude").mkdir()
-    lab.a.claude.symlink_to(dotfiles / "claude")
+    (dotfiles / "claude [mine]").mkdir()
+    lab.a.claude.symlink_to(dotfiles / "claude [mine]")
     home = lab.a.project("", {"h.md": note("h")}, checkout=False)
     assert lab.a.migrate().complete and home.memory != home.native
     assert "settings.local.json" not in git(dotfiles, "status", "--porcelain", "-uall")
