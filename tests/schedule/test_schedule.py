@@ -9,6 +9,7 @@ import sysconfig
 import tempfile
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -85,6 +86,16 @@ def test_the_windows_task_has_no_console_and_runs_on_battery(lab):
     assert task["Arguments"] == f'-P -m memsync unattended sync --home "{lab.a.root}"'
     assert task["DisallowStartIfOnBatteries"] == task["StopIfGoingOnBatteries"] == "false"
     assert (task["StartWhenAvailable"], task["LogonType"]) == ("true", "InteractiveToken")
+
+
+@posix_only
+@pytest.mark.parametrize("platform", ["linux", "win32"])
+def test_ssh_gets_no_connect_timeout_on_windows_where_it_would_wait_it_out(laptop, monkeypatch, platform):
+    program(laptop, "ssh", "echo 'Host key verification failed.' >&2; exit 255")
+    monkeypatch.setattr("memsync.store.remote.ssh.sys", SimpleNamespace(platform=platform))
+    memsync.set_remote(laptop.machine, "nas:memory.git")
+    assert kinds(laptop.sync()) == ["host-key"]
+    assert ("ConnectTimeout" in (laptop.bin / "ssh.calls").read_text()) == (platform == "linux")
 
 
 def test_a_job_can_be_told_its_folders_without_an_environment(lab):
