@@ -30,7 +30,7 @@ STATES = {
     "adopted": "moved into the store",
     "attached": "in the store",
     "blocked": "left in place; see below",
-    "orphan": "in the store; its directory is gone",
+    "orphan": "its directory is gone; the store keeps its notes",
     "detached": "back in Claude Code's own folder",
     "ignored": "ignored",
     "elsewhere": "from another machine",

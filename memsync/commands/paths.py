@@ -108,7 +108,7 @@ def known_key(device: Device, store: Store, text: str) -> str:
     wanted = fold(typed[-1])
     near = [key for key in sorted(keys) if wanted in key][:3] or get_close_matches(wanted, keys, 3, 0.5)
     remedy = f"The nearest are: {', '.join(keys[key] for key in near)}. " if near else ""
-    raise MemsyncError("usage", typed[-1], "no project has this key", f"{remedy}`memsync ls` lists them.")
+    raise MemsyncError("usage", typed[-1], "no project has this name or key", f"{remedy}`memsync ls` lists them.")
 
 
 def existing_directory(path: StrPath) -> str:

@@ -195,7 +195,7 @@ class Exchange:
     def _send(self, head: str, **state: object) -> None:
         assert self._remote is not None and self._tip is not None
         tip = self._tip
-        with self._contact("Sending"):
+        with self._contact("Fetching" if self._device.disk.is_dry else "Sending"):
             try:
                 self._remote.push(self._store.commits, tip, head)
             except RemoteError as error:

@@ -43,7 +43,8 @@ def test_migrate_ends_with_a_table_and_the_next_command(lab):
     lines = lab.a.run("migrate", "--remote", lab.remote, code=PARTIAL).splitlines()
     assert lines[1].split(None, 2) == ["~/code/app", "1", "moved into the store"]
     assert any("settings.local.json: not valid JSON at line 1" in line for line in lines)
-    assert lines[-1].startswith("Next: `memsync sync`")
+    assert lines[-1].startswith("Next: `memsync install`")
+    assert "Next" not in lab.a.run("migrate", code=PARTIAL)
 
 
 def test_status_starts_with_the_answer(lab):

@@ -88,7 +88,7 @@ def test_status_says_what_is_encrypted_carried_and_kept(lab):
     memsync.refresh_brain(lab.a.machine, lab.a.home / "Brain")
     memsync.encrypt(lab.a.machine)
     said = lab.a.run("status")
-    assert all(text in said for text in (".git, encrypted\n", "carried: skills\n", "kept in ~/Brain\n"))
+    assert all(text in said for text in (".git, encrypted;", "carried: skills\n", "kept in ~/Brain\n"))
     lab.b.sync()
     assert lab.b.status().encrypted  # Though it has no key.
 
@@ -127,3 +127,9 @@ def test_the_shell_is_offered_notes_stores_and_devices(lab, two_stores):
     assert offered("log ./") == ["file,./"]
     assert offered("sync --store w") == ["work"] and offered("devices --retire l") == ["linux"]
     assert files(lab.a.home) == before
+
+
+def test_review_covers_every_store(lab, two_stores):
+    two_stores[1].append("db.md", f"{TOKEN}\n")
+    default, work = lab.a.run("review").split("Store work:")
+    assert "Nothing waits" in default and "`memsync --store work allow " in work

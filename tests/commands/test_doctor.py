@@ -85,8 +85,8 @@ def test_status_names_what_a_wipe_would_lose_and_an_index_that_is_cut(laptop):
     laptop.sync()
     lines = laptop.run("status").splitlines()
     assert lines[0].endswith("except 1 project that you keep out.")
-    assert "Kept out   ~/private (you ignored ~/private)" in lines
-    assert "Syncs      when a conversation starts and ends" in lines
+    assert "Kept out  ~/private (you ignored ~/private)" in lines
+    assert "Syncs     when a conversation starts and ends" in lines
     assert "~/private  ignore ~/private  never sent" in laptop.run("status", "--all")
     assert any("MEMORY.md" in line and "first 200" in line for line in lines)
 

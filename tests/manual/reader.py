@@ -151,6 +151,7 @@ class Reader:
         return code, output
 
     def _as_shown(self, laptop, output):
+        output = re.sub(r"(?:[A-Z][\w ]+(?:\.\.\.|: [\d, of]+))? *\r(?!\n)", "", output)  # Progress is drawn over.
         output = output.replace(sanitize(str(laptop.home)), "-home-kim")
         return output.replace(str(laptop.home), "~").replace(str(self.root), "")
 

@@ -15,6 +15,7 @@ from memsync.cli.output import (
     PARTIAL,
     clean,
     finish,
+    in_this_store,
     say,
     say_json,
     show_changes,
@@ -109,7 +110,7 @@ def log(path: str | None, limit: int | None, since: float | None, as_json: bool)
 @click.argument("commit", required=False, shell_complete=complete_note)
 @click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
 def diff(commit: str | None, path: str | None) -> int:
-    """Show what COMMIT changed, or what is not yet committed.
+    """Show what COMMIT changed, or what has changed since the last sync.
 
     PATH is a project or a note, by name or by path. If nothing there is uncommitted, its last change is shown.
 
@@ -131,7 +132,7 @@ def diff(commit: str | None, path: str | None) -> int:
     if not files and commit:
         say("It changed no note there." if path else "It changed no note.")
     elif not files:
-        say("No note has changed since the last sync. `memsync log` lists earlier changes.")
+        say(in_this_store("No note has changed since the last sync. `memsync log` lists earlier changes."))
     return DONE
 
 
@@ -240,7 +241,7 @@ def allow(path: str) -> int:
     """
     report = memsync.allow(machine_for(path), path)
     if report.complete and not any(notice.kind == "approved" for notice in report.notices):
-        say(f"Nothing of {path} is held now. Next: `memsync sync` sends what is committed.")
+        say(f"Nothing of {path} is held now. The next sync sends it.")
     return finish(report, remind=True)
 
 

@@ -12,7 +12,7 @@ from memsync.wording import plural
 
 
 @click.command()
-@click.option("--every", metavar="MINUTES", type=click.IntRange(1, DAY_MINUTES), help="Between rounds; at first 15.")
+@click.option("--every", metavar="MINUTES", type=click.IntRange(1, DAY_MINUTES), help="Between syncs; at first 15.")
 @click.option("--no-schedule", is_flag=True, help="Leave the scheduler alone.")
 @click.option("--no-hooks", is_flag=True, help="Leave Claude Code's hooks alone.")
 @click.option("--garden/--no-garden", default=None, help="Run `memsync garden` every six hours. It spends model quota.")
@@ -36,15 +36,15 @@ def install(every: int | None, no_schedule: bool, no_hooks: bool, garden: bool |
 
 def _show_installed(report: memsync.InstallReport) -> int:
     for path in report.hooks:
-        say(f"The hooks are in {path}.")
+        say(f"Conversations now start a sync, through hooks in {path}.")
     for path in report.blocks:
         say(f"Global memory loads from {path}.")
     if report.scheduler and report.every:
         also = ", and the garden every six hours" if report.garden else ""
-        say(f"{report.scheduler} runs a round every {plural(report.every, 'minute')}{also}.")
+        say(f"{report.scheduler} runs a sync every {plural(report.every, 'minute')}{also}.")
     if report.proved:
         how = "in an environment like cron's" if report.scheduler == "cron" else f"run by {report.scheduler}"
-        say(f"A trial round {how} worked.", "good")
+        say(f"A trial sync {how} worked.", "good")
     return finish(report)
 
 

@@ -1,8 +1,7 @@
 """`migrate` and `remote`."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 
 import click
@@ -17,24 +16,6 @@ from memsync.keys.origins import redact
 from memsync.store.remote.interface import absolute_url
 
 DIRECTORY = click.Path(exists=True, file_okay=False)
-
-
-@contextmanager
-def _progress(shown: bool) -> Iterator[Callable[[str, int, int], None] | None]:
-    if not shown:
-        yield None
-        return
-    from rich.progress import Progress
-
-    with Progress(transient=True) as bar:
-        task = bar.add_task("Finding projects", total=None)
-
-        def update(stage: str, done: int, total: int) -> None:
-            # ssh may ask for a passphrase, which a moving bar would draw over.
-            bar.stop() if stage in ("Fetching", "Sending") else bar.start()
-            bar.update(task, description=stage, completed=done, total=total)
-
-        yield update
 
 
 def _is_new(machine: memsync.Machine, url: str) -> bool:
@@ -102,8 +83,7 @@ def migrate(
         directory=os.curdir,
         encrypt=encrypt,
     )
-    with _progress(machine.interactive) as progress:
-        report = run(key=key, progress=progress)
+    report = run(key=key)
     while ask and any(problem.kind == "no-key" for problem in report.problems) and (key := ask_for_key()):
         try:
             report = run(key=key)
@@ -121,7 +101,7 @@ def migrate(
         say("Next: run the same command without --dry-run.")
     elif ephemeral and not _install_follows(machine):
         say("Next: once `memsync install` has run, every turn that changes memory is sent at once.")
-    elif not ephemeral:
+    elif not (ephemeral or known):
         _say_what_is_next(machine, report)
     return code
 
@@ -139,7 +119,7 @@ def _say_what_is_next(machine: memsync.Machine, report: memsync.SyncReport) -> N
         next_step = "Next: history is kept on this machine only. `memsync remote URL` gives it a place to sync to."
         say(in_this_store(next_step))
     elif not _install_follows(machine):
-        say("Next: `memsync sync` exchanges notes, by itself once `memsync install` has run.")
+        say(in_this_store("Next: `memsync install` makes syncing automatic."))
 
 
 @click.command()

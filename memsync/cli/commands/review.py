@@ -10,11 +10,13 @@ import click
 
 import memsync
 from memsync.cli.commands.review_setup import about_versions, about_waiting
-from memsync.cli.environment import machine_for
-from memsync.cli.output import DONE, PARTIAL, clean, in_this_store, say, say_json, show_problems, show_round
+from memsync.cli.environment import machine_for, this_machine
+from memsync.cli.output import DONE, PARTIAL, clean, in_this_store, say, say_json, show_each, show_problems, show_round
 from memsync.cli.parameters import complete_note
 from memsync.cli.questions import Answer, Question
+from memsync.commands.stores import on_each
 from memsync.config import Machine
+from memsync.device.stores import every_store
 from memsync.errors import MemsyncError
 from memsync.layout import Layout
 from memsync.reports import SyncReport
@@ -49,12 +51,20 @@ def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
       memsync review db.md --keep 2
     """
     machine = machine_for(path)
+    if not (path or keep or as_json):
+        nothing = memsync.ReviewReport(overlaps=(), held=(), waiting=(), versions=())
+        return show_each(on_each(every_store(machine, uninstalled=False), memsync.review, nothing), _show)
     report = memsync.review(machine, path, shown=not keep)
     if keep:
         return _keep(machine, report, path, keep, as_json)
     if as_json:
         say_json(report)
         return DONE
+    return _show(report)
+
+
+def _show(report: "memsync.ReviewReport") -> int:
+    machine = this_machine()
     questions = _questions(machine, report)
     if not questions:
         say("Nothing waits for you.", "good")
@@ -62,7 +72,7 @@ def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
         return _walk_through(questions)
     for question in questions:
         question.show()
-        say(f"  {question.hint}\n" if question.hint else "")
+        say(f"  {in_this_store(question.hint)}\n" if question.hint else "")
     return DONE
 
 

@@ -1,5 +1,6 @@
 """`status` and `doctor`."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +32,9 @@ from memsync.reports import Problem
 from memsync.wording import plural, quote, some
 
 _FEW = 3  # How many of one kind are named, so that all fits on a screen.
+_NOT_CARRIED = "not carried; `memsync carry` syncs CLAUDE.md, skills and settings"
+_NO_BRAIN = "not kept; `memsync brain DIR` shows all memory in Obsidian"
+_AS_DONE = r"you \1d"  # For a rule that is given as its command.
 _STYLES = {"ok": "good", "warning": "warning", "failed": "bad", "unknown": "dim"}
 
 
@@ -109,7 +113,7 @@ def _verdict(report: memsync.StatusReport) -> str:
 
 def _show_store(report: memsync.StatusReport, *, in_full: bool) -> int:
     for label, text in _facts(report, in_full=in_full):
-        say(f"{label:11}{in_this_store(text)}")
+        say(f"{label:10}{in_this_store(text)}")
     if in_full:
         say()
         show_projects(report.projects, PLANNED)
@@ -131,13 +135,12 @@ def _facts(report: memsync.StatusReport, *, in_full: bool) -> Iterator[tuple[str
     if not in_full:
         yield from _about_memory(report)
     if report.remote:
-        yield "Remote", f"{report.remote}, {'encrypted' if report.encrypted else 'not encrypted'}"
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(report.last_sync)) if report.last_sync else "none on record"
-    yield "Last sync", when
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(report.last_sync)) if report.last_sync else "unknown"
+        yield "Remote", f"{report.remote}, {'encrypted' if report.encrypted else 'not encrypted'}; last sync {when}"
     if not report.uninstalled:
         yield "Syncs", _automatic(report)
-        yield "Set-up", f"carried: {', '.join(report.carried)}" if report.carried else "not carried (`memsync carry`)"
-        yield "Brain", f"kept in {report.brain}" if report.brain else "not kept (`memsync brain`)"
+        yield "Set-up", f"carried: {', '.join(report.carried)}" if report.carried else _NOT_CARRIED
+        yield "Brain", f"kept in {report.brain}" if report.brain else _NO_BRAIN
 
 
 def _about_memory(report: memsync.StatusReport) -> Iterator[tuple[str, str]]:
@@ -154,7 +157,7 @@ def _about_memory(report: memsync.StatusReport) -> Iterator[tuple[str, str]]:
     rules = list(dict.fromkeys(kept.rule for kept in report.kept_out))
     for rule in rules[:_FEW]:
         names = some([kept.directory for kept in report.kept_out if kept.rule == rule], _FEW)
-        yield "Kept out" * (rule == rules[0]), f"{names} ({rule.replace('ignore ', 'you ignored ', 1)})"
+        yield "Kept out" * (rule == rules[0]), f"{names} ({re.sub('^(ignore|purge)', _AS_DONE, rule)})"
     if rules[_FEW:]:
         yield "", "and more: see `memsync status --all`"
 

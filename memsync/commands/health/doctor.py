@@ -70,10 +70,10 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     if device.config.uninstalled:
         checks.append(Check("setup", "warning", "memsync is uninstalled", "Run `memsync migrate` to start again."))
     check("client", lambda: setup_checks.client(device.machine))
-    check("settings", lambda: setup_checks.user_settings(footprint, claude_dirs), "Claude Code's are valid")
+    check("settings", lambda: setup_checks.user_settings(footprint, claude_dirs), "Claude Code's settings are valid")
     check("auto-memory", lambda: setup_checks.auto_memory(footprint, claude_dirs), "it is on")
-    check("hooks", lambda: _hooks(device, footprint), "they are in place")
-    check("block", lambda: setup_checks.block(footprint, claude_dirs, device.config), "global memory loads")
+    check("hooks", lambda: _hooks(device, footprint), "conversations start a sync")
+    check("block", lambda: setup_checks.block(footprint, claude_dirs, device.config), "CLAUDE.md loads global memory")
     check("search", lambda: setup_checks.search(footprint, claude_dirs, device.config), "Claude may search unasked")
     check("schedule", lambda: setup_checks.schedule(footprint, device.config))
     check("location", lambda: _location(device), "the store is in no cloud drive that memsync knows")
@@ -89,18 +89,22 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     plan, survey = round.report, round.projects.survey
     check("remote", lambda: _remote(device, plan))
     if is_encrypted(store):
-        check("key", lambda: key_checks(device), "this device has it, and sends only ciphertext")
+        check("key", lambda: key_checks(device), "this device has it, and encrypts all that it sends")
     pointed = plural(sum(bool(place.points_at) for place in survey.places), "project")
-    check("pointers", lambda: _pointers(device, survey, plan), f"{pointed} in the store, each pointed at")
+    check("pointers", lambda: _pointers(device, survey, plan), f"Claude Code uses the store in {pointed}")
     rest = [p for p in plan.problems if p.stops != "remote" and not has(p, Trait.POINTER)]
     check("notes", lambda: (graded("notes", "failed", problem) for problem in rest), "nothing is held")
-    check("indexes", lambda: (graded("indexes", "warning", p) for p in long_indexes(device, store)), "each loads whole")
-    check("links", lambda: _links(device, store), "no index links to a missing note")
-    check("rules", lambda: unshared_rules(device, survey), "every device is told of each")
+    check(
+        "indexes",
+        lambda: (graded("indexes", "warning", p) for p in long_indexes(device, store)),
+        "no MEMORY.md is too long to load",
+    )
+    check("links", lambda: _links(device, store), "no MEMORY.md links to a missing note")
+    check("rules", lambda: unshared_rules(device, survey), "your other machines know what you keep out")
     if device.config.carry:
         check("set-up", lambda: setup_warnings(device, store, survey), "all that it runs or imports is here")
         check("mcp", list, NO_MCP)
-    check("packages", lambda: _packages(survey), "no npm package would ship a pointer")
+    check("packages", lambda: _packages(survey), "no npm package would ship memsync's settings")
     not_synced = partial(coverage.uncovered, device, survey)
     check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is overlooked")
     check("containers", lambda: cut_off_containers(device, survey), "no dev container is cut off from the store")
@@ -142,7 +146,7 @@ def _remote(device: Device, plan: SyncReport) -> Iterator[Check]:
     if not problems:
         yield Check("remote", "ok", f"{plan.remote} answers")
         for problem in (problem for problem in earlier if not has(problem, Trait.PASSES)):
-            yield Check("remote", "warning", f"in the last round that tried, {problem.cause}", problem.remedy)
+            yield Check("remote", "warning", f"in the last sync that tried, {problem.cause}", problem.remedy)
     if late := trouble.overdue(device.layout, device.now()):
         yield graded("remote", "warning", late)
 
@@ -182,7 +186,7 @@ def _packages(survey: Survey) -> Iterator[Check]:
     """npm reads neither `.git/info/exclude` nor the user's own excludes."""
     for place in survey.places:
         if place.points_at and npm_ships(place.directory, LOCAL_SETTINGS):
-            detail = f"`npm pack` and `npm publish` in {place.id} would ship {LOCAL_SETTINGS}, with the pointer"
+            detail = f"`npm pack` and `npm publish` in {place.id} would ship {LOCAL_SETTINGS}, which names your store"
             yield Check(
                 "packages", "warning", detail, "Add `.claude` to its .npmignore or, if it has none, .gitignore."
             )

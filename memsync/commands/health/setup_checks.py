@@ -55,7 +55,7 @@ def client(machine: Machine) -> Iterator[Check]:
             "client", "unknown", answer.errors or "`claude --version` gave none", f"It must be {needed} or later."
         )
     elif version < MINIMUM_VERSION:
-        detail = f"Claude Code {'.'.join(map(str, version))} does not follow every pointer; {needed} does"
+        detail = f"Claude Code {'.'.join(map(str, version))} cannot always be pointed at the store; {needed} does"
         yield Check("client", "failed", detail, "Run `claude update`.")
     else:
         yield Check("client", "ok", f"Claude Code {'.'.join(map(str, version))}")
@@ -101,7 +101,7 @@ def hooks(footprint: Footprint, claude_dirs: list[str]) -> Iterator[Check]:
     for claude_dir, path in zip(claude_dirs, _settings_files(claude_dirs), strict=True):
         shown = footprint.layout.shorten(path)
         if not footprint.has_hooks(claude_dir):
-            yield Check("hooks", "warning", f"{shown} does not have them all", _INSTALL)
+            yield Check("hooks", "warning", f"{shown} does not have memsync's hooks", _INSTALL)
         elif _settings(path).get("disableAllHooks"):
             yield Check("hooks", "warning", f"{shown} turns all hooks off", "Remove `disableAllHooks` there.")
     if any(map(footprint.has_hooks, claude_dirs)):
@@ -115,11 +115,11 @@ def block(footprint: Footprint, claude_dirs: Iterable[str], config: Config) -> I
         data, shown = atomic.read_limited(path := os.path.join(claude_dir, "CLAUDE.md")), layout.shorten(path)
         try:
             if with_block(data, footprint.block, footprint.label) != data:
-                yield Check("block", "warning", f"{shown} lacks the current block", _INSTALL)
+                yield Check("block", "warning", f"{shown} lacks the current lines that load global memory", _INSTALL)
         except ValueError as error:
             yield Check("block", "failed", f"{shown}: {error}", "Correct it, then run `memsync install`.")
     if atomic.read(index_copy_path(layout)) != wanted_index_copy(layout, config):
-        yield Check("block", "warning", "its copy of the global index is out of date", "Run `memsync sync`.")
+        yield Check("block", "warning", "Claude's list of global notes is out of date", "Run `memsync sync`.")
 
 
 def search(footprint: Footprint, claude_dirs: list[str], config: Config) -> Iterator[Check]:
@@ -149,7 +149,7 @@ def schedule(footprint: Footprint, config: Config) -> Iterator[Check]:
         yield Check("schedule", "ok", "an ephemeral machine needs none")
         return
     if scheduler is None:
-        yield Check("schedule", "warning", "there is none", _INSTALL)
+        yield Check("schedule", "warning", "nothing syncs between conversations", _INSTALL)
         return
     if not scheduler.is_available():
         yield Check("schedule", "unknown", f"{scheduler.name} cannot be reached from this shell")

@@ -176,7 +176,7 @@ def sent_before(
         for key in sent.keys.values():
             if any(map(target.covers, sent.origins(key) if target.kind == ORIGIN else [key])):
                 keys.add(key)
-    cause = f"it was sent before {when}, so the remote and its history keep its key, origin and notes"
+    cause = f"it was sent before {when}, so the remote and its history keep its name, address and notes"
     return [
         Problem("history", key, cause, f"To remove them everywhere: `memsync purge {quote(key)}`.")
         for key in sorted(keys)
