@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -119,7 +120,11 @@ def _visiting(machine: Machine, given: StrPath, work: Callable[[_Visit], R], *, 
         done.append(work(_Visit(round, directory, place, shelf, key, ids)))
 
     options = Options(send=sends, wanted=[project] if sends or is_checkout(project) else [])
-    report = run_round(store_of(machine, directory), options, act)
+    try:
+        report = run_round(store_of(machine, directory), options, act)
+    except RemoteError as error:  # Nothing is queued, so its usual remedy would not finish the job.
+        remedy = re.sub("(?<=[Rr]un )`memsync sync`( again)?", "this command again", error.problem.remedy)
+        raise RemoteError(error.problem.kind, error.problem.subject, error.problem.cause, remedy) from error
     if not done:
         busy = report.problems[-1]
         raise (BusyError if busy.kind == "busy" else MemsyncError)(busy.kind, busy.subject, busy.cause, busy.remedy)

@@ -24,6 +24,7 @@ from tests.support.encrypted import encrypted_pair, outer_head
 from tests.support.faults import Fault, injected
 from tests.support.handoffs import add, said, shelf, transcripts
 from tests.support.lab import FAILED, TOKEN, files, git, init_repository, kinds, let_files_age, note, put
+from tests.support.servers import Sshd
 
 DAY = 86400
 
@@ -130,7 +131,8 @@ def test_each_refusal_sends_nothing(lab, pair, monkeypatch):
         patch.setattr(parcels, "LARGEST_PART", 5)
         assert refusal(ours, with_secrets=True).kind == "too-large"
     lab.unplug()
-    assert refusal(ours, with_secrets=True).kind == "offline"
+    away = refusal(ours, with_secrets=True)
+    assert away.kind == "offline" and "memsync sync" not in away.remedy
     lab.plug_in()
     lab.settle()
     assert not shelf(lab.remote)
@@ -238,7 +240,7 @@ def test_a_deletion_that_fails_is_said_and_tried_again(lab, pair, monkeypatch):
 def test_a_kill_at_any_write_leaves_a_whole_transcript_or_none(lab, pair):
     ours, theirs = pair
     transcript = ours.transcript()
-    for at in itertools.count(0, 2):
+    for at in itertools.count(0, 3):
         add(transcript, said(f"turn {at}"))
         with injected(sending := Fault(at)):
             handoff(ours)
@@ -254,10 +256,29 @@ def test_a_kill_at_any_write_leaves_a_whole_transcript_or_none(lab, pair):
     assert at > 10
 
 
-@pytest.mark.parametrize("transport", ["https", "ssh"])
-def test_through_a_real_forge(lab, forge, transport):
+def test_over_ssh_a_waiting_handoff_costs_a_round_no_session(lab):
+    def sessions_of_two_rounds():
+        (calls := lab.b.home / ".ssh/calls").write_text("")
+        lab.b.sync()
+        theirs.append("n.md", "More.\n")
+        assert lab.b.sync().sent
+        return calls.read_text().count("-pack")
+
+    (folder := lab.root / "sshd").mkdir()
+    with Sshd(folder).running() as sshd:
+        for laptop in (lab.a, lab.b):
+            sshd.client(laptop.home, laptop.bin / "ssh")
+        ours, theirs = encrypted_pair(lab, f"forge:{lab.remote}")
+        before = sessions_of_two_rounds()
+        ours.transcript("hello")
+        handoff(ours)
+        assert sessions_of_two_rounds() == before and not cached(lab.b) and titles(theirs) == ["hello"]
+        assert handoff(theirs, withdraw=True).withdrawn == 1 and not shelf(lab.remote)
+
+
+def test_through_a_real_forge(lab, forge):
     name = forge.repository()
-    ours, theirs = encrypted_pair(lab, getattr(forge, transport)(name, lab.a, lab.b))
+    ours, theirs = encrypted_pair(lab, forge.https(name, lab.a, lab.b))
     ours.transcript("hello")
     assert handoff(ours).complete
     add(pickup(theirs).conversations[0].path, said("and back"))

@@ -6,8 +6,7 @@ import click
 
 import memsync
 from memsync.cli.environment import machine_for
-from memsync.cli.output import DONE, FAILED, PARTIAL, finish, say, say_json
-from memsync.cli.parameters import JSON
+from memsync.cli.output import DONE, FAILED, finish, say
 from memsync.wording import plural
 
 _DIRECTORY = click.argument("directory", metavar="[DIR]", default=".", type=click.Path(file_okay=False))
@@ -18,8 +17,7 @@ _DIRECTORY = click.argument("directory", metavar="[DIR]", default=".", type=clic
 @click.option("--id", metavar="ID", help="Send this conversation.")
 @click.option("--with-secrets", is_flag=True, help="Send it even if it seems to hold a secret.")
 @click.option("--withdraw", is_flag=True, help="Delete the project's handoffs from the remote.")
-@JSON
-def handoff(directory: str, id: str | None, with_secrets: bool, withdraw: bool, as_json: bool) -> int:
+def handoff(directory: str, id: str | None, with_secrets: bool, withdraw: bool) -> int:
     """Send the open or newest conversation, encrypted.
 
     \b
@@ -30,9 +28,6 @@ def handoff(directory: str, id: str | None, with_secrets: bool, withdraw: bool, 
         raise click.UsageError("--withdraw deletes all of the project's handoffs, and takes no other option.")
     machine = machine_for(os.path.abspath(directory))
     report = memsync.handoff(machine, directory, id=id, with_secrets=with_secrets, withdraw=withdraw)
-    if as_json:
-        say_json(report)
-        return DONE if report.complete else PARTIAL
     if withdraw:
         say(f"Withdrew {plural(report.withdrawn, 'handoff')}.")
     else:
@@ -43,8 +38,7 @@ def handoff(directory: str, id: str | None, with_secrets: bool, withdraw: bool, 
 
 @click.command()
 @_DIRECTORY
-@JSON
-def pickup(directory: str, as_json: bool) -> int:
+def pickup(directory: str) -> int:
     """Get the conversations that other devices handed off.
 
     \b
@@ -52,13 +46,10 @@ def pickup(directory: str, as_json: bool) -> int:
       memsync pickup ~/code/app
     """
     report = memsync.pickup(machine_for(os.path.abspath(directory)), directory)
-    if as_json:
-        say_json(report)
-    else:
-        for each in report.conversations:
-            say(f'"{each.title}", from {each.device}{"" if each.new else ", picked up before"}:')
-            say(f"  claude --resume {each.id}")
-        if report.complete and not report.conversations:
-            say("No other device has handed off a conversation in this project.")
-        finish(report)
-    return DONE if report.complete else PARTIAL if report.conversations else FAILED
+    for each in report.conversations:
+        say(f'"{each.title}", from {each.device}{"" if each.new else ", picked up before"}:')
+        say(f"  claude --resume {each.id}")
+    if report.complete and not report.conversations:
+        say("No other device has handed off a conversation in this project.")
+    code = finish(report)
+    return code if code == DONE or report.conversations else FAILED
