@@ -6,8 +6,10 @@ from typing import Any
 
 from memsync.notes.blob import Blob, Files, ancestors
 from memsync.notes.folder import MergedFolder, follow_renames, merge_text, other_name
+from memsync.notes.header import split_note
 from memsync.notes.lines import filled, read_lines
 
+LONGEST_HEADER = 1 << 16  # Of a skill, a command or an agent. A longer one is neither checked nor united.
 _ABSENT: Any = object()
 
 
@@ -26,7 +28,7 @@ def merge_setup(base: Files, ours: Files, theirs: Files, *, values: bool, again:
             continue
         if one.id == other.id or (was and was.id in (one.id, other.id)):
             result = other if was and was.id == one.id else one
-        elif path.lower().endswith(".md") and (text := merge_text(was, one, other, again)):
+        elif _can_be_united(path, one, other) and (text := merge_text(was, one, other, again)):
             result = text[0]
             overlaps += [path] if text[1] and (was or not _are_separate_instructions(path, one, other)) else []
         else:
@@ -41,6 +43,10 @@ def merge_setup(base: Files, ours: Files, theirs: Files, *, values: bool, again:
         files[other_name(path, files[path])] = files[path]
         del files[path]
     return MergedFolder(files, overlaps)
+
+
+def _can_be_united(path: str, *versions: Blob) -> bool:
+    return path.lower().endswith(".md") and all(len(split_note(blob.data)[0]) <= LONGEST_HEADER for blob in versions)
 
 
 def _are_separate_instructions(path: str, one: Blob, other: Blob) -> bool:

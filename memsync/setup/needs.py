@@ -18,6 +18,7 @@ from memsync.setup.leaving import is_among
 from memsync.setup.settings import CARRIED, EXECUTING, value_of
 from memsync.setup.sources import FILES, INSTRUCTIONS, SETTINGS, Source, can_be_added, config_dir, relative
 from memsync.setup.views import pair_of
+from memsync.store.trees import is_below
 from memsync.wording import quote
 
 SCRIPT = re.compile(r".*\.(?:(?:ba|z|fi)?sh|py|[cm]?[jt]s|rb|pl|php|lua|ps1|bat|cmd|jq|awk|applescript)", re.I)
@@ -52,12 +53,12 @@ def needs_of(device: Device, sources: list[Source]) -> list[Need]:
                 elif file.is_importer:
                     found += _imported_by(device, file)
     seen, top = set[str](), config_dir(device)
-    for need in found:  # It grows, with what each imported file imports.
-        if need.verb == "imports" and need.path not in seen and is_within(need.path, top) and len(seen) < _MOST_NEEDS:
+    for need in found:  # It grows, with what each of those files needs in turn.
+        if need.verb != "names" and need.path not in seen and is_within(need.path, top) and len(seen) < _MOST_NEEDS:
             seen.add(need.path)
             with suppress(OSError, ValueError):
-                data = atomic.read_limited(need.path) or b""
-                found += _imported_by(device, File(INSTRUCTIONS, as_location(need.path), Blob.of(data)))
+                file = File(INSTRUCTIONS, as_location(need.path), Blob.of(atomic.read_limited(need.path) or b""))
+                found += (_imported_by if need.verb == "imports" else _named_beside)(device, file)
     by_path = {need.path: need for need in sorted(found, key=lambda need: need.verb != "names")}
     return list(by_path.values())[:_MOST_NEEDS]
 
@@ -68,6 +69,17 @@ def _imported_by(device: Device, file: File) -> Iterator[Need]:
         if not file.is_prompt or name.startswith("~/") or os.path.isabs(name):
             path = os.path.normpath(os.path.join(os.path.dirname(file.location), device.layout.expand(name)))
             yield Need(path, device.layout.shorten(os.path.normpath(file.location)), "imports")
+
+
+def _named_beside(device: Device, script: File) -> Iterator[Need]:
+    """The scripts and folders beside a script that it may load. That is a guess, so they are never sent unasked."""
+    path = os.path.normpath(script.location)
+    folder, words = os.path.dirname(path), set(re.findall(r"[\w-]+", script.text))
+    for name in atomic.names_in(folder):
+        other = os.path.join(folder, name)
+        could_be_code = SCRIPT.fullmatch(name) or (folder != config_dir(device) and os.path.isdir(other))
+        if could_be_code and name.partition(".")[0] in words:
+            yield Need(other, device.layout.shorten(path), "names")
 
 
 def _run_by(device: Device, shown: str, key: str, blob: Blob) -> Iterator[Need]:
@@ -119,7 +131,9 @@ def to_add(device: Device, sources: list[Source], needs: list[Need]) -> dict[str
             path = relative(need.path, source.outside)
             if path and can_be_added(device, path) and not is_among(path, (*source.chosen, *source.skipped)):
                 device.disk.files.add(need.path)
-                found |= {path: need} if os.path.isfile(need.path) else {}
+                is_a_new_folder = os.path.isdir(need.path) and not any(is_below(each, path) for each in source.chosen)
+                if os.path.isfile(need.path) or (need.verb == "names" and is_a_new_folder):
+                    found[path] = need
     return found
 
 
@@ -136,9 +150,13 @@ def missing(device: Device, needs: list[Need]) -> list[Problem]:
     def is_here(path: str) -> bool:
         return os.path.exists(path) if os.path.isabs(path) else bool(find_program(path, device.machine.environ))
 
-    remedy = "Install it, approve it in `memsync review`, or run `memsync carry` on the machine that has it."
+    def remedy(path: str) -> str:
+        if is_within(path, config_dir(device)):
+            return "Approve it in `memsync review`, or run `memsync carry` on the machine that has it."
+        return "Install it, or correct the path."
+
     return [
-        Problem("not-carried", device.layout.shorten(path), f"{by} {verb} it, and it is missing here", remedy)
+        Problem("not-carried", device.layout.shorten(path), f"{by} {verb} it, and it is missing here", remedy(path))
         for path, by, verb in needs
         if verb != "names" and not is_here(path)
     ]

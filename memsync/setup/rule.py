@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memsync.notes.blob import Blob, Files
+from memsync.notes.setup_merge import LONGEST_HEADER
 from memsync.setup.imports import File, Imports
 from memsync.setup.settings import CARRIED, EXECUTING, PORTABLE, is_known_model, is_surely_valid
 
@@ -16,7 +17,6 @@ _SAFE_KEYS = frozenset(
         "isolation",
     )
 )
-_LONGEST_HEADER = 1 << 16
 _ACTING_KEY = re.compile(r"""(hooks|allowed-tools|permissionMode|mcpServers|initialPrompt)["']?\s*:""")
 _KEY = re.compile(r"([\w-]+):(.*)", re.ASCII)
 _OTHER_LINE_END = re.compile("[\x0b\x0c\x85\u2028\u2029]")
@@ -100,7 +100,7 @@ def _of_header(lines: list[str]) -> Iterator[str]:
     if end is None:
         yield "has a header that no `---` closes"
         return
-    if len(block := "\n".join(lines[:end])) > _LONGEST_HEADER:
+    if len(block := "\n".join(lines[:end])) > LONGEST_HEADER:
         yield "has a header that is too long to check"
         return
     if acting := _ACTING_KEY.search(block):

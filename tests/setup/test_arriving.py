@@ -29,15 +29,24 @@ def test_what_is_run_or_imported_goes_along_and_nothing_that_is_only_named(lab, 
         "sh %USERPROFILE%\\.claude\\scripts\\d.ps1",
         "~/bin/gone",
     )
-    needed = {"scripts/a.sh": "a", "my scripts/b.sh": "b", "c.sh": "c", "scripts/d.ps1": "d"}
+    needed = {"scripts/a.sh": ". ./lib.sh", "my scripts/b.sh": "b", "c.sh": "c", "scripts/d.ps1": "d"}
     needed |= {"TOOLS.md": "@docs/deep.md", "docs/deep.md": "Deep."}
-    private = ("key.txt", "out.sh", "scripts/unused.sh", "quoted.md", "history.jsonl", "projects/x/a.md")
+    private = (
+        "key.txt",
+        "out.sh",
+        "scripts/unused.sh",
+        "scripts/lib.sh",
+        "quoted.md",
+        "history.jsonl",
+        "projects/x/a.md",
+    )
     text = "See @TOOLS.md, not `@quoted.md`.\n@projects/x/a.md @absent.md\n"
     lay_out(lab.a, {**needed, **dict.fromkeys(private, "never-leaves"), "CLAUDE.md": text})
     lay_out(lab.a, {"settings.json": running(*commands)})
     lab.join()
     report = memsync.carry(lab.a.machine)
-    assert set(report.added) == needed.keys() and subjects(report) - {"sh"} == {"key.txt", "~/bin/gone", "absent.md"}
+    assert set(report.added) == needed.keys()
+    assert subjects(report) - {"sh"} == {"key.txt", "scripts/lib.sh", "~/bin/gone", "absent.md"}
     memsync.carry(lab.b.machine)
     allow(lab.b)
     assert files(lab.b.claude).keys() == {*needed, "CLAUDE.md", "settings.json"}

@@ -49,6 +49,5 @@ def carry(names: tuple[str, ...], off: bool, skip: tuple[str, ...], unskip: tupl
         say(f"Left as this device has it: {some(report.skipped)}.")
     if report.trusting:
         say("All that arrives applies here without approval.")
-    if not (paths or skip or unskip or trust is not None):
-        say(f"{NO_MCP}.")
+    say(f"{NO_MCP}.")
     return show_round(report, remind=True)
