@@ -159,7 +159,8 @@ class Arrivals:
             pair = pair_of(device, source)
             outside = read_outside(pair, scan_outside(device, pair))
             for path, blob in (pair.view.show(self._store.files(source.folder)) if arriving else outside.files).items():
-                if not outside.hidden(path):
+                # On a disk that ignores case, a name that arrives may be that of a file which is not carried.
+                if path in outside.files or not (outside.hidden(path) or os.path.lexists(source.locate(path))):
                     yield File(source.kind, as_location(source.locate(path)), blob)
 
 

@@ -222,28 +222,19 @@ def lost_laptop(reader):
 
 def set_up(reader):
     laptop, desktop, *_ = in_step(reader)
-    script = "skills/deploy/go.sh"
-
-    def write_script(device, line):
-        put(device.claude / script, f"#!/bin/sh\n{line}\n").chmod(0o755)
-
-    put(laptop.claude / "CLAUDE.md", "Answer briefly.\n")
-    put(laptop.claude / "commands/tidy.md", "Tidy the imports.\n")
-    put(laptop.claude / "skills/deploy/SKILL.md", "---\nname: deploy\ndescription: Ship it\n---\nRun go.sh.\n")
-    put(
-        laptop.claude / "settings.json",
-        json.dumps({"theme": "dark", "statusLine": {"type": "command", "command": "pwd"}}),
-    )
-    write_script(laptop, "make release")
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "~/.claude/scripts/gate.sh"}]}]}
+    put(laptop.claude / "CLAUDE.md", "Answer briefly.\n@TOOLS.md\n")
+    put(laptop.claude / "TOOLS.md", "Search with rg.\n")
+    put(laptop.claude / "settings.json", json.dumps({"theme": "dark", "hooks": hooks}))
+    gate = put(laptop.claude / "scripts/gate.sh", "#!/bin/sh\nmake lint\n")
+    for name in ("deploy", *range(99)):
+        put(laptop.claude / f"skills/{name}/SKILL.md", f"---\nname: {name}\ndescription: Do it\n---\nCarefully.\n")
+    for script in (gate, put(laptop.claude / "skills/deploy/go.sh", "make release\n" * 120)):
+        script.chmod(0o755)
     reader.follows(laptop, "carry")
     reader.follows(desktop, "carry", typed=["a"])
 
-    write_script(laptop, "make test release")
+    put(gate, "#!/bin/sh\nmake lint test\n")
     laptop.sync(), desktop.sync()
     reader.follows(desktop, "review")
-
-    write_script(laptop, "make lint test release")
-    write_script(desktop, "make test docs release")
-    laptop.sync(), desktop.sync()
-    reader.follows(desktop, "--keep")
-    reader.follows(desktop, "--off")
+    assert (desktop.claude / "scripts/gate.sh").read_text() == gate.read_text()
