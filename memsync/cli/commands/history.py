@@ -112,7 +112,7 @@ def log(path: str | None, limit: int | None, since: float | None, as_json: bool)
 def diff(commit: str | None, path: str | None) -> int:
     """Show what COMMIT changed, or what has changed since the last sync.
 
-    PATH is a project or a note, by name or by path. If nothing there is uncommitted, its last change is shown.
+    PATH is a project or a note, by name or by path. If that has not changed, its last change is shown.
 
     \b
     Examples:
@@ -144,7 +144,7 @@ def diff(commit: str | None, path: str | None) -> int:
 def undo(commit: str | None, path: str | None, dry_run: bool, yes: bool) -> int:
     """Take back a change, by default the last, on every device.
 
-    Later work is kept, and so is history. An edit that is not yet committed counts as the last change. With a
+    Later work is kept, and so is history. An edit since the last sync counts as the last change. With a
     PATH, only that note or project is taken back. `memsync log` lists the commits.
 
     \b

@@ -83,7 +83,7 @@ def _show_uninstalled(report: memsync.UninstallReport) -> int:
 def hook(event: str) -> int:
     """What Claude Code's hooks call, with the event's JSON as input.
 
-    `start` pulls and adopts the directory, for 2 s at most. `end` sends in the background. Both always exit 0.
+    `start` fetches the directory's memory, for 2 s at most. `end` sends in the background. Both always exit 0.
 
     \b
     Example:

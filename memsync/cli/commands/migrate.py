@@ -26,7 +26,7 @@ def _is_new(machine: memsync.Machine, url: str) -> bool:
 @click.option("--remote", metavar="URL", help="A private git repository to sync through. Or set MEMSYNC_REMOTE.")
 @click.option("--only", metavar="DIR", type=DIRECTORY, multiple=True, help="Sync only the projects below DIR.")
 @click.option("--origin", metavar="HOST/PATH", multiple=True, help="Give a named store these repositories.")
-@click.option("--take-over", is_flag=True, help="Copy in the folders that another tool's pointers name.")
+@click.option("--take-over", is_flag=True, help="Copy in the memory that another tool has moved.")
 @click.option("--ephemeral", is_flag=True, help="This machine may vanish, as a container does. Asks nothing.")
 @click.option("--encrypt", is_flag=True, help="Start an encrypted remote, and make its key.")
 @click.option("--key", "key_file", metavar="FILE", type=KEY_FILE, help="Its key; - is stdin. Or set MEMSYNC_KEY.")

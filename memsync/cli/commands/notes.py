@@ -11,6 +11,12 @@ from memsync.cli.parameters import JSON, complete_key, complete_note
 from memsync.store.trees import GLOBAL, split
 
 
+def _row(project: "memsync.ListedProject") -> tuple[str, str, str]:
+    """A project that is listed with no note has its memory in other files, usually its index."""
+    notes = str(project.notes) if project.notes or not project.key else "index only"
+    return project.name, notes, project.key or "every project"
+
+
 @click.command()
 @click.argument("project", required=False, shell_complete=complete_key)
 @JSON
@@ -27,7 +33,7 @@ def ls(project: str | None, as_json: bool) -> int:
     if as_json:
         say_json(memsync.list_projects(machine) if project is None else memsync.list_notes(machine, project))
     elif project is None:
-        rows = ((each.name, str(each.notes), each.key or "every project") for each in memsync.list_projects(machine))
+        rows = map(_row, memsync.list_projects(machine))
         show_table(("Name", "Notes", "Project"), rows)
     elif notes := memsync.list_notes(machine, project):
         show_table(("Note", "Description"), ((split(note.path)[1], note.description) for note in notes))

@@ -66,7 +66,7 @@ def _change_rule(
 def ignore(directory: str | None, origin: str | None, here: bool) -> int:
     """Keep the projects in DIR, or of an origin, off the remote.
 
-    The rule reaches every device, as a digest, and covers other clones of the repositories in DIR.
+    The rule reaches every device, without the name, and covers other clones of the repositories in DIR.
     It works before migrate too.
 
     \b

@@ -119,7 +119,7 @@ def install(
         add_hooks = add_hooks and "hooks" not in declined
         footprint.state.update(declined=("schedule",) * (not schedule) + ("hooks",) * (not add_hooks))
         if schedule and device.config.ephemeral:
-            cause = "it is ephemeral, so there is no schedule: every turn that changes memory is sent at once"
+            cause = "it may vanish, so there is no schedule: every turn that changes memory is sent at once"
             findings.notice(Problem("ephemeral", "this machine", cause))
             schedule = False
         if not covering_stores(
