@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from memsync.commands.history.devices import devices as devices
     from memsync.commands.history.devices import rename_device as rename_device
     from memsync.commands.history.devices import retire_device as retire_device
+    from memsync.commands.history.diff import diff as diff
     from memsync.commands.history.forget import forget as forget
     from memsync.commands.history.log import LoggedChange as LoggedChange
-    from memsync.commands.history.log import diff as diff
     from memsync.commands.history.log import log as log
     from memsync.commands.history.restore import confirm_deletion as confirm_deletion
     from memsync.commands.history.restore import restore as restore
@@ -122,7 +122,8 @@ _MODULES = {
     "commands.history.allow": "allow",
     "commands.history.devices": "DeviceInfo DevicesReport devices rename_device retire_device",
     "commands.history.forget": "forget",
-    "commands.history.log": "LoggedChange diff log",
+    "commands.history.diff": "diff",
+    "commands.history.log": "LoggedChange log",
     "commands.history.restore": "confirm_deletion restore",
     "commands.history.undo": "UndoReport undo",
     "commands.install.install": "install",

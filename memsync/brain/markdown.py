@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _LINES = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
-_MAY_HOLD_CODE = re.compile(r"`|~~~|    |\t")
+_MAY_OPEN_A_BLOCK = re.compile(r"```|~~~|    |\t")
+_BLANK_LINE = re.compile(r"\n\r?\n")
+_LINK_MARK = re.compile(r"\][](:]")
 # Not with a bar, which would end a table's cell, nor starting with "=" or "$", which the Dataview plugin would run.
 _SIMPLE_SPAN = re.compile(r"(?<!`)(`[^`|=$ ][^`|]*+`)(?!`)")
 _MARKUP = re.compile(r"[\\`*\[\]<>|#$^~%&]|(?<![^\W_])_|_(?![^\W_])|=(?==)")
@@ -46,16 +48,28 @@ def encode(text: str) -> str:
 
 
 def change_prose(text: str, change: Callable[[str], str]) -> str:
-    """Apply a change to everything but code blocks and code spans."""
+    """Apply a change of links to everything but code blocks and code spans."""
     pieces, position = [], 0
-    for start, end in _code(text) if _MAY_HOLD_CODE.search(text) else ():
+    for start, end in _code(_in_doubt(text)):
         pieces += [change(text[position:start]), text[start:end]]
         position = end
     return "".join([*pieces, change(text[position:])])
 
 
+def _in_doubt(text: str) -> str:
+    """A text up to the last paragraph that may have a link in code. Parsing is slow, and most notes need none."""
+    block, start, end = _MAY_OPEN_A_BLOCK.search(text), 0, 0
+    for stop in (*(blank.end() for blank in _BLANK_LINE.finditer(text)), len(text)):
+        if _LINK_MARK.search(text, start, stop) and ("`" in text[start:stop] or (block and block.start() < stop)):
+            end = stop
+        start = stop
+    return text[:end]
+
+
 def _code(text: str) -> Iterator[tuple[int, int]]:
-    """Where each code block and code span starts and ends, in order."""
+    """Where each code block, and each code span near a link, starts and ends, in order."""
+    if not text:
+        return
     blocks, spans = _parsers()
     starts, done = list(accumulate(map(len, _LINES.findall(text)), initial=0)), 0
     for token in blocks.parse(text):
@@ -66,7 +80,7 @@ def _code(text: str) -> Iterator[tuple[int, int]]:
         done = token.map[1]
         if token.type != "inline":
             yield start, end
-        elif "`" in text[start:end]:
+        elif "`" in text[start:end] and _LINK_MARK.search(text, start, end):
             found: list[tuple[int, int]] = []
             spans.inline.parse(text[start:end], spans, {"spans": found}, [])
             yield from ((start + first, start + last) for first, last in found)

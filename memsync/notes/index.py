@@ -1,5 +1,6 @@
 """Reconciling the index with the notes. People and Claude write it, so it is mended and never rebuilt."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from memsync.notes.blob import INDEX, INDEX_FILES, INDEX_MORE, Blob, Files, differing, is_note, overlay
@@ -15,10 +16,12 @@ from memsync.notes.entries import (
     summarize,
 )
 from memsync.notes.limits import LOAD_LIMIT, Placer, has_text, loaded_size, with_link
-from memsync.notes.lines import MAX_INDEX_LINES, insert_missing, is_text, is_workable, read_lines, write_lines
+from memsync.notes.lines import MAX_INDEX_LINES, decode, insert_missing, is_text, is_workable, read_lines, write_lines
 from memsync.notes.renames import find_renames
 
 _MANY_ENTRIES = 5
+
+_LINK_TARGET = re.compile(r"\]\(([^()]*+(?=\))|)")  # Empty if it has brackets of its own.
 
 
 def reconcile_index(files: Files, parents: Sequence[Files] = ()) -> dict[str, Blob]:
@@ -66,6 +69,9 @@ def with_entries_of(files: Files, old: Files, paths: Collection[str]) -> dict[st
 
 def dangling_links(files: Files) -> list[str]:
     """The notes that the index links to and the folder does not have. Wikilinks may dangle, and are not listed."""
+    targets = (t for path in INDEX_FILES if path in files for t in _LINK_TARGET.findall(decode(files[path].data)))
+    if all(target in files or target.startswith("https://") for target in targets):  # As is usual, and quick to tell.
+        return []
     notes = Notes(files)
     mentions = [m for path in INDEX_FILES for line in _read(files, path) if not line.hidden for m in line.mentions]
     paths = {mention.path for mention in mentions if mention.form == "link" and not notes.find(mention)}
@@ -97,6 +103,9 @@ def overflow(files: Files) -> str | None:
         return "it is not UTF-8 text, so Claude Code cannot read it and new notes get no entry"
     if INDEX in files and not _is_readable(files, INDEX):
         return f"it has over {MAX_INDEX_LINES:,} lines, and Claude Code loads only the first {LOAD_LIMIT.lines}"
+    lines = [Line(text) for text in read_lines(files[INDEX].data)] if INDEX in files else []
+    if loaded_size(lines, _line_end(files)).within(LOAD_LIMIT):  # Even with what is hidden, which is slow to tell.
+        return None
     size = loaded_size(_read(files, INDEX), _line_end(files))
     if size.lines > LOAD_LIMIT.lines:
         return f"it has {size.lines} lines, and Claude Code loads only the first {LOAD_LIMIT.lines}"

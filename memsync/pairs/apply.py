@@ -1,6 +1,7 @@
 """The only writer of a pair's folders. It records each plan first, so that a run which is killed can be resumed."""
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from memsync.notes.kinds import NOTES
 from memsync.notes.renames import keeping_forgotten
 from memsync.pairs.base import BaseFile
 from memsync.pairs.outside import repack
-from memsync.pairs.pair import Outward, Side
+from memsync.pairs.pair import Outward, Pair, Side
 from memsync.pairs.plan import Direction, Plan
 
 
@@ -38,17 +39,24 @@ def apply(device: Device, plans: Sequence[Plan], *, again: bool = False) -> list
     with atomic.batch(len(plans)):  # A torn proposal reads as none.
         for plan, base in journalled:
             base.propose(plan.new, plan.direction)
-    inward = [plan for plan in plans if plan.direction is Direction.IN and not plan.before]
-    planted = device.disk.plant({plan.folder: plan.after for plan in inward if not os.path.lexists(plan.folder)})
+    for plan in plans if again else ():  # A folder that was still being built has copies of notes.
+        device.disk.do(shutil.rmtree, atomic.temporary_for(plan.folder), ignore_errors=True)
+    absent = [plan for plan in plans if not (plan.before or os.path.lexists(plan.folder))]
+    new = [plan for plan in absent if plan.direction is Direction.IN or _is_plain(plan.pair)]
+    planted = device.disk.plant({plan.folder: plan.after for plan in new})
     for folder in planted:
         device.note_change(folder, Reconciled([], {}))
-    last_for = {plan.folder: plan for plan in inward}
+    last_for = {plan.folder: plan for plan in new}
     # Planted folders are on the disk already, so their bases need not reach it in order.
     with atomic.batch(len(plans) if len(planted) == len(plans) else 0):
         return [
             _change(device, plan, base, again, is_done=plan.folder in planted and last_for[plan.folder] is plan)
             for plan, base in journalled
         ]
+
+
+def _is_plain(pair: Pair) -> bool:
+    return pair.kind.folder is NOTES and not pair.packing
 
 
 def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done: bool) -> Outcome:
@@ -83,7 +91,7 @@ def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done:
     kind, packing = plan.pair.kind, plan.pair.packing
     merge = replace if plan.pair.outward is Outward.REPLACE else unite
     behind: dict[str, str] = {}
-    was_there = os.path.lexists(plan.pair.outside)
+    was_there = os.path.lexists(plan.pair.outside) and not (is_done and plan.direction is Direction.OUT)
     if plan.before != plan.after and not is_done:
         if packing and plan.direction is Direction.OUT:
             outcome = repack(device, plan.folder, packing, plan.before, plan.after, merge)

@@ -107,6 +107,15 @@ class Objects:
         """The bytes of an object that must be there."""
         return self._required(id, kind)[1]
 
+    def verify(self, ids: dict[str, int]) -> None:
+        """Raise `DamagedError` unless some objects can all be read. A pack's checksums vouch for all that is in it."""
+        vouched: set[bytes] = set()
+        with suppress(OSError, loose.TornError):  # Reading each object will then say what is wrong.
+            vouched = {id for stem in packs.stems_in(self.folder) for id in packs.Pack.at(stem).checked_ids()}
+        for id, kind in counted(self.progress, "Checking", ids.items()):
+            if bytes.fromhex(id) not in vouched:
+                self.read(id, kind)
+
     def each(self, ids: dict[str, int]) -> Iterator[tuple[str, int, bytes]]:
         """Some objects, given with their kinds, one at a time."""
         return ((id, kind, self.read(id, kind)) for id, kind in counted(self.progress, "Packing", ids.items()))

@@ -7,6 +7,7 @@ what another has just written, and keeps four descriptors for every pack: 71 pac
 import io
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from dulwich.object_format import SHA1
 from dulwich.objects import RawObjectID
@@ -76,16 +77,27 @@ class Pack:
             return [bytes(id) for id, _, _ in self._index.iterentries()]
 
     def __contains__(self, id: bytes) -> bool:
-        with reading():
-            try:
-                return self._index.object_offset(RawObjectID(id)) >= 0
-            except KeyError:
-                return False
+        try:
+            return self._index.object_offset(RawObjectID(id)) >= 0
+        except KeyError:
+            return False
+        except Exception:
+            with reading():
+                raise
 
     def read(self, id: bytes) -> tuple[int, bytes]:
         """An object's kind and bytes, unchecked."""
         with reading():
             return self._opened().get_raw(RawObjectID(id))
+
+    def checked_ids(self) -> list[bytes]:
+        """Every object's id, once the checksums show that the pack and its index are as they were written."""
+        with reading(), closing(self):
+            reader = self._opened()
+            reader.check_length_and_checksum()
+            reader.data.check()
+            self._index.check()
+        return self.ids()
 
     def records(self) -> Iterator[Record]:
         """Every record of a pack that is whole, in a form that is valid in any other pack."""

@@ -175,10 +175,8 @@ class Store:
         self.cache.put("head", "indexed", head)
 
     def verify(self, head: str) -> None:
-        """Read every object of a history. Raises `DamagedError`."""
-        commits = Commits(self.objects)
-        for id, kind in commits.objects_since(head, []).items():
-            self.objects.read(id, kind)
+        """Raise `DamagedError` unless a history is whole."""
+        self.objects.verify(Commits(self.objects).objects_since(head, []))
 
     def drop_history(self, head: str, blobs: list[str]) -> None:
         """Remove every other ref, and every object but those of `head` and these blobs."""

@@ -11,7 +11,7 @@ from dulwich.objects import ObjectID, parse_tree, serialize_tree, sorted_tree_it
 from memsync.disk.cache import Cache
 from memsync.disk.names import MAX_DEPTH, is_accepted
 from memsync.errors import DamagedError
-from memsync.notes.blob import Blob, Files, differing
+from memsync.notes.blob import INDEX, Blob, Files, differing
 from memsync.notes.kinds import FILES, NOTES, PACKAGES, VALUES, FolderKind
 from memsync.store.objects import BLOB, TREE, Objects
 
@@ -208,6 +208,11 @@ class Trees:
     def files(self, snapshot: Snapshot, folder: str) -> Files:
         """The files of one folder."""
         return self.contents(snapshot, folder).files
+
+    def index(self, snapshot: Snapshot, folder: str) -> Files:
+        """`files`, with at most the index in it."""
+        _, mode, id = self._rows(snapshot.folders[folder]).get(INDEX.encode(), (b"", 0, b""))
+        return {INDEX: self.blob(id.decode())} if f"{mode:o}" in _FILE_MODES else {}
 
     def _walk(
         self, tree: str, others: Sequence[str], above: Place, programs: bool

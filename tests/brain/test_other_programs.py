@@ -58,6 +58,6 @@ def test_a_stamped_header_is_left_alone_until_the_note_changes(lab, brain, stamp
 
 
 def test_the_brain_and_the_merge_agree_on_a_fence_that_opens_on_a_list_item():
-    lines = ["- ```sh", "  code", "  ```", "prose"]
+    lines = ["- ```sh", "  [[code]]", "  ```", "[[prose]]"]
     assert fenced(lines) == [False, True, True, False, False]
-    assert change_prose("\n".join(lines), str.upper) == "- ```sh\n  code\n  ```\nPROSE"
+    assert change_prose("\n".join(lines), str.upper) == "- ```sh\n  [[code]]\n  ```\n[[PROSE]]"

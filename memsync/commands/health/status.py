@@ -129,7 +129,8 @@ def _lost_drive(device: Device, store: Store) -> list[Problem]:
 def long_indexes(device: Device, store: Store) -> list[Problem]:
     """The indexes that Claude Code cannot load whole, and that no round can shorten."""
     remedy = "Move some of its text into notes."
-    causes = {folder: overflow(store.files(folder)) for folder in filter(holds_notes, store.snapshot.folders)}
+    folders = filter(holds_notes, store.snapshot.folders)
+    causes = {folder: overflow(store.trees.index(store.snapshot, folder)) for folder in folders}
     return [Problem("index", device.shown(f"{f}/{INDEX}"), cause, remedy) for f, cause in causes.items() if cause]
 
 

@@ -4,7 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from memsync.commands.history.log import diffs_of, entry_of
+from memsync.commands.history.diff import diffs_of
+from memsync.commands.history.log import entry_of
 from memsync.commands.paths import store_path
 from memsync.commands.reports import FileDiff, LogEntry
 from memsync.config import Machine, StrPath
