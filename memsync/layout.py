@@ -20,6 +20,7 @@ class Layout:
         self.config = os.path.join(self.root, "config.toml")
         self.rules = os.path.join(self.root, "rules.json")
         self.store = os.path.realpath(os.path.join(self.root, "store"))
+        self.sync_state = os.path.join(self.store, ".git", "memsync.json")
         self.local = os.path.join(self.root, "local")
         self.bases = os.path.join(self.local, "bases")
         self.cache = os.path.join(self.root, "cache")

@@ -37,7 +37,7 @@ class Device:
         self.cache = Cache(self.layout.cache)
         self.disk = (DryDisk if dry_run else Disk)(self.cache, machine.clock)
         self.state = self.state_file("state", LocalState)
-        self.sync = StateFile(self.disk, os.path.join(self.layout.store, ".git", "memsync.json"), SyncState)
+        self.sync = StateFile(self.disk, self.layout.sync_state, SyncState)
         self.findings = Findings()
         self.progress: Progress = machine.progress
         # The folders of the store that were changed on disk since they were last committed.

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from memsync.config import Machine
 from memsync.device.settings import load_config
-from memsync.device.state import LocalState
-from memsync.disk import atomic, state
+from memsync.device.state import LocalState, SyncState
+from memsync.device.trouble import last_result
+from memsync.disk import state
 from memsync.errors import MemsyncError, RemoteError
 from memsync.layout import Layout
 from memsync.store.remote.interface import HANDOFFS, PlainRemote, Remote, Tip
@@ -61,18 +62,20 @@ class Connection:
         self._remote: _Followed | None = None
         self._last: _Followed | None = None
         self._guarded: GuardedRemote | None = None
-        self._opened_after: bytes | None = None
+        self._opened_after: object = None
 
-    def _last_round(self) -> bytes | None:
+    def _last_contact(self) -> object:
+        """It changes when a run on this device moves the remote, or hears that it has moved."""
+        layout = Layout(self._machine)
         with suppress(OSError):
-            return atomic.read(Layout(self._machine).last_round)
+            return last_result(layout).good, state.load(layout.sync_state, SyncState).tip
         return None
 
     def _open(self, url: str) -> _Followed:
         if self._remote is None or url != self.url:
             self.close()
             plain = open_remote(url, self._machine, crashed=lambda: self._crashed, may_create=lambda: self._may_create)
-            self.url, self._opened_after = url, self._last_round()
+            self.url, self._opened_after = url, self._last_contact()
             self._last = self._remote = _Followed(plain)
         return self._remote
 
@@ -138,7 +141,7 @@ class Connection:
         # A repository that has gone was perhaps meant to, so only one that this device has never met is made.
         self._crashed, self._may_create = device.crashed, not (device.disk.is_dry or last_tip(device))
         # The round has started again on a rebuilt store, or another run has been there since the remote was asked.
-        if self._guarded or device.crashed or self._last_round() != self._opened_after:
+        if self._guarded or device.crashed or self._last_contact() != self._opened_after:
             self.close()
         followed = self._open(device.config.remote)
         self._guarded = GuardedRemote(device, store, followed, followed.plain)

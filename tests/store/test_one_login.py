@@ -141,10 +141,11 @@ def test_without_sharing_the_logins_run_side_by_side(lab, relay, how):
 
 
 def test_a_start_connects_early_but_not_while_it_is_backing_off(lab, sshd, relay):  # noqa: F811
+    lab.b.project("code/new", {"new.md": note("new")})  # Its checkout on `a` has a round with no remote first.
     join(lab)
     machine, before = replace(lab.a.machine, unattended=True), len(ssh_calls(lab.a))
     theirs, _ = write(lab.b), lab.b.sync()
-    before_conversation(machine, str(lab.a.home / "code/app"))
+    before_conversation(machine, str(lab.a.project("code/new").path))
     assert (lab.a.store / theirs).exists() and ssh_calls(lab.a)[before:] == ["upload"]
     sshd.client(lab.a.home, lab.a.bin / "ssh", key="stranger", relay=relay)
     for _ in range(2):
