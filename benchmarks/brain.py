@@ -1,4 +1,4 @@
-"""The Brain's cost in a round that changes one note, and the time of a search.
+"""The Brain's cost in a round that changes one note.
 
 Run as `python -m benchmarks.brain`. Times are of whole processes. The rounds have no remote, which makes the
 Brain's share as large as it can be.
@@ -108,9 +108,6 @@ def main() -> None:
         show("Checking every file of it", run(homes[1], "brain"))
         for change in (False, True):
             compare_rounds(homes, options.projects, options.runs, change=change)
-        for label, words in (("one note a project", ["postgres", "5433"]), ("every note", ["make", "test"])):
-            times = medians([run(homes[0], "search", *words) for _ in range(3)])
-            show(f"Search that finds {label}", times, "(target: under 1000 ms)")
 
 
 if __name__ == "__main__":

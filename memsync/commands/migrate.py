@@ -14,7 +14,7 @@ from memsync.commands.remote import checked_address, configure_remote
 from memsync.commands.review.repeated import offer_repeated
 from memsync.commands.setup.carry import offer_to_carry
 from memsync.config import Machine, StrPath
-from memsync.device.device import Device, Progress
+from memsync.device.device import Device
 from memsync.device.names import is_named
 from memsync.device.opening import opened
 from memsync.device.settings import load_config
@@ -23,6 +23,7 @@ from memsync.disk import state
 from memsync.errors import MemsyncError, OtherStoreError
 from memsync.keys.origins import redact
 from memsync.layout import Layout
+from memsync.progress import Progress
 from memsync.projects.briefing import NO_REMOTE
 from memsync.projects.rules import given_file
 from memsync.reports import SyncReport

@@ -17,7 +17,7 @@ from memsync.disk.scan import Scan
 from memsync.disk.state import StateFile
 from memsync.layout import Layout, is_within
 from memsync.notes.blob import Files
-from memsync.progress import Progress as Progress
+from memsync.progress import Progress
 from memsync.store.repository import Store
 from memsync.store.trees import join, kind_of
 
