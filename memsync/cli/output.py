@@ -87,7 +87,7 @@ def guarded(command: Callable[[], int]) -> int:
     except MemsyncError as error:
         return show_error(error)
     except KeyboardInterrupt:
-        say("memsync: interrupted. Nothing was lost; `memsync sync` finishes the job.", error=True)
+        say("memsync: interrupted. Nothing was lost; run the command again to finish.", error=True)
         return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
