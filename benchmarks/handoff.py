@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import memsync
@@ -64,7 +65,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--megabytes", type=float, default=20)
     options = parser.parse_args()
-    runs = [run(options.megabytes * 1e6) for _ in range(options.runs)]
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:  # A child's peak memory starts at its parent's.
+        runs = list(pool.map(run, [options.megabytes * 1e6] * options.runs))
     print("Targets at 20 MB: under 3 s and 150 MB, and under 10 kB for one more turn. Medians:\n")
     print("| Case | Seconds | CPU seconds | Peak MB | kB sent |\n|---|--:|--:|--:|--:|")
     for case in runs[0]:
