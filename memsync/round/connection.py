@@ -122,13 +122,13 @@ class Connection:
                 return sorted(names - {"HEAD", self._remote.tip.branch, *(self.handoffs or ())})
         return []
 
-    def warm_up(self, *, to_send: bool) -> None:
+    def connect_early(self, *, to_send: bool) -> None:
         """Start connecting, unless the gate has asked. The round meets and reports whatever is wrong."""
         with suppress(MemsyncError, OSError):
             if self._remote or (self._machine.unattended and (to_send or self._was_refused())):
                 return  # Nobody waits for an unattended push, and `backoff` may want the remote left alone.
             if url := self._configured_url():
-                self._open(url).plain.warm_up(to_send=to_send)
+                self._open(url).plain.connect_early(to_send=to_send)
 
     def _was_refused(self) -> bool:
         return bool(state.load(os.path.join(Layout(self._machine).local, "state.json"), LocalState).refused_credentials)

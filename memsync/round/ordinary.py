@@ -19,7 +19,7 @@ def ordinary_round(
         if may_skip and (report := gate.skip()):
             return report
         if options.fetch and not options.dry_run:
-            connection.warm_up(to_send=options.send)
+            connection.connect_early(to_send=options.send)
         from memsync.round.steps import run_round
 
         options = prepare() if prepare else options

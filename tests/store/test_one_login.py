@@ -156,7 +156,7 @@ def test_a_start_connects_early_but_not_while_it_is_backing_off(lab, sshd, relay
 def test_what_was_listed_before_another_run_is_not_taken_for_a_rewind(lab, relay):
     join(lab, encrypt=True)
     early = Connection(lab.a.machine)
-    early.warm_up(to_send=False)
+    early.connect_early(to_send=False)
     trade(lab, relay)
     report = run_round(lab.a.machine, Options(send=False), connection=early)
     assert report.complete and report.notices == ()

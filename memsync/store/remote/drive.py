@@ -55,7 +55,10 @@ class DriveRemote:
         """See `PlainRemote.is_public`."""
         return None
 
-    def warm_up(self, *, to_send: bool = True) -> None:
+    def connect_early(self, *, to_send: bool) -> None:
+        """There is nothing to connect."""
+
+    def warm_up(self) -> None:
         """There is nothing to connect."""
 
     def close(self) -> None:

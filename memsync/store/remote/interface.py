@@ -64,8 +64,8 @@ class PlainRemote(Remote, Protocol):
     def change_refs(self, commits: "Commits", changes: Mapping[str, str | None]) -> None:
         """Make the refs that are given a commit, unless they exist, and delete those that are given None."""
 
-    def warm_up(self, *, to_send: bool = True) -> None:
-        """See `Remote.warm_up`. Unless it is `to_send`, it connects only for a fetch."""
+    def connect_early(self, *, to_send: bool) -> None:
+        """Like `warm_up`, for a push or a fetch, but not if ssh might ask a question in the midst of other output."""
 
     def is_at(self, tip: Tip) -> bool:
         """The check for news, which needs no store."""

@@ -93,12 +93,17 @@ class NetworkRemote:
         self._http = self._http or HttpClient(address, self._machine, self._config)
         return Server(self._http, "", limit, self._note)
 
-    def warm_up(self, *, to_send: bool = True) -> None:
-        """See `PlainRemote.warm_up`. Only ssh connects in the background."""
-        if self._ssh:
-            with suppress(Fault):  # The round meets it again, and reports it.
-                self._checked_address()
+    def connect_early(self, *, to_send: bool) -> None:
+        """See `PlainRemote.connect_early`."""
+        with suppress(Fault):
+            if self._ssh and self._checked_address() and not self._ssh.may_prompt():
                 self._ssh.start_both() if to_send else self._ssh.start(FETCH)
+
+    def warm_up(self) -> None:
+        """See `Remote.warm_up`. Only ssh connects in the background."""
+        with suppress(Fault):  # The push meets it again, and reports it.
+            if self._ssh and self._checked_address():
+                self._ssh.start_both()
 
     def close(self, *, failed: bool = False) -> None:
         """See `Remote.close`. A connection on which something has `failed` is not kept."""

@@ -69,8 +69,11 @@ class _Split:
     def is_public(self, *, ask_forge: bool) -> bool | None:
         return self._target.is_public(ask_forge=ask_forge)
 
-    def warm_up(self, *, to_send: bool = True) -> None:
-        (self._target if to_send else self._source).warm_up(to_send=to_send)
+    def connect_early(self, *, to_send: bool) -> None:
+        (self._target if to_send else self._source).connect_early(to_send=to_send)
+
+    def warm_up(self) -> None:
+        self._target.warm_up()
 
     def close(self) -> None:
         self._source.close()

@@ -5,7 +5,8 @@ import os
 import re
 import shlex
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from memsync import programs
@@ -45,6 +46,15 @@ def _program(machine: Machine, config: GitConfig) -> tuple[list[str], str]:
     if not program:
         raise Fault("no-ssh", f"the program `{name}` is not on the PATH", _NO_SSH)
     return [program, *arguments], name
+
+
+@contextmanager
+def _starting() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = describe(error) if isinstance(error, OSError) else "its command is malformed"
+        raise Fault("no-ssh", f"ssh cannot be started: {cause}", _NO_SSH) from error
 
 
 def _is_login_failure(fault: Fault) -> bool:
@@ -138,31 +148,37 @@ class Ssh:
         self._sharing.end()
         self.start(service)
 
-    def _run(self, service: str, machine: Machine, *, version2: bool = False) -> SshChannel:
+    def _plan(self) -> tuple[list[str], str, Sharing]:
+        """The start of the command, its kind of ssh, and how that shares a connection."""
         address = self._address
         if address.destination.startswith("-") or address.path.startswith("-"):
             raise Fault("address", "its host or path would be read as an option")
-        path = address.path.replace("'", "'\\''").replace("!", "'\\!'")  # git-shell accepts only this quoting.
-        try:
-            program, file = _program(machine, self._config)
+        with _starting():
+            program, file = _program(self._machine, self._config)
             name = os.path.basename(file).lower().removesuffix(".exe")
             variant = name if self._variant == "auto" and name in ("ssh", *_PUTTY) else self._variant
             if self._sharing is None:
                 can_share = variant in ("ssh", "auto") and not file.lower().endswith(".exe")  # WSL runs Windows' too.
                 target = [*self._options(variant, [], batch=False), address.destination]
-                self._sharing = Sharing(machine, program if can_share else (), target)
-            sharing = self._sharing
-            rides = bool(sharing.options) and sharing.is_open
-            # Windows' OpenSSH before 8.5 always waits out the whole ConnectTimeout. The channel has its own limit.
-            settings = [f"ConnectTimeout={math.ceil(self._limit / 2)}"] * (sys.platform != "win32")
-            settings += [*sharing.options, "SendEnv=GIT_PROTOCOL"]  # A master passes on only what it would send itself.
-            options = self._options(variant, settings, batch=not machine.interactive)
-            environ = for_git(machine) | ({"GIT_PROTOCOL": "version=2"} if version2 else {})
+                self._sharing = Sharing(self._machine, program if can_share else (), target)
+        return program, variant, self._sharing
+
+    def may_prompt(self) -> bool:
+        """Whether a session would have to log in, with a person there to be asked."""
+        return self._machine.interactive and not self._plan()[2].is_open
+
+    def _run(self, service: str, machine: Machine, *, version2: bool = False) -> SshChannel:
+        address, (program, variant, sharing) = self._address, self._plan()
+        rides = bool(sharing.options) and sharing.is_open
+        # Windows' OpenSSH before 8.5 always waits out the whole ConnectTimeout. The channel has its own limit.
+        settings = [f"ConnectTimeout={math.ceil(self._limit / 2)}"] * (sys.platform != "win32")
+        settings += [*sharing.options, "SendEnv=GIT_PROTOCOL"]  # A master passes on only what it would send itself.
+        options = self._options(variant, settings, batch=not machine.interactive)
+        environ = for_git(machine) | ({"GIT_PROTOCOL": "version=2"} if version2 else {})
+        path = address.path.replace("'", "'\\''").replace("!", "'\\!'")  # git-shell accepts only this quoting.
+        with _starting():
             command = [*program, *options, address.destination, f"{service} '{path}'"]
             process = programs.start(command, environ, interactive=machine.interactive)
-        except (OSError, ValueError) as error:
-            cause = describe(error) if isinstance(error, OSError) else "its command is malformed"
-            raise Fault("no-ssh", f"ssh cannot be started: {cause}", _NO_SSH) from error
 
         def explain(said: str) -> Fault:
             fault = diagnose(said, address, self._limit)
