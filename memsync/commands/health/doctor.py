@@ -170,6 +170,7 @@ def _pointers(device: Device, survey: Survey, plan: SyncReport) -> Iterator[Chec
             yield graded("pointers", "warning", dropped)
         files = (os.path.join(place.directory, ".claude", "settings.json"), file)
         yield from setup_checks.turned_off(layout, files, "warning")
+        yield from setup_checks.overriding_rules(layout, files, device.config)
 
 
 def _links(device: Device, store: Store) -> Iterator[Check]:

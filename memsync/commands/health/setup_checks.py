@@ -122,17 +122,24 @@ def block(footprint: Footprint, claude_dirs: Iterable[str], config: Config) -> I
         yield Check("block", "warning", "Claude's list of global notes is out of date", "Run `memsync sync`.")
 
 
+def overriding_rules(layout: Layout, files: Iterable[str], config: Config) -> Iterator[Check]:
+    """The `deny` and `ask` rules in some settings files that win over those which let Claude search and read."""
+    reading = [rule for rules in permissions(layout, config) for rule in rules if not rule.startswith("Edit(")]
+    for path in files:
+        given = _settings(path).get("permissions", {})
+        for rule in (*strings(given.get("deny")), *strings(given.get("ask"))):
+            if any(overrides(rule, ours) for ours in reading):
+                detail = f"the rule `{rule}` in {layout.shorten(path)} keeps Claude from searching or reading notes"
+                yield Check("search", "warning", detail, "Narrow it, unless that is what you want.")
+
+
 def search(footprint: Footprint, claude_dirs: list[str], config: Config) -> Iterator[Check]:
     """Whatever keeps Claude from searching, and from reading what it finds, without a prompt."""
     layout, rules = footprint.layout, permissions(footprint.layout, config)
     for path in _settings_files(claude_dirs):
-        given = _settings(path).get("permissions", {})
-        if not set(rules.everywhere) <= set(strings(given.get("allow"))):
+        if not set(rules.everywhere) <= set(strings(_settings(path).get("permissions", {}).get("allow"))):
             yield Check("search", "warning", f"{layout.shorten(path)} does not let Claude search unasked", _INSTALL)
-        for rule in (*strings(given.get("deny")), *strings(given.get("ask"))):
-            if any(overrides(rule, ours) for ours in rules.everywhere + rules.by_project if ours[:4] != "Edit"):
-                detail = f"the rule `{rule}` in {layout.shorten(path)} keeps Claude from searching or reading notes"
-                yield Check("search", "warning", detail, "Narrow it, unless that is what you want.")
+    yield from overriding_rules(layout, _settings_files(claude_dirs), config)
     if os.path.exists(footprint.launcher):
         yield from _launcher(footprint, "search")
     else:
