@@ -133,7 +133,7 @@ _MODULES = {
     "commands.projects.ignore": "ignore unignore",
     "commands.projects.link": "link unlink",
     "commands.projects.purge": "PurgeReport purge",
-    "commands.projects.routing": "ignore_all store_here store_here store_of store_to_purge unignore_all",
+    "commands.projects.routing": "ignore_all store_here store_of store_to_purge unignore_all",
     "commands.remote": "get_remote set_remote",
     "commands.review.listing": "Overlap OverlapSide ReviewReport review",
     "commands.review.repeated": "Repeated",
