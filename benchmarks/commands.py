@@ -8,6 +8,7 @@ and gives its median. `--release` adds the command line of the memsync that anot
 
 import argparse
 import json
+import math
 import shlex
 import statistics
 import subprocess
@@ -24,14 +25,14 @@ from memsync.device.opening import opened
 from memsync.history.checkout import advance
 from memsync.history.messages import create_commit
 from memsync.notes.blob import Blob
-from tests.support.lab import REPOSITORY, TOKEN, Lab, note, put
+from tests.support.lab import DONE, PARTIAL, REPOSITORY, TOKEN, USAGE, Lab, note, put
 
 # A child inherits its parent's peak of memory, so a small parent stands between.
 MEASURE = """import resource, subprocess, sys
 done = subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
-sys.exit(done.returncode not in (0, 3))"""
+sys.exit(done.returncode)"""
 COMMAND = "from memsync.cli import main; main()"
 CALL = """import memsync, os, sys, time
 machine, began = memsync.Machine(os.environ["HOME"], "mac", environ=dict(os.environ)), time.process_time()
@@ -60,7 +61,9 @@ class Home:
         program = [CALL.format(step.call)] if self.library else [COMMAND, *shlex.split(step.command)]
         command = [sys.executable, "-c", MEASURE, self.python, "-c", *program]
         done = subprocess.run(command, env=self.env, cwd=self.laptop.home, capture_output=True, text=True)
-        if done.returncode:
+        if done.returncode == USAGE and self.python != sys.executable:  # That release lacks the command.
+            return math.nan, math.nan
+        if done.returncode not in (DONE, PARTIAL):
             raise RuntimeError(f"{step.command}: {done.stderr}")
         seconds, megabytes = map(float, done.stdout.split())
         return float(done.stderr.split()[-1]) if self.library else seconds, megabytes
@@ -112,6 +115,8 @@ STEPS = [
     Step(f"log {NOTE}", f"log(machine, '{NOTE}')", repeats=True),
     Step("search default argument", "search(machine, 'default argument', limit=20)", remark="first"),
     Step("search default argument", "search(machine, 'default argument', limit=20)", repeats=True),
+    Step("ls", "list_projects(machine)", repeats=True),
+    Step("show app0/timed.md", "read_note(machine, 'app0/timed.md')", repeats=True),
     Step("review", "review(machine)", repeats=True),
     Step("devices", "devices(machine)", repeats=True),
     Step("remote", "get_remote(machine)", repeats=True),
@@ -136,6 +141,8 @@ STEPS = [
     Step("name ~/code/app1 Shop", "name_project(machine, '~/code/app1', 'Shop')"),
     Step("encrypt --yes", "encrypt(machine)"),
     Step("key", "get_key(machine)", repeats=True),
+    Step("handoff code/app0", "handoff(machine, 'code/app0')"),
+    Step("pickup code/app0", "pickup(machine, 'code/app0')"),
     Step("forget --yes", "forget(machine)"),
     Step("uninstall", "uninstall(machine)"),
 ]

@@ -120,12 +120,17 @@ class _Taken(NamedTuple):
     files: Files  # The folder to commit, with its index in step.
 
 
+def is_settled(device: Device, snapshot: Snapshot, folder: str, scan: Scan) -> bool:
+    """Whether a folder is known to be as a snapshot has it, with no need to read either."""
+    return bool(device.cache.get("settled", folder) == (scan.digest, snapshot.folders.get(folder)))
+
+
 def _take(device: Device, store: Store, folder: str, consent: Consent) -> _Taken | None:
     scan, tree = device.scan(folder), store.snapshot.folders.get(folder)
     if (scan.missing and tree is None) or not (is_open(consent.is_closed, folder) or scan.missing):
         return None
     behind, held = device.sync.value.owed.get(folder, {}), device.state.value.held_deletions
-    if not behind and folder not in held and device.cache.get("settled", folder) == (scan.digest, tree):
+    if not behind and folder not in held and is_settled(device, store.snapshot, folder, scan):
         return None
     for leftover in scan.leftovers:
         device.disk.remove(leftover)

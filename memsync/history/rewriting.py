@@ -40,6 +40,7 @@ class Pruning:
     def __init__(self, store: Store, rules: Collection[Rule]) -> None:
         self._trees, self._objects = store.trees, store.objects
         self.is_purged = cache(lambda folder: any(rule.has(PROJECT, folder) for rule in rules))
+        self._is_off_the_shelf = cache(lambda name: self._takes_out(join(PROJECTS, name)))
         # What has been taken out so far: the folders, and their keys in every spelling.
         self.folders: set[str] = set()
         self.keys: set[str] = set()
@@ -61,9 +62,9 @@ class Pruning:
 
     def _pruned(self, path: str, entry: Entry) -> Entry | None:
         mode, id = entry
-        above, _, name = path.rpartition("/")
-        if above in _SHELVES:
-            return None if self._takes_out(join(PROJECTS, name)) else entry
+        if mode == TREE_MODE and path in _SHELVES:
+            rest = self._trees.without(id, self._is_off_the_shelf)
+            return (mode, rest) if rest else None
         if mode != TREE_MODE:
             return self._record(path, entry) if is_below(path, META) and path.endswith(".json") else entry
         if not (is_below(path, META) or any(is_below(shelf, path) for shelf in _SHELVES)):

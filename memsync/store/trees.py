@@ -1,9 +1,8 @@
 """Git trees as memsync sees them: a snapshot is a set of folders, each read only when it is needed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from stat import S_IFDIR
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from dulwich.errors import ObjectFormatException
 from dulwich.objects import ObjectID, parse_tree, serialize_tree, sorted_tree_items
@@ -27,6 +26,7 @@ _REMEMBERED_FOLDERS = 16  # Their blobs keep whatever was read.
 Entry = tuple[str, str]
 # An entry's place below a tree, in parts: a name from the remote may itself hold a "/".
 Place = tuple[str, ...]
+_Row = tuple[bytes, int, ObjectID]  # A name, a mode and an id, as dulwich has them.
 
 
 class Contents(NamedTuple):
@@ -124,27 +124,27 @@ class Trees:
         self._snapshots: dict[str, Snapshot] = {}
         self._folders: dict[tuple[str, bool], Contents] = {}
 
-    def _parse(self, tree: str) -> Mapping[bytes, tuple[bytes, int, bytes]]:
+    def _parse(self, tree: str) -> Mapping[bytes, _Row]:
         try:
-            return {row[0]: row for row in parse_tree(self.objects.read(tree, TREE), 20)}
+            return {row[0]: row for row in cast("Iterable[_Row]", parse_tree(self.objects.read(tree, TREE), 20))}
         except (ObjectFormatException, ValueError):
             raise DamagedError(self.objects.folder, f"tree {tree[:10]} is malformed") from None
 
     def entries(self, tree: str) -> Mapping[str, Entry]:
         """One tree's entries."""
-        return {name: entry for name, entry, _ in self._new_entries(tree, ())}
+        return {name: entry for name, entry, _ in self.new_entries(tree, ())}
 
-    def _new_entries(self, tree: str, others: Sequence[str]) -> Iterator[tuple[str, Entry, list[str]]]:
-        """The entries of a tree that no other has, each with the trees that the others have under its name.
+    def new_entries(self, tree: str, others: Sequence[str]) -> Iterator[tuple[str, Entry, list[str]]]:
+        """The entries of a tree that no other has, each with the ids that others have for its name and mode.
 
         A commit changes few of a tree's entries, so the rest are never decoded.
         """
-        rows: Iterable[tuple[bytes, int, bytes]] = self._rows(tree).values()
+        rows: Iterable[_Row] = self._rows(tree).values()
         before = [self._rows(other) for other in others]
         for other in before:
             rows = [row for row in rows if other.get(row[0]) != row]
         for name, mode, id in rows:
-            below = [o[name][2].decode() for o in before if name in o and o[name][1] == S_IFDIR] if before else []
+            below = [o[name][2].decode() for o in before if name in o and o[name][1] == mode] if before else []
             yield name.decode(errors="surrogateescape"), (f"{mode:o}", id.decode()), below
 
     def snapshot(self, tree: str) -> Snapshot:
@@ -165,7 +165,7 @@ class Trees:
         rest: dict[Place, Entry] = {}
         shelves: list[tuple[Place, str, Sequence[str]]] = [((), tree, others)]
         for above, shelf, before in shelves:
-            for name, (mode, id), below in self._new_entries(shelf, before):
+            for name, (mode, id), below in self.new_entries(shelf, before):
                 place = (*above, name)
                 if mode != TREE_MODE or not (is_accepted(name) if above else name in (GLOBAL, META, PROJECTS, SETUP)):
                     rest[place] = (mode, id)
@@ -217,7 +217,7 @@ class Trees:
     def _walk(
         self, tree: str, others: Sequence[str], above: Place, programs: bool
     ) -> Iterator[tuple[Place, Entry, bool]]:
-        for name, entry, below in self._new_entries(tree, others):
+        for name, entry, below in self.new_entries(tree, others):
             accepted = is_accepted(name, programs)
             if accepted and entry[0] == TREE_MODE and len(above) < MAX_DEPTH:
                 yield from self._walk(entry[1], below, (*above, name), programs)
@@ -273,9 +273,17 @@ class Trees:
         }
         return self.objects.add(TREE, b"".join(serialize_tree(sorted_tree_items(rows, False))))
 
+    def without(self, tree: str, is_left_out: Callable[[str], bool]) -> str | None:
+        """A tree less the entries with some names. None if that leaves no other."""
+        rows = self._rows(tree)
+        kept = [row for name, row in rows.items() if not is_left_out(name.decode(errors="surrogateescape"))]
+        if len(kept) == len(rows):
+            return tree
+        return self.objects.add(TREE, b"".join(serialize_tree(kept))) if kept else None
+
     def changed_files(self, tree: str, parents: list[str], above: str = "") -> Iterator[tuple[str, str]]:
         """The path and id of each file in a tree, odd ones too, that no parent's tree has there."""
-        for name, (mode, id), below in self._new_entries(tree, parents):
+        for name, (mode, id), below in self.new_entries(tree, parents):
             if mode == TREE_MODE:
                 yield from self.changed_files(id, below, join(above, name))
             elif mode != SUBMODULE_MODE:
@@ -304,7 +312,7 @@ class Trees:
         """Add to `found`, children first, the objects of a tree that its parents' trees lack."""
         if tree in found or tree in parents:
             return
-        for _, (mode, id), below in self._new_entries(tree, parents):
+        for _, (mode, id), below in self.new_entries(tree, parents):
             if mode == TREE_MODE:
                 self.new_objects(id, below, found)
             elif mode != SUBMODULE_MODE:

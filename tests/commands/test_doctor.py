@@ -73,6 +73,23 @@ def test_a_missing_remote_and_a_damaged_store(lab, laptop):
     assert ("store", "failed") in findings(laptop)
 
 
+@pytest.mark.parametrize("damage", ["a note's bytes", "the pack's index", "a lost pack"])
+def test_damage_in_a_pack_is_found_though_no_round_reads_there(lab, damage):
+    lab.a.project("code/app", {f"n{n}.md": note(f"n{n}", "A fact.\n" * n) for n in range(30)})
+    lab.a.migrate()
+    put(lab.a.store / "global/later.md", note("later"))
+    lab.a.sync()
+    assert ("store", "failed") not in findings(lab.a)
+    [pack] = (lab.a.store / ".git/objects/pack").glob("*.pack")
+    file = pack.with_suffix(".idx") if "index" in damage else pack
+    data = file.read_bytes()
+    file.chmod(0o600)
+    file.unlink()
+    if "lost" not in damage:
+        file.write_bytes(data[:1300] + bytes(40) + data[1340:])
+    assert ("store", "failed") in findings(lab.a)
+
+
 def test_before_migrate_there_is_still_a_report(lab):
     assert "memsync migrate" in json.loads(lab.a.run("doctor", "--json", code=PARTIAL))["checks"][0]["remedy"]
 

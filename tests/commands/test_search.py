@@ -8,7 +8,7 @@ import memsync
 from memsync.commands.search import search
 from memsync.disk.scan import Scan
 from memsync.fulltext.index import FILE_NAME, with_index
-from memsync.fulltext.text import Query, excerpt
+from memsync.fulltext.text import Query, excerpt, fold
 from tests.support.lab import TOKEN, files, kinds, note, put
 
 
@@ -112,6 +112,16 @@ def test_a_damaged_index_is_rebuilt(find, tmp_path, damage):
             {"garbage": b"x" * 999, "cut": data[:20000], "zeroed": data[:16384].ljust(len(data), b"\0")}[damage]
         )
     assert find("alpaca", {}) == wanted == [[("n.md", 1)], []]
+
+
+def test_an_index_of_another_kind_is_removed(find, tmp_path):
+    old = put(tmp_path / "cache/search-1-3.40.1.sqlite", "Its text.")
+    assert find("alpaca", {"n.md": "Alpaca.\n"})[0] and not old.exists()
+
+
+def test_a_letter_folds_alike_among_few_others_and_among_many():
+    letters = [chr(code) for code in (*range(0xA0, 0x530), *range(0x1E00, 0x2190))]
+    assert fold(" ".join(letters).encode()) == b" ".join(fold(letter.encode()) for letter in letters)
 
 
 def test_the_index_follows_the_notes_and_a_forget_clears_it(lab, any_age):

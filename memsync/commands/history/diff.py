@@ -9,7 +9,7 @@ from memsync.config import Machine, StrPath
 from memsync.device.device import Device
 from memsync.device.findings import change
 from memsync.device.opening import opened
-from memsync.history.commit import store_folders
+from memsync.history.commit import is_settled, store_folders
 from memsync.history.reading import FileChange, changes_in, find_commit
 from memsync.notes.blob import Blob, differing
 from memsync.notes.secrets import blank_secrets
@@ -39,7 +39,9 @@ def _uncommitted(device: Device, store: Store) -> Iterator[FileChange]:
     committed = store.commits.snapshot(store.head)
     preview(device, store)  # So that what is still to be swept shows too.
     for folder in sorted({*store_folders(device, store), *store.snapshot.folders} - {"meta"}):
-        old, scan = store.trees.files(committed, folder), device.scan(folder)
+        if is_settled(device, committed, folder, scan := device.scan(folder)):
+            continue
+        old = store.trees.files(committed, folder)
         for path in differing(old, scan.files):
             if not scan.hidden(path):
                 yield join(folder, path), old.get(path), scan.files.get(path)

@@ -14,7 +14,7 @@ from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.checkout import disk_base
-from memsync.history.commit import Consent, is_open, publish
+from memsync.history.commit import Consent, is_open, is_settled, publish
 from memsync.history.reading import FileChange, changes_in, device_of, find_commit
 from memsync.history.recovery import resume
 from memsync.notes.blob import INDEX, Files, differing, overlay
@@ -109,7 +109,10 @@ def _uncommitted(device: Device, store: Store, top: str) -> list[FileChange]:
     folders = {GLOBAL, *store.snapshot.folders, *map(store.meta.folder, store.meta.keys)}
     changed: list[FileChange] = []
     for folder in sorted(filter(partial(is_open, projects.is_closed), folders)):
-        scan, committed = device.scan(folder), disk_base(store, device.sync.value.owed, folder)
+        scan, owed = device.scan(folder), device.sync.value.owed
+        if folder not in owed and is_settled(device, store.snapshot, folder, scan):
+            continue
+        committed = disk_base(store, owed, folder)
         for name in differing(committed, scan.files):
             if is_below(path := join(folder, name), top) and not scan.hidden(name):
                 changed.append((path, committed.get(name), scan.files.get(name)))

@@ -66,12 +66,9 @@ def _new_objects(commits: Commits, head: str, known: str | None) -> Iterator[tup
         if id in had:
             return
         if kind == TREE:
-            earlier = [commits.trees.entries(tree) for tree in before]
-            for name, entry in commits.trees.entries(id).items():
-                old = [entries[name] for entries in earlier if name in entries]
-                if entry not in old and entry[0] != SUBMODULE_MODE:
-                    alike = [old_id for mode, old_id in old if mode == entry[0]]
-                    yield from visit(entry[1], TREE if entry[0] == TREE_MODE else BLOB, alike)
+            for _, (mode, inner), alike in commits.trees.new_entries(id, before):
+                if mode != SUBMODULE_MODE:
+                    yield from visit(inner, TREE if mode == TREE_MODE else BLOB, alike)
         had.add(id)
         yield id, kind, next(iter(before), None)
 
