@@ -94,7 +94,7 @@ def _refuse_if_changed_elsewhere(machine: Machine, top: str) -> None:
         return
     with opened(machine, dry_run=True) as (device, store):
         if any(is_below(change.path, top) for change in preview(device, store, fetch=True).report.received):
-            cause = "it has an edit here that is not yet committed, and another device has changed it too"
+            cause = "it has an edit here since the last sync, and another device has changed it too"
             raise MemsyncError("usage", top, cause, "Run `memsync sync`, then `memsync log` to choose one.")
 
 
@@ -130,9 +130,9 @@ def _discard(top: str, device: Device, store: Store) -> None:
         device.change(folder, files, overlay(files, {name: old for name, old, _ in own}))
     paths = some([path for path, _, _ in edits])
     if device.disk.is_dry:
-        cause, remedy = f"would take back what is not yet committed, in {paths}", ""
+        cause, remedy = f"would take back what has changed since the last sync, in {paths}", ""
     else:
-        cause, remedy = f"took back what was not yet committed, in {paths}", f"That version is in {saved}."
+        cause, remedy = f"took back what had changed since the last sync, in {paths}", f"That version is in {saved}."
     device.findings.notice(Problem("undone", "the last edit", cause, remedy if leaving else ""))
 
 
