@@ -142,3 +142,14 @@ def test_what_the_start_hook_pulls_reaches_that_conversation(lab):
     lab.a.sync()
     loaded = converse(lab.b, theirs.path).loaded
     assert all(text in loaded for text in ("about-ship", "<a rule>", "<mine>"))
+
+
+def test_a_hook_and_an_import_work_where_they_arrive(lab):
+    _, theirs = lab.pair({"n.md": note("n")})
+    start = {"SessionStart": [{"hooks": [{"type": "command", "command": "sh ~/.claude/scripts/hello.sh"}]}]}
+    lay_out(lab.a, {"settings.json": {"hooks": start}, "scripts/hello.sh": "echo '<from the hook>'\n"})
+    lay_out(lab.a, {"CLAUDE.md": "@docs/tools.md\n", "docs/tools.md": "<imported>\n"})
+    carry_both(lab)
+    allow(lab.b)
+    loaded = converse(lab.b, theirs.path).loaded
+    assert "<from the hook>" in loaded and "<imported>" in loaded
