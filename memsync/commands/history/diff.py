@@ -1,6 +1,5 @@
 """`diff`: what a commit changed, or what has changed since. It is offline and read-only."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 
 from memsync.commands.paths import store_path
@@ -12,6 +11,7 @@ from memsync.device.opening import opened
 from memsync.history.commit import is_settled, store_folders
 from memsync.history.reading import FileChange, changes_in, find_commit
 from memsync.notes.blob import Blob, differing
+from memsync.notes.diff import unified
 from memsync.notes.secrets import blank_secrets
 from memsync.round.steps import preview
 from memsync.store.repository import Store
@@ -53,5 +53,5 @@ def _patch(path: str, old: Blob | None, new: Blob | None) -> str:
     if any(b"\0" in side for side in sides):
         return f"Binary files {names[0]} and {names[1]} differ\n"
     before, after = ([line.decode(errors="replace") for line in side.splitlines()] for side in sides)
-    lines = list(difflib.unified_diff(before, after, names[0], names[1], lineterm=""))
+    lines = [f"--- {names[0]}", f"+++ {names[1]}", *hunks] if (hunks := unified(before, after)) else []
     return blank_secrets("\n".join(lines or [f"{path}: no line differs, only line ends or an empty file"])) + "\n"
