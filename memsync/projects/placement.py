@@ -139,15 +139,17 @@ def _identified(
         return kept._replace(key=key and meta.spelling(key), pointed=key and folder), None
     if not folder and _was_replaced(seen, kept):
         return kept._replace(key=None, pointed=None), None
-    if not (kept.key and meta.is_another_repository(kept.key, repository)):
+    if not kept.key:
         return kept, None
-    if not folder:
-        return kept._replace(key=None, pointed=None), None
     # A project with no note has not laid claim to its key, and another device may have taken it since.
     has_claimed = fold(kept.key) in meta.devices.get(policy.device, ())
     is_a_copy = any(not meta.is_another_repository(kept.key, other) for other in seen.sharers if other.origins)
-    if policy.is_guest or (has_claimed and not is_a_copy):  # The repository was renamed.
+    if folder and (policy.is_guest or (has_claimed and not is_a_copy)):  # At most, the repository was renamed.
         return kept, None
+    if not meta.is_another_repository(kept.key, repository):
+        return kept, None
+    if not folder:
+        return kept._replace(key=None, pointed=None), None
     return kept._replace(key=None, pointed=None, borrowed=folder), kept.key
 
 

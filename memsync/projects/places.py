@@ -96,7 +96,7 @@ class Place:
 
 def attached(places: Iterable[Place]) -> list[tuple[Place, str]]:
     """The places that sync, each with its key."""
-    return [(place, place.key) for place in places if place.key and not place.excluded]
+    return [(place, key) for place in places if (key := place.remembered.key) and place.placement.exclusion is None]
 
 
 def sent_meta(device: Device, store: Store) -> Meta:
