@@ -72,8 +72,10 @@ class Notes(Feature):
             world.notice_wiped_folders()
             if why := world.why_untold(device, family(path)):  # It may return as it was last committed.
                 world.excuse([line for line, each in world.removed.items() if each.note == family(path)], why)
-            if self.random.random() < 0.7:
+            if (soon := self.random.random()) < 0.7:
                 world.sync(device, allow_deletes=True)
+            for other in DEVICES if soon < 0.25 else ():  # As the schedule does, so that not every later edit races.
+                world.sync(other)
 
     @rule(1)
     def rename(self, device):

@@ -153,9 +153,10 @@ class World:
         lines = [line for line, removal in self.removed.items() if removal.note == note]
         if note in self.twins:
             self.excuse(lines, "a copy")
-        elif deleters and any(each.action != "delete" for each in racing):
-            # The note comes back as its editor had it, with what its deleter had cut and the editor not yet seen.
-            self.excuse((line for line in lines if self.removed[line].author in deleters), "a race")
+        elif deleters and (editors := {each.author for each in racing if each.action != "delete"}):
+            # The note comes back as each editor had it, with what the deleter or another editor had cut unseen.
+            cutters = deleters | editors if len(editors - deleters) > 1 else deleters
+            self.excuse((line for line in lines if self.removed[line].author in cutters), "a race")
 
     def _spread_news(self, device):
         """After a round that left nothing undone, a device has all that is on its remote, and that has all of its."""
