@@ -48,7 +48,7 @@ class Home:
         self.lab, self.commits, self.python, self.library = Lab(root), commits, python, library
         self.laptop = laptop = self.lab.a
         self.env = laptop.env | ({"PYTHONPATH": str(REPOSITORY)} if python == sys.executable else {})
-        projects = [laptop.project(f"code/{name}", files, used=False) for name, files in folders(notes)]
+        projects = [laptop.project(f"code/{n}", files, used=False).with_history(n) for n, files in folders(notes)]
         put(laptop.home / ".claude.json", json.dumps({"projects": {str(each.path): {} for each in projects}}))
         projects[0].write("timed.md", note("timed"))
         projects[0].transcript("Deploy on Tuesdays only. " * 100)
@@ -68,9 +68,12 @@ class Home:
         seconds, megabytes = map(float, done.stdout.split())
         return float(done.stderr.split()[-1]) if self.library else seconds, megabytes
 
-    def settle(self) -> None:
-        """Let a round see the files when they are old enough to be remembered, as most are."""
+    def wait(self) -> None:
+        """Let the files grow old enough to be remembered, as most are."""
         time.sleep(SETTLE_SECONDS)
+
+    def settle(self) -> None:
+        self.wait()
         self.run(SYNC)
 
     def live(self) -> None:
@@ -107,7 +110,7 @@ class Step(NamedTuple):
 
 SYNC = Step("sync", "sync(machine)", repeats=True)
 STEPS = [
-    Step("migrate --remote ./remote.git", "migrate(machine, remote='./remote.git')"),
+    Step("migrate --remote ./remote.git", "migrate(machine, remote='./remote.git')", Home.wait),
     Step("status", "status(machine)", Home.live, repeats=True),
     Step("doctor", "doctor(machine)", repeats=True),
     Step("log", "log(machine)", repeats=True),

@@ -99,7 +99,10 @@ def migrate(
         checks_remote=True,
     )
 
+    rounds: list[Round] = []
+
     def act(round: Round) -> None:
+        rounds.append(round)
         if is_encrypted:
             keep_encrypted(round)
         offer_to_carry(round.device, round.store)
@@ -110,8 +113,8 @@ def migrate(
             report = migrate_named(machine, targets, options, set_up, act)
         else:
             report = run_round(machine, options, act, before=set_up, migrated=False)
-    if is_first and load_config(Layout(machine)).migrated:
-        report = replace(report, notices=(*report.notices, *offer_repeated(machine)))
+    if is_first and rounds and load_config(Layout(machine)).migrated:
+        report = replace(report, notices=(*report.notices, *offer_repeated(machine, rounds[-1].projects.survey)))
     return needing_a_remote(report) if ephemeral else report
 
 

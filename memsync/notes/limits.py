@@ -50,6 +50,8 @@ class Placer(NamedTuple):
 
     def place(self, main: list[Line], more: list[Line], new: list[Line]) -> tuple[list[Line], list[Line]]:
         """Both files, with the `new` generated entries added. Neither has the link between them yet."""
+        if not (more or new) and self._size(main).within(FILL_LIMIT):  # Nothing can move, so no note need be read.
+            return main, more
         here, there = self._movable(main), self._movable(more)
         # The order of claims on `MEMORY.md`. It favours what is there already, so that the next call moves nothing.
         claims = sorted([*here, *there, *new], key=lambda line: not self.leading(line))

@@ -91,10 +91,7 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
     if foreign and foreign.target and shorten(foreign.target) not in place.remembered.imports:
         remedy = "Run `memsync migrate --take-over` to copy that folder in."
         return problem("foreign-pointer", foreign.file, f"it sends memory to {shorten(foreign.target)}", remedy)
-    real = os.path.realpath(file)
-    shared = [os.path.join(claude_dir, "settings.json") for claude_dir in device.claude_dirs]
-    others = (other.seen.pointer.file for other in survey.places if other is not place and other.exists)
-    if real != file and real in map(os.path.realpath, (*shared, *others)):
+    if _is_linked_to_anothers(device, survey, place):
         remedy = "Give the project a file of its own, then run `memsync sync`."
         return problem("settings", file, "it is a link to a file that other projects use", remedy)
     for repository, inside in seen_by_git(place).items():
@@ -107,6 +104,14 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
             remedy = f"Update Claude Code to {'.'.join(map(str, MINIMUM_VERSION))} or later and start it there once."
             return problem("old-client", place.directory, f"Claude Code {version} last ran there", remedy)
     return None
+
+
+def _is_linked_to_anothers(device: Device, survey: Survey, place: Place) -> bool:
+    if (real := os.path.realpath(place.seen.pointer.file)) == place.seen.pointer.file:
+        return False
+    shared = (os.path.join(claude_dir, "settings.json") for claude_dir in device.claude_dirs)
+    others = (other.seen.pointer.file for other in survey.places if other is not place and other.exists)
+    return real in map(os.path.realpath, (*shared, *others))
 
 
 def shared_with_ignored(device: Device, place: Place, native: str) -> Problem:

@@ -71,9 +71,9 @@ def _taught_in(device: Device, folder: str) -> Iterator[_Taught]:
                 yield _Taught(folder, name, note, b"\n".join([*_DESCRIPTION.findall(header), body]))
 
 
-def offer_repeated(machine: Machine) -> tuple[Problem, ...]:
+def offer_repeated(machine: Machine, survey: Survey) -> tuple[Problem, ...]:
     """The notice with which the first `migrate` ends, if there is anything to offer."""
     with opened(machine, dry_run=True) as (device, store):
-        count = len(find_repeated(device, store, Survey(device, store)))
+        count = len(find_repeated(device, store, survey))
     cause = f"Claude was taught {plural(count, 'thing')} in several projects, which one global note could tell them all"
     return (Problem("repeated", "your notes", cause, "`memsync review` shows what."),) if count else ()
