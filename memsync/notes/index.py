@@ -206,10 +206,7 @@ class _Mender:
 
     def _refresh(self, line: Line) -> Line:
         path = self._lead(line)
-        is_bare = " — " not in line.text  # Only then is an unchanged note worth reading.
-        if path and (self._was_generated(line, path) or (is_bare and self.is_generated(line))):
-            return read_line(self.notes.summary(path).entry)
-        return line
+        return read_line(self.notes.summary(path).entry) if path and self._was_generated(line, path) else line
 
     def _renames(self, lines: list[Line]) -> dict[str, str]:
         """Where the notes that have left an entry behind went, unless someone has written them a new entry."""

@@ -101,9 +101,9 @@ def test_a_note_with_no_description_is_indexed_by_its_first_line(text, hook):
     assert reconciled({"a.md": text})[MAIN] == f"- [a](a.md){hook}\n"
 
 
-def test_an_entry_follows_the_first_line_and_an_earlier_releases_gains_it():
+def test_an_entry_follows_the_first_line_and_a_bare_one_stays_until_its_note_changes():
     before = reconciled({"a.md": "Tabs.\n", MAIN: "- [a](a.md)\n"})
-    assert before[MAIN] == entry("a", "Tabs.")
+    assert before[MAIN] == "- [a](a.md)\n"
     assert reconciled({**before, "a.md": "Spaces.\n"}, before)[MAIN] == entry("a", "Spaces.")
 
 
