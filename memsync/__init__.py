@@ -103,7 +103,7 @@ if TYPE_CHECKING:
     from memsync.reports import Report as Report
     from memsync.reports import SyncReport as SyncReport
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "config": "Machine",
