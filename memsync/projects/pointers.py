@@ -93,7 +93,7 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
         return problem("foreign-pointer", foreign.file, f"it sends memory to {shorten(foreign.target)}", remedy)
     if _is_linked_to_anothers(device, survey, place):
         remedy = "Give the project a file of its own, then run `memsync sync`."
-        return problem("settings", file, "it is a link to a file that other projects use", remedy)
+        return problem("settings", file, "other projects use it too, through a link", remedy)
     for repository, inside in seen_by_git(place).items():
         if is_tracked(repository, inside, device.machine.environ):
             remedy = f"Run `git rm --cached {quote(inside)}` in {shorten(repository)}, then `memsync sync`."
@@ -107,11 +107,15 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
 
 
 def _is_linked_to_anothers(device: Device, survey: Survey, place: Place) -> bool:
-    if (real := os.path.realpath(place.seen.pointer.file)) == place.seen.pointer.file:
-        return False
-    shared = (os.path.join(claude_dir, "settings.json") for claude_dir in device.claude_dirs)
-    others = (other.seen.pointer.file for other in survey.places if other is not place and other.exists)
-    return real in map(os.path.realpath, (*shared, *others))
+    """Whether another project reads this one's settings file, as the home does where `~/.claude` links to dotfiles."""
+    real = os.path.realpath(place.seen.pointer.file)
+    others = [other for other in survey.places if other is not place and other.exists]
+    if real == place.seen.pointer.file:
+        files = [other.seen.pointer.file for other in others if other.directory == device.layout.home]
+    else:
+        shared = (os.path.join(claude_dir, "settings.json") for claude_dir in device.claude_dirs)
+        files = [*shared, *(other.seen.pointer.file for other in others)]
+    return real in map(os.path.realpath, files)
 
 
 def shared_with_ignored(device: Device, place: Place, native: str) -> Problem:

@@ -236,6 +236,18 @@ def test_a_settings_file_that_two_projects_share_gets_no_pointer(lab):
     assert kinds(lab.a.migrate()) == ["settings", "settings"] and shared.read_text() == "{}"
 
 
+@posix_only
+def test_the_home_and_the_dotfiles_that_it_links_to_each_keep_their_own_memory(lab):
+    (lab.a.home / "dotfiles/.claude").mkdir(parents=True)
+    lab.a.claude.symlink_to(lab.a.home / "dotfiles/.claude")
+    dotfiles = lab.a.project("dotfiles", {"d.md": note("d")})
+    home = lab.a.project("", {"h.md": note("h")}, checkout=False)
+    assert kinds(lab.a.migrate(remote=lab.remote)) == ["settings", "settings"]
+    lab.a.sync()
+    assert (dotfiles.notes(), home.notes()) == ({"d.md"}, {"h.md"})
+    assert "about d" in lab.published() and "about h" in lab.published()
+
+
 @pytest.mark.parametrize(
     "file", ["code/app/.claude/settings.local.json", "code/app/.claude/settings.json", ".claude/settings.json"]
 )
