@@ -41,7 +41,7 @@ def list_projects(machine: Machine) -> list[ListedProject]:
         paths = {folder: device.scan(folder).paths for folder in filter(is_memory, store_folders(device, store))}
         names = project_names(store.meta, [folder for folder in paths if paths[folder] and folder != GLOBAL])
         return [
-            ListedProject(name, key_of(store, folder), sum(map(is_note, paths[folder])))
+            ListedProject(name, store.key_of(folder), sum(map(is_note, paths[folder])))
             for folder, name in [(GLOBAL, GLOBAL), *sorted(names.items())]
         ]
 
@@ -52,7 +52,7 @@ def list_notes(machine: Machine, project: StrPath | None = None) -> list[Note]:
         folders = store_folders(device, store) if project is None else [folder_of(device, store, project)]
         found = []
         for folder in filter(is_memory, folders):
-            key, scan = key_of(store, folder), device.scan(folder)
+            key, scan = store.key_of(folder), device.scan(folder)
             for name in sorted(filter(is_note, {*scan.files, *scan.unread})):
                 description = summarize(name, scan.files[name]).description if name in scan.files else scan.unread[name]
                 found.append(Note(join(folder, name), scan.locate(name), key, description))
@@ -76,8 +76,3 @@ def folder_of(device: Device, store: Store, project: StrPath) -> str:
     """The store's folder for `global`, or for a project's key, name or directory."""
     given = os.fspath(project)
     return GLOBAL if given.rstrip("/") == GLOBAL else store.meta.folder(known_key(device, store, given))
-
-
-def key_of(store: Store, folder: str) -> str | None:
-    """The project that a folder of notes belongs to, as reports give it."""
-    return None if folder == GLOBAL else store.meta.key_of(folder) or folder

@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from memsync.commands.notes import folder_of, key_of
-from memsync.commands.projects.routing import store_at
 from memsync.commands.stores import on_each
 from memsync.config import Machine, StrPath
 from memsync.device.device import Device
@@ -55,7 +53,11 @@ def search(
     if not 0 < len(query.words) <= MAX_WORDS:
         raise MemsyncError("usage", "search", f"it takes 1 to {MAX_WORDS} words", "Run `memsync search WORDS...`.")
     with opened(machine, dry_run=True) as (device, store):
-        only = None if project is None else folder_of(device, store, project)
+        only = None
+        if project is not None:
+            from memsync.commands.notes import folder_of  # Claude waits, and to load this takes a third of a search.
+
+            only = folder_of(device, store, project)
         scans = {folder: device.scan(folder) for folder in _folders(device, store)}
 
         def look(index: Index) -> tuple[Mapping[str, Mapping[str, str]], Results]:
@@ -68,7 +70,7 @@ def search(
                 file = scans[folder].locate(path)
             with suppress(OSError):  # It has just gone.
                 text = excerpt(atomic.read(file) or b"", line, words)
-            return Hit(join(folder, path), file, key_of(store, folder), line + 1, text)
+            return Hit(join(folder, path), file, store.key_of(folder), line + 1, text)
 
         unread, results = with_index(device.layout.cache, look)
         remedy, stems = "Put that right, then search again.", query.stems
@@ -97,6 +99,8 @@ def search_all(
     """One report from a directory's store and the default one or, with no directory, from every store."""
     machines = every_store(machine)
     if directory is not None and has_a_choice(machine):
+        from memsync.commands.projects.routing import store_at  # As slow to load as `folder_of`.
+
         here = store_at(machine, directory)
         machines = {name: machines[name] for name in (here and here.store, DEFAULT) if name and name in machines}
         if not machines:

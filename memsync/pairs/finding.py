@@ -35,8 +35,9 @@ class Lost(NamedTuple):
 def versions_in(store: Store, commits: Iterable[Commit], folders: Iterable[str]) -> Versions:
     """What some folders have held in some commits."""
     found: dict[str, dict[str, Files]] = {folder: {} for folder in folders}
+    last = None
     for commit in islice(commits, _SEARCHED_COMMITS) if found else ():
-        snapshot = store.commits.snapshot(commit.id)
+        snapshot, last = store.trees.differences(last, commit.tree)[1], commit.tree
         for folder, seen in found.items():
             if (tree := snapshot.folders.get(folder)) and tree not in seen:
                 seen[tree] = store.trees.files(snapshot, folder)

@@ -18,7 +18,7 @@ from memsync.store.commits import Commit, Commits
 from memsync.store.health import ends_with_its_checksum, torn_files
 from memsync.store.layout import ATTRIBUTES, ATTRIBUTES_NAME, read_marker, read_records
 from memsync.store.objects import BLOB, Objects
-from memsync.store.trees import META, Snapshot
+from memsync.store.trees import GLOBAL, META, Snapshot
 
 BRANCH = "refs/heads/main"
 _IN_PROGRESS = {
@@ -87,6 +87,10 @@ class Store:
     def files(self, folder: str) -> Files:
         """The committed files of a folder."""
         return self.trees.files(self.snapshot, folder)
+
+    def key_of(self, folder: str) -> str | None:
+        """The project that a folder of notes belongs to, as reports give it."""
+        return None if folder == GLOBAL else self.meta.key_of(folder) or folder
 
     def history(self) -> Iterator[Commit]:
         """Every commit, newest first."""

@@ -114,6 +114,17 @@ def test_a_damaged_index_is_rebuilt(find, tmp_path, damage):
     assert find("alpaca", {}) == wanted == [[("n.md", 1)], []]
 
 
+def test_any_part_of_a_note_finds_it_however_many_other_words_hold_that(find):
+    text = "Run `Db_Migrate --to=v2.7`—на сервере,备份数据库\0done"
+    notes = {"n.md": text, "m.md": " ".join(f"migrate{number} e{number}" for number in range(300))}
+    find("x", notes)
+    for word in text.split():
+        for start in range(len(word)):
+            for part in (word[start : start + 3], word[start:]):
+                assert ("n.md", 1) in find(part, {})[0], part
+    assert find("migrate7 v2", {})[0] == find("serverx", {})[0] == []
+
+
 def test_an_index_of_another_kind_is_removed(find, tmp_path):
     old = put(tmp_path / "cache/search-1-3.40.1.sqlite", "Its text.")
     assert find("alpaca", {"n.md": "Alpaca.\n"})[0] and not old.exists()
