@@ -16,13 +16,20 @@ from memsync.fulltext.text import terms_of
 ALIKE = 0.35
 _LONGEST = 1200  # Bytes. A note states its rule first, and then tells the story.
 _KEYS, _NEIGHBOURS, _COMPARED = 10, 10, 3
-# What any note about the user may say, and the words that Claude Code asks it to use.
-_EMPTY = frozenset(
-    b"a about after all also always an and any apply are as at be because been before but by can do don dont feedback "
-    b"for from has have how i if in into is it its may me my never no not of on only or prefer prefers s should so t "
-    b"than that the their them then they this to use user want wants was we were what when which who why will with "
-    b"would you your \xe2\x80\x94".split()
-)
+# What any note about the user may say, and the words that Claude Code asks it to use. Rarity cannot tell them: the
+# commonest words of a language are rare among notes of which few are in it.
+_EMPTY_WORDS = """
+a about after all also always an and any apply are as at be because been before but by can do don dont feedback for
+from has have how i if in into is it its may me my never no not of on only or prefer prefers s should so t than that
+the their them then they this to use user want wants was we were what when which who why will with would you your —
+aber auf aus benutzer das dass dem den der die ein eine er es für immer ist mit möchte nicht nie nutzer sich sie sind
+soll und von weil wenn werden zu avec car ce dans de des du elle est et il jamais l la le les ne parce pas pour qu que
+qui sont sur toujours un une utilisateur veut com con del e el em en las lo los não nunca o os para por porque quer
+quiere se sempre siempre um uma usuario y che di è gli mai non per perché utente vuole altijd dat een gebruiker het
+niet nooit omdat op van voor wil в всегда для и из как на не никогда но он она по пользователь потому с хочет что
+чтобы это
+"""
+_EMPTY = frozenset(terms_of(_EMPTY_WORDS.encode()))
 Vector = dict[bytes, float]
 
 

@@ -73,6 +73,21 @@ def test_any_script_and_only_across_projects(texts):
     assert alike(encoded, "abc") == [[0, 1]] and alike(encoded, "aab") == []
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "Der Nutzer möchte, dass die {} immer {} sind, weil er sie nicht {} will.|Tests grün flicken|Mails kurz lesen",
+        "Пользователь всегда хочет {}, потому что он не {} это {}.|тесты любит чинить|краткости может читать",
+        "L'utilisateur veut toujours des {} {} parce qu'il ne les {} pas.|tests verts répare|mails courts lit",
+        "El usuario siempre quiere que los {} sean {} porque no los {}.|tests verdes arregla|correos cortos lee",
+    ],
+)
+def test_a_shared_language_is_not_a_shared_rule(rules):
+    frame, one, other = rules.split("|")
+    texts = [frame.format(*words.split()).encode() for words in (one, other, one)]
+    assert alike(texts, "abc") == [[0, 2]]
+
+
 def test_one_rule_in_a_hundred_projects_is_one_group():
     texts = [WORDINGS[number % 3].encode() for number in range(100)]
     assert alike([*texts, b"", b"..."], [str(number) for number in range(102)]) == [list(range(100))]
