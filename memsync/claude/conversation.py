@@ -1,10 +1,10 @@
 """What the person and Claude said, streamed from a transcript."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from memsync.claude.transcripts import arrived_records, is_a_programs
+from memsync.claude.transcripts import ARRIVED, is_a_programs
 from memsync.keys.meta import parse_record
 
 LONGEST_RECORD = 3 * 1024 * 1024  # With one emoji in it, each copy of a text takes four times its size.
@@ -17,7 +17,7 @@ _NOT_TYPED = re.compile(
 )
 # It puts these before or after what was typed.
 _INJECTED = re.compile(r"<(system-reminder|ide_\w{1,30}|[a-z-]{1,30}-hook)>")
-_FLAGS = ("isSidechain", "isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage")
+_FLAGS = ("isSidechain", "isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage", ARRIVED)
 
 
 class Turn(NamedTuple):
@@ -80,14 +80,25 @@ def read_record(line: bytes) -> tuple[dict[str, Any] | None, bool]:
     return parse_record(line[line.rfind(_RECORD_START) :]), True
 
 
-def past_arrivals(file: BinaryIO) -> int:
-    """Where the records that were written on this machine begin."""
-    file.seek(0)
-    if not (left := arrived_records(file)):
-        return 0
-    while left > 0 and (chunk := file.readline(LONGEST_RECORD)):
-        left -= chunk.endswith(b"\n")
-    return file.tell()
+def written_in(record: dict[str, Any]) -> str:
+    """Where on this machine a record was first written, if more than its `cwd` says so.
+
+    A conversation can be forked from any directory, and the fork gives every record that it copies the new `cwd`.
+    """
+    attachment = record.get("attachment")
+    snapshot = attachment.get("snapshot") if isinstance(attachment, dict) else None
+    return _string(record.get(ARRIVED) or (snapshot.get("workingDirectory") if isinstance(snapshot, dict) else None))
+
+
+def past_copies(file: BinaryIO, is_ignored: Callable[[str], bool]) -> int:
+    """Where a transcript goes on after all that a fork has copied into it from an ignored directory."""
+    start, is_within = file.seek(0), False
+    while line := file.readline(LONGEST_RECORD):
+        record = read_record(line)[0] if b'"workingDirectory"' in line else None
+        start = file.tell() if is_within else start
+        if record and (directory := written_in(record)):
+            is_within = is_ignored(directory) and not is_ignored(_string(record.get("cwd")))
+    return start
 
 
 def _may_speak(line: bytes) -> bool:

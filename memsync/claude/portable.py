@@ -1,30 +1,31 @@
 """A transcript as it travels: what the model needs, and nothing that sets a mode, runs a prompt or names a file."""
 
 import hashlib
+import io
 import json
 import re
 import uuid
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from memsync.claude.conversation import Conversation, read_record
+from memsync.claude.conversation import LONGEST_RECORD, Conversation, read_record, written_in
 from memsync.claude.paths import is_directory_name
-from memsync.claude.transcripts import ARRIVAL
+from memsync.claude.transcripts import ARRIVED
 from memsync.notes.secrets import Secret, blank_secrets, find_secrets
 
 LONGEST_LINE, LONGEST_TEXT = 32_000_000, 250_000_000
 _KEPT = ("user", "assistant", "system", "attachment", "last-prompt", "content-replacement")
 # The first holds a schedule, which fires on resume, and a second copy of each output.
-_REMOVED_FIELDS = ("toolUseResult", "permissionMode", "cwd", "sessionId", "session_id", "slug")
+_REMOVED_FIELDS = ("toolUseResult", "permissionMode", "cwd", "sessionId", "session_id", "slug", ARRIVED)
 # The first names this machine's memory folder, and the second brings back a Stop hook.
 _REMOVED_ATTACHMENTS = ("prompt_snapshot", "goal_status", "hook_deferred_tool")
-_ESCAPES = ((b"\\\\", b"\0"), (b"\\n", b"\n"), (b"\\r", b"\r"), (b"\\t", b"\t"), (b'\\"', b'"'), (b"\0", b"\\"))
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*+[A-Za-z]")
 # Signatures, images, ids and counts of tokens. Each would cost the search for secrets a close look.
 _BOOKKEEPING = re.compile(
     rb'"(?:(?:signature|data)":"[A-Za-z0-9+/=]{200,}+"|(?:uuid|parentUuid|promptId)":"[0-9a-f-]{36}"'
     rb'|(?:msg|req|toolu)_[A-Za-z0-9]{20,30}+"|[a-z0-9_]{1,40}_tokens":\d)'
 )
-_PIECE, _LONGEST_TITLE = 1 << 20, 60
+_PIECE, _LONGEST_TITLE, _TITLES = 1 << 20, 60, ("customTitle", "aiTitle")
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Stripped:
     """What travels of a transcript, and what was seen on the way. Reading stops once `text` is too long."""
 
     text: bytearray = field(default_factory=bytearray)
-    directories: set[str] = field(default_factory=set)  # Wherever the conversation has been.
+    directories: dict[str, None] = field(default_factory=dict)  # Wherever the conversation has been, in order.
     titles: dict[str, str] = field(default_factory=dict)  # The last of each kind.
     torn: int = 0
     enormous: int = 0
@@ -56,7 +57,8 @@ def strip(file: BinaryIO) -> Stripped:
         found.torn, has_gap = found.torn + is_torn, has_gap or is_torn
         if record is None:
             continue
-        _note(record, found)
+        found.directories |= dict.fromkeys(filter(is_directory_name, (record.get("cwd", ""), written_in(record))))
+        found.titles |= {name: record[name] for name in _TITLES if isinstance(record.get(name), str)}
         if record.get("type") not in _KEPT:
             has_gap |= "uuid" in record
             continue
@@ -65,15 +67,9 @@ def strip(file: BinaryIO) -> Stripped:
             if has_gap and record.get("parentUuid") and str(record["parentUuid"]) not in ids:
                 record["parentUuid"] = last
             ids.add(id)
-            last, has_gap = id, False
+            last = id
         found.text += _line(_harmless(record))
     return found
-
-
-def _note(record: dict[str, Any], found: Stripped) -> None:
-    if is_directory_name(record.get("cwd")):
-        found.directories.add(record["cwd"])
-    found.titles |= {name: record[name] for name in ("customTitle", "aiTitle") if isinstance(record.get(name), str)}
 
 
 def _harmless(record: dict[str, Any]) -> dict[str, Any]:
@@ -83,22 +79,21 @@ def _harmless(record: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def title_of(file: BinaryIO, stripped: Stripped) -> str:
+def title_of(stripped: Stripped) -> str:
     """What the person or Claude Code has called a conversation, or else how it began."""
     given = re.sub(r" \(from [^()]*\)$", "", stripped.titles.get("customTitle", "")) or stripped.titles.get("aiTitle")
-    typed = (turn.text for turn in Conversation(file, 0, file.tell()) if turn.speaker == "person")
+    start = stripped.text[: 2 * LONGEST_RECORD]
+    typed = (turn.text for turn in Conversation(io.BytesIO(start), 0, len(start)) if turn.speaker == "person")
     title = " ".join(blank_secrets((given or next(typed, ""))[:_PIECE]).split()) or "Untitled"
     return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
 
 
 def first_secret(text: bytearray, start: int) -> Secret | None:
-    """The first secret from some line on. JSON's escapes are undone, since `\\n` would run into a token's prefix."""
+    """The first secret from some line on. Escapes are undone and colours removed, as either would run into a token."""
     while start < len(text):
         end = text.find(b"\n", start + _PIECE) + 1 or len(text)
-        piece, start = _BOOKKEEPING.sub(b"", bytes(text[start:end])), end
-        for escape, plain in _ESCAPES:
-            piece = piece.replace(escape, plain)
-        if secrets := find_secrets(piece):
+        piece, start = _BOOKKEEPING.sub(b'"', text[start:end]), end
+        if secrets := find_secrets(_COLOUR.sub(b"", piece.decode("unicode_escape").encode("latin-1", "replace"))):
             return secrets[0]
     return None
 
@@ -110,8 +105,9 @@ def id_of(text: bytearray) -> str:
 
 def as_transcript(text: bytearray, id: str, directory: str, title: str) -> bytearray:
     """Stripped text as the transcript of a conversation in a directory here."""
-    first = _line({"type": ARRIVAL, "records": text.count(b"\n")})
-    transcript = text.replace(b"}\n", b"," + _line({"sessionId": id, "cwd": directory})[1:])
-    transcript[:0] = first
+    here = {"sessionId": id, "cwd": directory, ARRIVED: directory}
+    transcript = text.replace(b"}\n", b"," + _line(here)[1:])
+    # The first turn may be too large for those who read only a transcript's start.
+    transcript[:0] = _line({"type": "memsync-handoff", "records": text.count(b"\n"), **here})
     transcript += _line({"type": "custom-title", "customTitle": title, "sessionId": id})
     return transcript

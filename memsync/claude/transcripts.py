@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from memsync.claude.paths import is_directory_name
 from memsync.keys.meta import parse_record
@@ -11,8 +11,8 @@ from memsync.notes.header import parse_time
 
 # A conversation that has written nothing for this long is taken to be over.
 QUIET_SECONDS = 20 * 60
-# The type of the first record of a conversation that was picked up.
-ARRIVAL = "memsync-handoff"
+# In each record that came from another machine: the directory where it was picked up. A fork's copies keep it.
+ARRIVED = "memsyncArrivedIn"
 _WINDOWS = (16 * 1024, 512 * 1024)
 
 
@@ -34,17 +34,21 @@ def transcripts_in(folder: str) -> list[Transcript]:
     return sorted(found, reverse=True)
 
 
-def _values(path: str, name: str, *, from_end: bool) -> Iterator[Any]:
-    """A field's values in the records at one end. One record can be large, so a wider look follows."""
+def _records(path: str, name: str, *, from_end: bool) -> Iterator[dict[str, Any]]:
+    """The records at one end that may have a field. One record can be large, so a wider look follows."""
     with suppress(OSError), open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         for window in _WINDOWS:
             file.seek(max(0, size - window) if from_end else 0)
             lines = [line for line in file.read(window).split(b"\n") if f'"{name}"'.encode() in line]
             for line in reversed(lines) if from_end else lines:
-                yield (parse_record(line) or {}).get(name)
+                yield parse_record(line) or {}
             if size <= window:
                 return
+
+
+def _values(path: str, name: str, *, from_end: bool) -> Iterator[Any]:
+    return (record.get(name) for record in _records(path, name, from_end=from_end))
 
 
 def working_directory(path: str) -> str | None:
@@ -68,20 +72,13 @@ def is_a_persons(path: str) -> bool:
     return not is_a_programs(next(filter(None, _values(path, "entrypoint", from_end=False)), None))
 
 
-def arrived_records(file: BinaryIO) -> int:
-    """Read a transcript's first line, and say how many of the next ones came from another machine."""
-    record = parse_record(file.readline(_WINDOWS[0])) or {}
-    return record["records"] if record.get("type") == ARRIVAL and isinstance(record.get("records"), int) else 0
-
-
 def start_time(transcript: Transcript) -> float:
     """When the conversation began or, if its records do not say, when it was last written.
 
     It is 0 if it began on another machine, so that its start is never evidence of what Claude Code does here.
     """
-    with suppress(OSError), open(transcript.path, "rb") as file:
-        if arrived_records(file):
-            return 0
+    if ARRIVED in next(_records(transcript.path, "cwd", from_end=False), {}):
+        return 0
     stamps = (value for value in _values(transcript.path, "timestamp", from_end=False) if isinstance(value, str))
     return min(parse_time(next(stamps, "")) or transcript.mtime, transcript.mtime)
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 from memsync.checkouts.roots import is_checkout, project_of
 from memsync.claude import portable
 from memsync.claude.paths import names_path, native_folder
-from memsync.claude.transcripts import is_a_persons, working_directory
+from memsync.claude.transcripts import is_a_persons
 from memsync.commands.encryption import is_encrypted
 from memsync.commands.projects.routing import store_of
 from memsync.config import Machine, StrPath
@@ -140,8 +140,8 @@ def _refuse_if_kept_out(round: Round, place: Place) -> None:
         raise MemsyncError("kept-out", place.id, "it is not in this store yet", "`memsync status` says why.")
 
 
-def _find(visit: _Visit, id: str | None) -> str:
-    """A conversation's transcript. Like `claude -c`, it prefers one that began in the directory itself."""
+def _find(visit: _Visit, id: str | None) -> tuple[str, portable.Stripped]:
+    """A conversation's id and text. Like `claude -c`, it prefers one that began in the directory itself."""
     device, natives, project = visit.round.device, visit.round.projects.survey.natives, visit.place.directory
     if not covers(device.layout, device.config, claude_dir := current_claude_dir(device.machine)):
         cause = "this store does not cover that config directory of Claude Code's"
@@ -149,36 +149,32 @@ def _find(visit: _Visit, id: str | None) -> str:
     paths = [transcript.path for transcript in natives.transcripts_of(project)]
     paths.sort(key=lambda path: not names_path(os.path.basename(os.path.dirname(path)), visit.directory))
     for path in paths:
-        if id:
-            if os.path.basename(path) == f"{id.lower()}.jsonl":
-                return path
-        elif (start := working_directory(path)) and natives.project_of(start) in (None, project) and is_a_persons(path):
-            return path
+        name = os.path.basename(path).removesuffix(".jsonl")
+        if name == id.lower() if id else is_a_persons(path):
+            with open(path, "rb") as file:
+                stripped = portable.strip(file)
+            began_in = natives.project_of(next(iter(stripped.directories), project))
+            if stripped.text and (id or began_in in (None, project)):
+                return name, stripped
     cause = f"it has no conversation {id}" if id else "it has no conversation on this machine"
     raise MemsyncError("usage", visit.place.id, cause, "Run `memsync handoff DIR` with the directory where it began.")
 
 
-def _read(visit: _Visit, path: str) -> tuple[portable.Stripped, str]:
-    """A transcript that may be sent, with its title."""
+def _refuse_if_it_strayed(visit: _Visit, directories: list[str]) -> None:
     layout, placer = visit.round.device.layout, visit.round.projects.survey.placer
-    with open(path, "rb") as file:
-        stripped = portable.strip(file)
-        title = portable.title_of(file, stripped)
-    if len(stripped.text) > portable.LONGEST_TEXT:
-        cause = f"it has more than {portable.LONGEST_TEXT // 10**6} MB of text"
-        raise MemsyncError("too-large", "the conversation", cause, TOO_LARGE)
-    if not stripped.text:
-        raise MemsyncError("usage", layout.shorten(path), "nothing has been said in it", "Choose another with --id.")
-    for directory in sorted(stripped.directories):
-        if exclusion := placer.against_conversation(directory, lambda: filter(None, [working_directory(path)])):
+    for directory in directories:
+        if exclusion := placer.against_conversation(directory, lambda: directories[:1]):
             cause = f"it has been in {layout.shorten(directory)}, which is kept out of this store ({exclusion.rule})"
             raise MemsyncError("kept-out", "the conversation", cause, "Start a new one, and hand that off.")
-    return stripped, title
 
 
 def _send(visit: _Visit, id: str | None, with_secrets: bool) -> HandoffReport:
-    device, path = visit.round.device, _find(visit, id)
-    stripped, title = _read(visit, path)
+    id, stripped = _find(visit, id)
+    if len(stripped.text) > portable.LONGEST_TEXT:
+        cause = f"it has more than {portable.LONGEST_TEXT // 10**6} MB of text"
+        raise MemsyncError("too-large", "the conversation", cause, TOO_LARGE)
+    _refuse_if_it_strayed(visit, list(stripped.directories))
+    device, title = visit.round.device, portable.title_of(stripped)
     with closing(Parcels(visit.shelf, visit.key, visit.ids[0])) as parcels:
         earlier = [(len(each.text), each.commit, each.ref) for each in parcels if stripped.text.startswith(each.text)]
         start, parent, _ = max(earlier, default=(0, None, None))
@@ -194,13 +190,8 @@ def _send(visit: _Visit, id: str | None, with_secrets: bool) -> HandoffReport:
     subject, limit = "the conversation", portable.LONGEST_LINE // 10**6
     torn = Problem("torn", subject, f"left out {plural(stripped.torn, 'line')}: torn, or still being written")
     enormous = Problem("too-large", subject, f"left out {plural(stripped.enormous, 'line')} of more than {limit} MB")
-    return HandoffReport(
-        id=os.path.basename(path).removesuffix(".jsonl"),
-        title=title,
-        size=len(part),
-        notices=(torn,) if stripped.torn else (),
-        problems=(enormous,) if stripped.enormous else (),
-    )
+    notices, problems = (torn,) if stripped.torn else (), (enormous,) if stripped.enormous else ()
+    return HandoffReport(id=id, title=title, size=len(part), notices=notices, problems=problems)
 
 
 def _record_project(visit: _Visit) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from memsync.claude.conversation import LONGEST_RECORD, Conversation, past_arrivals
+from memsync.claude.conversation import LONGEST_RECORD, Conversation, past_copies
 from memsync.errors import describe
 from memsync.garden.digest import Digest, distil, size_of
 from memsync.garden.edits import day_of
@@ -41,7 +41,7 @@ def read_transcripts(
             with open(layout.expand(unread.path), "rb") as file:
                 mark = _resumed(file, unread)
                 title = heading(day_of(unread.mtime), continued=bool(mark.offset or mark.pieces))
-                conversation = Conversation(file, mark.offset or past_arrivals(file), unread.size)
+                conversation = Conversation(file, mark.offset or past_copies(file, is_ignored), unread.size)
                 turns = (turn for turn in conversation if not (turn.directory and is_ignored(turn.directory)))
                 digest = distil(turns, room - size_of(title), sent_pieces=mark.pieces, seen=known)
                 advanced = _advanced(file, unread, mark, digest, conversation.offset)

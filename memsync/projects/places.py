@@ -12,6 +12,7 @@ from memsync.claude.paths import native_folder
 from memsync.device.device import Device
 from memsync.device.policy import Policy
 from memsync.device.state import Places, Remembered
+from memsync.device.stores import other_configs, other_stores
 from memsync.disk import atomic
 from memsync.keys.matching import Checkout
 from memsync.keys.meta import Meta
@@ -133,6 +134,13 @@ class Placer:
             return [(entry.path, os.path.realpath(entry)) for entry in entries if self.scope and entry.is_symlink()]
         return []
 
+    @cached_property
+    def _others_folders(self) -> list[str]:
+        """Where the machine's other stores keep their notes and their Brains."""
+        layout = self._device.layout
+        brains = [layout.expand(config.brain) for config in other_configs(layout).values() if config.brain]
+        return [*map(os.path.realpath, brains), *(theirs.root for theirs in other_stores(layout).values())]
+
     def decide(self, seen: Sighting, kept: Remembered) -> Placement:
         """`placement`, by this device's rules."""
         return placement(seen, kept, self.scope, self.meta, self.policy)
@@ -171,6 +179,8 @@ class Placer:
         """
         if (rule := self.rule_against(directory := os.path.realpath(path))) and rule.binds:
             return rule
+        if any(is_within(directory, folder) for folder in self._others_folders):
+            return Exclusion(Why.ELSEWHERE)
         exclusion = self.place(project_of(directory)).exclusion
         if os.path.isdir(directory):
             return exclusion

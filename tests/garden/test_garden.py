@@ -14,6 +14,7 @@ from memsync.claude import headless
 from memsync.commands.history.undo import undo
 from memsync.garden import state as garden_state
 from memsync.garden.watermarks import DAY
+from tests.support.handoffs import add, said
 from tests.support.lab import FAILED, PARTIAL, REPOSITORY, TOKEN, files, git, kinds, note, posix_only, put
 
 pytestmark = posix_only  # The scripted `claude` starts with "#!".
@@ -151,6 +152,20 @@ def test_nothing_said_in_an_ignored_directory_is_sent(lab, app, model):
     run_garden(lab.a.machine)
     heard = model.heard()
     assert "public [secret]" in heard and "shared-folder" in heard and "confidential" not in heard
+
+
+def test_a_fork_does_not_bring_out_what_was_said_in_an_ignored_directory(lab, app, model):
+    def environment(project):
+        return {"type": "attachment", "attachment": {"snapshot": {"workingDirectory": str(project.path)}}}
+
+    turns = (said("confidential"), environment(lab.a.project("work/client")), said("confidential too"))
+    records = [{**record, "cwd": str(app.path)} for record in (*turns, environment(app), said("public"))]
+    add(fork := app.transcript("confidential"), *records)
+    os.utime(fork, (time.time() - 3600,) * 2)
+    configure(lab.a, ignore=["~/work"])
+    run_garden(lab.a.machine)
+    heard = model.heard()
+    assert "public" in heard and "confidential" not in heard
 
 
 def test_the_look_back_counts_from_the_last_conversation_and_then_stays(lab, app, model):

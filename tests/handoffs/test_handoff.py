@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import memsync
-from memsync.claude.transcripts import Transcript, start_time
+from memsync.claude.conversation import Conversation
+from memsync.claude.transcripts import Transcript, start_time, transcripts_in
 from memsync.cli import greeting
 from memsync.cli.environment import use_store
 from memsync.commands.unattended import before_conversation
@@ -23,7 +24,7 @@ from tests.support.client import CLAUDE, client_env, memory_dir_of, mock_api, ne
 from tests.support.encrypted import encrypted_pair, outer_head
 from tests.support.faults import Fault, injected
 from tests.support.handoffs import add, said, shelf, transcripts
-from tests.support.lab import FAILED, TOKEN, files, git, init_repository, kinds, let_files_age, note, put
+from tests.support.lab import TOKEN, files, git, init_repository, kinds, let_files_age, note, put
 from tests.support.servers import Sshd
 
 DAY = 86400
@@ -72,7 +73,7 @@ def test_there_and_back_sends_only_what_is_new(lab, pair):
     assert handoff(theirs).size < 500 and len(shelf(lab.remote)) == 1
     (back,) = pickup(ours).conversations
     *_, last, title = map(json.loads, Path(back.path).read_text().splitlines())
-    assert last == said("and back", sessionId=back.id, cwd=str(ours.path))
+    assert last == said("and back", sessionId=back.id, cwd=str(ours.path), memsyncArrivedIn=str(ours.path))
     assert title["customTitle"] == "Fix the login (from linux)" and len(transcripts(ours)) == 2
 
 
@@ -87,6 +88,13 @@ def test_which_conversation_goes_and_which_is_opened(lab, pair):
     arrived = pickup(theirs).conversations
     assert [each.title for each in arrived] == ["newest", "called", "old"]
     assert tuple(sorted(arrived, key=lambda each: os.path.getmtime(each.path))) == arrived
+
+
+def test_a_large_first_turn_does_not_make_an_older_conversation_go(lab, pair):
+    ours, _ = pair
+    ours.transcript("older", age=20)
+    newest = ours.transcript("pasted " * 80_000, age=10)
+    assert handoff(ours).id == newest.stem
 
 
 def test_a_project_with_no_note_is_found_at_another_path(lab, pair):
@@ -107,9 +115,12 @@ def test_what_is_kept_out_stays_home(lab, pair):
     memsync.ignore(lab.a.machine, lab.a.home / "clients")
     remote = init_repository(lab.root / "work.git", bare=True)
     memsync.migrate(memsync.named_store(lab.a.machine, "work"), remote=remote, only=[work.path], encrypt=True)
-    for directory in (client.path, client.path / "gone", work.path):
+    memsync.refresh_brain(memsync.named_store(lab.a.machine, "work"), brain := lab.a.home / "Brain")
+    for directory in (client.path, client.path / "gone", work.path, work.memory, brain):
         add(transcript := ours.transcript(), said("cd", cwd=str(directory)))
         assert "it has been in" in refusal(ours, id=transcript.stem).cause
+    add(fork := ours.transcript(), said("picked up in another store", memsyncArrivedIn=str(work.path)))
+    assert "it has been in ~/work/api" in refusal(ours, id=fork.stem).cause
     assert "no conversation" in refusal(ours, id=client.transcript().stem).cause
     assert "ignore ~/clients" in refusal(client).cause
     add(work.transcript(), said("cd", cwd=str(work.path / "gone")))
@@ -144,7 +155,7 @@ def test_each_refusal_sends_nothing(lab, pair, monkeypatch):
 def test_a_plain_remote_is_refused(lab):
     ours, _ = lab.pair({"n.md": note("n")})
     ours.transcript()
-    assert "`memsync encrypt`" in lab.a.run("handoff", ours.path, code=FAILED) and not shelf(lab.remote)
+    assert "`memsync encrypt`" in refusal(ours).remedy and not shelf(lab.remote)
 
 
 @pytest.mark.parametrize("harm", ["no tag", "not a commit", "another project's", "revived"])
@@ -237,23 +248,34 @@ def test_a_deletion_that_fails_is_said_and_tried_again(lab, pair, monkeypatch):
     assert titles(ours) == ["after"] and len(shelf(lab.remote)) == 1 and lab.a.sync().complete
 
 
-def test_a_kill_at_any_write_leaves_a_whole_transcript_or_none(lab, pair):
+def test_a_handoff_that_is_killed_can_be_repeated(lab, pair):
     ours, theirs = pair
     transcript = ours.transcript()
     for at in itertools.count(0, 3):
-        add(transcript, said(f"turn {at}"))
-        with injected(sending := Fault(at)):
+        add(transcript, said(f"turn {at}."))
+        with injected(fault := Fault(at)):
             handoff(ours)
-        handoff(ours)
-        shutil.rmtree(theirs.native.parent, ignore_errors=True)
-        with injected(receiving := Fault(at)):
-            pickup(theirs)
-        left = transcripts(theirs)
-        assert pickup(theirs).complete and left in ({}, transcripts(theirs)) and len(shelf(lab.remote)) == 1
-        assert [f"turn {at}".encode() in data for data in files(theirs.native.parent).values()] == [True]
-        if not (sending.struck or receiving.struck):
+        assert handoff(ours).complete and len(shelf(lab.remote)) == 1
+        if not fault.struck:
             break
-    assert at > 10
+    (arrived,) = pickup(theirs).conversations
+    assert at > 10 and all(f"turn {each}." in Path(arrived.path).read_text() for each in range(0, at + 1, 3))
+
+
+def test_a_pickup_that_is_killed_leaves_a_whole_transcript_or_none(lab, pair):
+    ours, theirs = pair
+    ours.transcript()
+    handoff(ours), pickup(theirs)
+    whole = transcripts(theirs)
+    for at in itertools.count():
+        shutil.rmtree(theirs.native.parent)
+        with injected(fault := Fault(at)):
+            pickup(theirs)
+        assert transcripts(theirs) in ({}, whole)
+        assert pickup(theirs).complete and list(files(theirs.native.parent).values()) == list(whole.values())
+        if not fault.struck:
+            break
+    assert at > 2
 
 
 def test_over_ssh_a_waiting_handoff_costs_a_round_no_session(lab):
@@ -286,7 +308,7 @@ def test_through_a_real_forge(lab, forge):
 
 
 @needs_client
-def test_the_real_client_goes_on_with_this_machines_memory(lab, pair):
+def test_the_real_client_goes_on_and_a_fork_hides_nothing(lab, pair):
     def talk(project, prompt, *arguments):
         with mock_api(lambda request: [{"type": "text", "text": "Done."}]) as mock:
             options = {"cwd": project.path, "env": client_env(project.laptop, mock.url), "timeout": 120}
@@ -296,5 +318,14 @@ def test_the_real_client_goes_on_with_this_machines_memory(lab, pair):
     ours, theirs = pair
     talk(ours, "first-question")
     handoff(ours), pickup(theirs)
-    request = talk(theirs, "second-question", "--continue")
+    request = talk(theirs, "second-question", "--continue", "--fork-session")
     assert "first-question" in text_of(request) and memory_dir_of(request) == str(theirs.memory)
+    fork = transcripts_in(str(theirs.native.parent))[0]
+    with open(fork.path, "rb") as file:
+        assert [turn.text for turn in Conversation(file, 0, os.path.getsize(fork.path))] == ["second-question", "Done."]
+    assert start_time(fork) == 0 and len(transcripts(theirs)) == 2
+
+    (id,) = transcripts(ours)
+    talk(other := lab.a.project("code/other"), "third-question", "--resume", id, "--fork-session")
+    memsync.ignore(lab.a.machine, ours.path)
+    assert "it has been in ~/code/app" in refusal(other).cause

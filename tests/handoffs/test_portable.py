@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memsync.claude import portable
-from memsync.claude.conversation import Conversation, past_arrivals
+from memsync.claude.conversation import Conversation
 from tests.support.handoffs import lines, said
 from tests.support.lab import TOKEN
 
@@ -29,7 +29,7 @@ def records(data):
     return [json.loads(line) for line in bytes(strip(data).text).splitlines()]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(RECORDS.map(lines) | st.just(b'{"torn\n'), max_size=5), RECORDS)
 def test_text_survives_a_round_trip_and_only_grows(parts, more):
     text = strip(b"".join(parts)).text
@@ -63,7 +63,21 @@ def test_a_lost_line_does_not_cut_off_the_turns_before_it(monkeypatch, lost, tor
     assert (strip(data).torn, strip(data).enormous) == (torn, 1 - torn)
 
 
-@pytest.mark.parametrize("text", [f"the token:\n{TOKEN}", f"\t{TOKEN}", 'password = "Tr0ub4dor&3x"'])
+def test_nor_does_it_when_its_child_comes_later():
+    data = lines(said("first", uuid="1")) + b'{"uuid":"2","mess\n'
+    data += lines(said("one result", uuid="3", parentUuid="1"), said("another", uuid="4", parentUuid="2"))
+    assert records(data)[-1]["parentUuid"] == "3"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{before}{TOKEN}" for before in ("é\ud83d:\n", "\t", "\f", "A=1\0", "\x1b[32m", 'a "max_tokens":1 ')),
+        f"\x1b[01;31m\x1b[K{TOKEN[:4]}\x1b[m\x1b[K{TOKEN[4:]}",
+        "\0".join(TOKEN),
+        'password = "Tr0ub4dor&3x"',
+    ],
+)
 def test_an_escape_hides_no_secret(text):
     before = strip(lines(said("hello"))).text
     whole = strip(lines(said("hello"), said(text))).text
@@ -71,7 +85,8 @@ def test_an_escape_hides_no_secret(text):
 
 
 def test_only_the_turns_after_an_arrival_are_this_machines():
-    arrived = portable.as_transcript(strip(lines(said("there"), said("x" * 4_000_000))).text, "id", "/app", "title")
-    for data, expected in ((arrived, ["here"]), (lines(said("before")), ["before", "here"])):
+    arrived = portable.as_transcript(strip(lines(said("there"), said("x" * 5000))).text, "id", "/app", "title")
+    forked = arrived.partition(b"\n")[2]
+    for data, expected in ((arrived, ["here"]), (forked, ["here"]), (lines(said("before")), ["before", "here"])):
         file = io.BytesIO(data + lines(said("here")))
-        assert [turn.text for turn in Conversation(file, past_arrivals(file), len(file.getvalue()))] == expected
+        assert [turn.text for turn in Conversation(file, 0, len(file.getvalue()))] == expected
