@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Collection
 from difflib import get_close_matches
 
 from memsync.checkouts.roots import project_of
@@ -19,10 +20,11 @@ from memsync.store.repository import Store
 from memsync.store.trees import join, split
 
 
-def store_path(device: Device, store: Store, path: StrPath) -> str:
+def store_path(device: Device, store: Store, path: StrPath, likely: Collection[str] = ()) -> str:
     """The path inside the store of a file or folder there or in the Brain, of a project or a note, or of their names.
 
-    It need not exist. A path as reports print it, relative to the store, works from any directory.
+    It need not exist. A path as reports print it, relative to the store, works from any directory. A name that
+    could mean several notes means the `likely` one.
     """
     given = os.fspath(path)
     if given.partition("/")[0] == "~" and not os.path.lexists(given):  # A key or a report's path, in quotes.
@@ -46,13 +48,14 @@ def store_path(device: Device, store: Store, path: StrPath) -> str:
         return store.meta.folder(key)
     if fold(key := own_key(survey.place(real).natural, store.meta)) in store.meta.keys:
         return store.meta.folder(key)
-    if not os.path.isabs(given) and ".." not in relative.split("/") and (named := _named(device, store, survey, given)):
+    is_a_name = not os.path.isabs(given) and ".." not in relative.split("/")
+    if is_a_name and (named := _named(device, store, survey, given, likely)):
         return named
     remedy = "Name a project or a note, or give its path; `memsync search WORD` prints notes' paths."
     raise MemsyncError("usage", given, "it is neither in the store nor a project's directory", remedy)
 
 
-def _named(device: Device, store: Store, survey: Survey, given: str) -> str | None:
+def _named(device: Device, store: Store, survey: Survey, given: str, likely: Collection[str]) -> str | None:
     """What a name means. In a project's directory, that project's own note comes first, even if it was deleted."""
     name = unicodedata.normalize("NFC", given.replace(os.sep, "/").rstrip("/"))
     candidates = called(device, store, name)
@@ -63,7 +66,7 @@ def _named(device: Device, store: Store, survey: Survey, given: str) -> str | No
         if name.endswith(".md") and not own and not os.path.lexists(given):
             own = [join(folder, name)] if not candidates or (folder, name) in ever_committed(store, [folder]) else []
         candidates = own or candidates
-    return only_one(given, candidates) if candidates else None
+    return only_one(given, [path for path in candidates if path in likely] or candidates) if candidates else None
 
 
 def _below(path: str, folder: str) -> str:

@@ -166,7 +166,9 @@ def test_keeping_both_outlasts_a_purge_of_another_project(lab, clash):
 def test_the_command_lists_and_settles(lab, clash):
     listed = lab.a.run("review")
     assert "mac\n     The port is 5433." in listed and f"review {PATH} --keep 1|2|both" in listed
-    assert "kept wording 1" in lab.a.run("review", PATH, "--keep", "1")
+    lab.a.project("code/site", {"db.md": note("db")})  # It has the name, and no overlap.
+    lab.a.sync()
+    assert "kept wording 1" in lab.a.run("review", "db.md", "--keep", "1")
     assert "no open overlap" in lab.a.run("review", PATH, "--keep", "1", code=FAILED)
 
 

@@ -57,7 +57,7 @@ class ReviewReport(Report):
 def review(machine: Machine, path: StrPath | None = None, *, shown: bool = True) -> ReviewReport:
     """List what waits for a person: in all memory, or at or below a path. If it is `shown`, `allow` keeps to it."""
     with opened(machine, dry_run=True) as (device, store):
-        top = "" if path is None else store_path(device, store, path)
+        top = "" if path is None else store_path(device, store, path, {each.path for each in find_open(store)})
         round = preview(device, store)  # An edit that is not yet committed may have settled something.
         overlaps = (each for each in find_open(store) if not round.projects.is_closed(split(each.path)[0]))
         held = (problem for problem in round.report.problems if has(problem, Trait.HELD))
