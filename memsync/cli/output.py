@@ -206,6 +206,8 @@ def show_round(report: SyncReport, *, list_changes: bool = True, remind: bool = 
     done += [f"sent to {report.remote}"] * report.sent
     if done:
         say(f"{', '.join(done)[0].upper()}{', '.join(done)[1:]}.")
+    elif not report.notices and any(project.state == "detached" for project in report.projects):
+        say("`memsync status` says what keeps a project out.")
     elif report.complete and not report.notices:
         no_remote = " There is no remote: set one with `memsync remote URL`." * (not report.remote)
         say(in_this_store(f"Nothing new.{no_remote}"))

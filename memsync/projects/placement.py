@@ -7,6 +7,9 @@ A project is sent to a store unless one of these keeps it out. `_exclusions` giv
 3. The store takes only some projects, and no rule that was accepted on this device gives it this one.
 4. It does not sync yet, and what would decide cannot be told.
 5. memsync is uninstalled.
+
+A rule also covers copies of the repositories found under it (`Rule.implying_copies`). A fork counts if one of its
+remotes is covered, or if it has the same first commit and name. To have no origin is known, so it is no case of 4.
 """
 
 from collections.abc import Iterator, Sequence
@@ -63,7 +66,7 @@ class Exclusion(NamedTuple):
     @property
     def rule(self) -> str:
         """The rule in words. Only its digest is stored, so this is the name that it was found to cover."""
-        match, store = self.match, f"the store {self.store}" if self.store else "a named store"
+        match, store = self.match, f"the store {self.store}" if self.store else "a named store not on this machine"
         if match is None:
             return _WITHOUT_A_RULE.get(self.why, self.unknown)
         if match.kind == ROOT:

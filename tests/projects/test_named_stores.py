@@ -37,7 +37,7 @@ def test_a_project_moves_with_its_notes_on_each_device_that_joins(lab):
     report = start(lab, lab.a, only=[ours.path])
     assert report.complete and "memsync --store default purge ~/code/app" in report.notices[-1].remedy
     assert store_of(ours) == ".memsync-work" and "<unsent>" in held(lab) and "<unsent>" not in lab.published()
-    lab.b.sync()
+    assert "`memsync status` says what keeps a project out" in lab.b.run("sync")
     assert theirs.memory == theirs.native and "a named store" in lab.b.status().kept_out[0].rule
     start(lab, lab.b)
     assert store_of(theirs) == ".memsync-work" and theirs.files() == ours.files() and "<mine>" not in held(lab)
