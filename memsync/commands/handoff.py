@@ -107,9 +107,9 @@ def _visiting(machine: Machine, given: StrPath, work: Callable[[_Visit], R], *, 
         if sends:
             _refuse_if_kept_out(round, place)
         if not (device.config.remote and is_encrypted(store)):
-            cause = "it has no encrypted remote, and conversations travel through no other"
+            cause = "they travel only through an encrypted remote, and this store has none"
             command = "encrypt" if device.config.remote else "migrate --remote URL --encrypt"
-            raise MemsyncError("not-encrypted", "memory", cause, f"Run `memsync {command}`.")
+            raise MemsyncError("not-encrypted", "conversations", cause, f"Run `memsync {command}`.")
         if sends:
             round.exchange.push()  # That finishes any change of key.
         if (shelf := round.shelf()) is None:

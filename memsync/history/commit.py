@@ -212,5 +212,6 @@ def _holds(device: Device, folder: str, scan: Scan, staging: Staging) -> list[Pr
         notes = sum(map(is_note, staging.vanished))
         count = plural(notes, "note") if notes else plural(len(staging.vanished), "file")
         remedy = "Run `memsync restore` to undo that, or `memsync sync --allow-deletes` to delete everywhere."
-        problems.append(Problem("deletions", device.shown(folder), f"held: {count} vanished at once", remedy))
+        how = " at once" if any(map(is_note, scan.files)) else ", leaving none"
+        problems.append(Problem("deletions", device.shown(folder), f"held: {count} vanished{how}", remedy))
     return problems

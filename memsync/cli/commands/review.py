@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from functools import partial
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import TYPE_CHECKING
 
 import click
@@ -118,7 +118,8 @@ def _walk_through(questions: list[Question]) -> int:
         if question.answers:
             labels = {**{key: answer.label for key, answer in question.answers.items()}, "s": "skip", "q": "quit"}
             keys = click.Choice(list(labels), case_sensitive=False)
-            key = click.prompt(", ".join(map(" ".join, labels.items())), "s", type=keys, show_choices=False)
+            menu = ", ".join(f"{'/'.join(same)} {label}" for label, same in groupby(labels, labels.get))
+            key = click.prompt(menu, "s", type=keys, show_choices=False)
             if key == "q":
                 break
             if key != "s":
@@ -185,7 +186,7 @@ def _about_held(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Qu
 def _about_repeated(machine: Machine, report: "memsync.ReviewReport") -> Iterator[Question]:
     for repeated in report.repeated:
         answers = {
-            str(number): Answer(f"make {number} global", partial(memsync.promote, machine, path))
+            str(number): Answer("tell every project that one", partial(memsync.promote, machine, path))
             for number, path in enumerate(repeated.paths[:_OFFERED], 1)
         }
         answers["b"] = Answer("leave them be", partial(memsync.settle, machine, {repeated.id: "both"}))

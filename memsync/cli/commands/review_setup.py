@@ -1,6 +1,7 @@
 """`review`'s questions about the set-up."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -79,7 +80,7 @@ def _show_units(units: "list[memsync.WaitingUnit]", whole: "list[memsync.Waiting
         say(f"{unit.path}, from {unit.device}: {unit.reason}", "bold")
         for change in unit.changes:
             say(f"  {change.path.split('/', 2)[2]} ({change.action})")
-            show_patch(change.patch, "    ")
+            show_patch(re.sub(r"(?m)^@@ -0,0 .*\n", "", change.patch), "    ")  # A new file needs no line numbers.
     if rest := [unit for unit in units if unit not in whole]:
         say(f"{plural(len(rest), 'change')} in short. `memsync review PATH` shows one in full.", "bold")
     for unit in rest:

@@ -74,7 +74,8 @@ def _show(report: "memsync.SearchReport", words: Sequence[str], room: float) -> 
     if more := report.more + len(report.hits) - shown:
         say(f"And {plural(more, 'more note')}. Add a word to find fewer.")
     if not report.hits:
-        say(f"No note holds all of these words.{' The nearest:' if report.near else ''}")
+        asked = "all of these words" if " ".join(words).split()[1:] else "that word"
+        say(f"No note holds {asked}.{' The nearest:' if report.near else ''}")
     if not more and (not report.hits or len(" ".join(words).split()) >= _QUESTION_WORDS):
         if report.hits and report.near:
             say("\nThe nearest of the others:")

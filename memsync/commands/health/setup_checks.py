@@ -31,7 +31,7 @@ _TRUE = ("1", "true", "yes", "on")
 
 def graded(name: str, grade: Grade, problem: Problem) -> Check:
     """A problem as a check's finding."""
-    return Check(name, grade, f"{problem.subject}: {problem.cause}", problem.remedy)
+    return Check(name, grade, f"{problem.subject}: {problem.cause}".removeprefix(f"{name} "), problem.remedy)
 
 
 def _settings(path: str) -> dict[str, Any]:

@@ -140,5 +140,5 @@ def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: list[str
 
     for claude_dir in claude_dirs:
         remove(os.path.join(claude_dir, "settings.json"), "the hooks and allow rules", from_settings, b"{}\n")
-        remove(os.path.join(claude_dir, "CLAUDE.md"), "the block", from_rules, b"")
+        remove(os.path.join(claude_dir, "CLAUDE.md"), "memsync's lines", from_rules, b"")
     return removed

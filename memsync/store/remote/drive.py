@@ -76,7 +76,8 @@ class DriveRemote:
         if os.path.isfile(self._path) or any(not name.startswith(".") for name in atomic.names_in(self._path)):
             raise self._failure("no-repository", cause, _NEW_REPOSITORY)
         if _is_mounted(os.path.dirname(self._path)) and not os.path.isdir(self._path):
-            raise self._failure("no-repository", f"{cause}, though its drive is there", _NEW_REPOSITORY)
+            remedy = "If it has moved, run `memsync remote PATH`. If not, make it with `git init --bare`."
+            raise self._failure("no-repository", "there is no such folder", remedy)
         remedy = "Mount its drive or make it with `git init --bare`, then run `memsync sync`."
         raise self._failure("offline", cause, remedy)
 
