@@ -6,15 +6,19 @@ import os
 import re
 import struct
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count, islice
+from typing import TYPE_CHECKING
 
 from memsync import programs
 from memsync.checkouts.roots import common_dir, git_dir
 from memsync.disk import atomic
 from memsync.disk.state import NOTHING
 from memsync.keys.meta import parse_record
+
+if TYPE_CHECKING:
+    from dulwich.ignore import IgnoreFilter
 
 _FIRST_PARENT = re.compile(rb"tree [0-9a-f]+\nparent ([0-9a-f]+)\n")
 _EXCLUDE_NOTE = b"# memsync: this file holds the pointer to Claude Code's memory\n"
@@ -124,12 +128,12 @@ def npm_ships(directory: str, path: str) -> bool:
 
 
 def _matches(patterns: bytes, path: str) -> bool:
-    return bool(ignore_test(patterns)(path))
+    return bool(ignore_filter(patterns).is_ignored(path))
 
 
-def ignore_test(patterns: bytes) -> Callable[[str], bool | None]:
-    """What a `.gitignore` says of a path, if anything. It may be saved as UTF-16, and come from a disk without case."""
+def ignore_filter(patterns: bytes) -> "IgnoreFilter":
+    """The patterns of a `.gitignore`. It may be saved as UTF-16, and come from a disk without case."""
     from dulwich.ignore import IgnoreFilter, read_ignore_patterns
 
     text = patterns.decode("utf-16" if patterns[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-    return IgnoreFilter(read_ignore_patterns(io.BytesIO(text.encode())), ignorecase=True).is_ignored
+    return IgnoreFilter(read_ignore_patterns(io.BytesIO(text.replace("\0", "").encode())), ignorecase=True)

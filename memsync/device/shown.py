@@ -1,10 +1,11 @@
 """What the person has been shown, which is all that `allow` may act on.
 
-`review` and `status` write it too, without the lock. A write that is lost only makes `allow` ask again.
+`review` writes it too, without the lock. `status` does not: prompts and status lines run that with nobody reading.
 """
 
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from memsync.device.device import Device
@@ -28,6 +29,11 @@ def _path(device: Device) -> str:
     return os.path.join(device.layout.local, "shown.json")
 
 
+def _save(device: Device, shown: Shown) -> None:
+    with suppress(OSError):  # `review` must work on a disk that is full or read-only. `allow` then asks again.
+        state.save(_path(device), shown)
+
+
 def what_was_shown(device: Device) -> Shown:
     """The record."""
     return state.load(_path(device), Shown)
@@ -37,7 +43,7 @@ def record_units(device: Device, digests: Mapping[str, str]) -> None:
     """Record that `review` has listed some units."""
     before = what_was_shown(device)
     if (units := {**(before.units or {}), **digests}) != before.units:
-        state.save(_path(device), before._replace(units=units))
+        _save(device, before._replace(units=units))
 
 
 def record_secrets(device: Device, problems: Collection[Problem]) -> None:
@@ -51,4 +57,4 @@ def record_secrets(device: Device, problems: Collection[Problem]) -> None:
     else:
         after = before._replace(secrets={**before.secrets, **named})
     if after != before:
-        state.save(_path(device), after)
+        _save(device, after)

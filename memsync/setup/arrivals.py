@@ -22,7 +22,7 @@ from memsync.pairs.bases import base_of
 from memsync.pairs.outside import read_outside, scan_outside
 from memsync.pairs.pair import Packing, Side
 from memsync.projects.survey import Survey
-from memsync.setup.imports import File, Imports, as_location
+from memsync.setup.imports import File, Imports, as_location, carried_file
 from memsync.setup.leaving import GITIGNORE, Uncarried
 from memsync.setup.rule import Unit, why_it_waits
 from memsync.setup.settings import EXECUTING, names_another_provider
@@ -161,7 +161,7 @@ class Arrivals:
             for path, blob in (pair.view.show(self._store.files(source.folder)) if arriving else outside.files).items():
                 # On a disk that ignores case, a name that arrives may be that of a file which is not carried.
                 if path in outside.files or not (outside.hidden(path) or os.path.lexists(source.locate(path))):
-                    yield File(source.kind, as_location(source.locate(path)), blob)
+                    yield carried_file(source.kind, as_location(source.outside), path, blob)
 
 
 def takes_only_ciphertext(device: Device, store: Store) -> bool:

@@ -139,8 +139,10 @@ class Carrying:
             scan = source.scan(device)
             before = gitignores_in(scan)
             after = {path: data for path, data in before.items() if path not in rules}
-            after |= {path: blob.data for path, blob in rules.items() if blob and path in before}
-            if exposed := sorted(ignored(scan.paths, before) - ignored(scan.paths, after)):
+            after |= {path: blob.data for path, blob in rules.items() if blob}
+            # A new one can lift a rule above it. It vouches for nothing, since it may fail to be written.
+            kept = ignored(scan.paths, after) & ignored(scan.paths, {p: after[p] for p in after.keys() & before.keys()})
+            if exposed := sorted(ignored(scan.paths, before) - kept):
                 shown = [self._shown(source, path) for path in exposed]
                 device.configure(carry_skip=tuple(dict.fromkeys((*device.config.carry_skip, *shown))))
                 cause = f"another device's change to a {GITIGNORE} would have sent it, so it is now skipped here"

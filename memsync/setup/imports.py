@@ -18,7 +18,7 @@ _MENTION = re.compile(r'@(?="([^"\n]++)"|((?:[^\s\\]++|\\ ?)++))', re.ASCII)
 _PLAIN = re.compile(r"((?:~/|[A-Za-z]:/)?(?:[^\W_]|_(?=[^\W_])|[ ./-](?=[\w./-]))++)(?:#[\w-]*+)?[.,:;!?*_`'\")\]]*+")
 _PUNCTUATION = re.compile(r"[,:;?*`'\")\]]+")
 _UP_TO_TEXT_FILE = re.compile(r"^.{1,255}?\.(?:md|txt)", re.IGNORECASE)
-_LIKE_A_FILE = re.compile(r"(?:~|\.{0,2}|[A-Za-z]:)/.*|.*\.(?:md|txt|json|ya?ml|toml)", re.IGNORECASE)
+_TEXT_FILE = re.compile(r"[^.].*\.(?:md|txt)")
 _NOT_EXPANDED = re.compile(r"`[^`\n]*+`|<!--.{0,2000}?-->", re.DOTALL)
 
 
@@ -28,6 +28,13 @@ class File(NamedTuple):
     kind: str
     location: str
     blob: Blob
+    # The location of its skill's folder, if it is in one.
+    skill: str = ""
+
+    @property
+    def unit(self) -> str:
+        """The location of what is approved as one."""
+        return self.skill or self.location
 
     @property
     def name(self) -> str:
@@ -48,6 +55,11 @@ class File(NamedTuple):
     def is_importer(self) -> bool:
         """Whether Claude Code follows its mentions even if nothing imports it."""
         return self.is_prompt or self.kind == "rules" or self.name in ("claude.md", "claude.local.md", "agents.md")
+
+
+def carried_file(kind: str, outside: str, path: str, blob: Blob) -> File:
+    """The file at a path below the location of a kind's folder."""
+    return File(kind, f"{outside}/{path}", blob, f"{outside}/{path.partition('/')[0]}" if kind == "skills" else "")
 
 
 def as_location(path: str) -> str:
@@ -77,15 +89,14 @@ def _name_in(mention: str) -> str:
 
 
 def imports_in(file: File) -> list[str]:
-    """The paths that a file is meant to import. Unlike `mentions` it errs towards few, since each may be sent."""
+    """The paths that a file may be meant to import. Unlike `mentions` it errs towards few, since each may be sent."""
     if b"@" not in file.blob.data:
         return []
     text = file.text
     if not file.is_prompt:
         lines = text.split("\n")
         text = _NOT_EXPANDED.sub(" ", "\n".join(compress(lines, (not inside for inside in fenced(lines)))))
-    names = (match[1] for match in map(_PLAIN.fullmatch, mentions(text)) if match)
-    return [name for name in names if _LIKE_A_FILE.fullmatch(name)]
+    return list(map(_name_in, mentions(text)))
 
 
 class Imports:
@@ -122,9 +133,10 @@ class Imports:
         return {fold(file.location) for file in self._expanded_among(self._carried)}
 
     @cached_property
-    def _accepted(self) -> dict[str, set[str]]:
-        """By location, the mentions that are in force here already, and so were written or approved here."""
-        return {file.location: set(map(_name_in, self._mentions(file))) for file in self._expanded_among(self._here)}
+    def _accepted(self) -> set[tuple[str, str]]:
+        """The mentions that are in force here already, and so were written or approved here: unit and `_reach`."""
+        files = self._expanded_among(self._here)
+        return {(file.unit, self._reach(_name_in(each), file)) for file in files for each in self._mentions(file)}
 
     def _expanded_among(self, files: Mapping[str, set[File]]) -> list[File]:
         importers = [file for versions in files.values() for file in versions if file.is_importer]
@@ -165,16 +177,22 @@ class Imports:
                 return f"has `@{mention[:60]}`, which can send a file of yours to the model"
         return None
 
+    def _reach(self, name: str, file: File) -> str:
+        """The path that a name means. A prompt's relative one stays so: it is read in whichever project it is used."""
+        is_relative = not (name.startswith("~/") or os.path.isabs(name))
+        return name if file.is_prompt and is_relative else self._target(name, file)
+
     def _is_accepted(self, mention: str, file: File) -> bool:
-        return fold(file.location) in self._here and _name_in(mention) in self._accepted.get(file.location, ())
+        """What a prompt may read in any project, its unit may read beside it. The reverse would read more."""
+        name = _name_in(mention)
+        reaches = {self._reach(name, file)} if ".." in name else {self._reach(name, file), name}
+        return any((file.unit, reach) in self._accepted for reach in reaches)
 
     def _names_a_carried_file(self, mention: str, file: File) -> bool:
-        match = _PLAIN.fullmatch(mention)
-        # A prompt's relative mention is looked for in whichever project it is used in.
-        if not match or (file.is_prompt and not (match[1].startswith("~/") or os.path.isabs(match[1]))):
-            return False
-        target = self._target(match[1], file)
-        return any(version.location == target for version in self._carried.get(fold(target), ()))
+        """One that has yet to be applied counts only as plain text, since anything else may wait for ever."""
+        target = self._reach(match[1], file) if (match := _PLAIN.fullmatch(mention)) else ""
+        files = self._carried if _TEXT_FILE.fullmatch(posixpath.basename(target)) else self._here
+        return any(version.location == target for version in files.get(fold(target), ()))
 
 
 def _by_location(files: Iterable[File]) -> dict[str, set[File]]:

@@ -1,10 +1,12 @@
 """Pure: what of a set-up stays on this device by design, which is no failure."""
 
+import os
 import posixpath
 import re
 from collections.abc import Container, Iterable, Mapping
+from functools import cache
 
-from memsync.checkouts.repository import ignore_test
+from memsync.checkouts.repository import ignore_filter
 from memsync.keys.names import fold
 from memsync.notes.blob import ancestors
 
@@ -25,7 +27,7 @@ ALSO_ELSEWHERE = Uncarried("this device's own, and not the file of that name tha
 
 _LITTER = re.compile(r"\.trash|.*\.log(?:\.[\d-]+)?(?:\.gz)?|(?:.*/)?logs/.*\.(?:jsonl?|txt)", re.IGNORECASE)
 _PRIVATE_FILE = re.compile(
-    r"\.claude\.json.*|\.?credentials(?:\.json.*)?|history\.jsonl|(?:.*[-.])?settings\b.*\.json\b.*"
+    r"\.claude\.json.*|\.?credentials(?:\.json.*)?|history\.jsonl.*|(?:.*[-.])?settings\b.*\.json\b.*"
 )
 # Claude Code's own records. The pattern's end is for the short names by which Windows knows other folders.
 _PRIVATE_FOLDER = re.compile(
@@ -50,12 +52,20 @@ def is_among(path: str, tops: Container[str]) -> bool:
 
 
 def ignored(paths: Iterable[str], gitignores: Mapping[str, bytes]) -> set[str]:
-    """The paths that some `.gitignore` files, given by their own paths, name. As in git, the nearest decides."""
-    tests = {posixpath.dirname(path): ignore_test(data) for path, data in gitignores.items()}
+    """The paths that some `.gitignore` files, given by their own paths, name. A folder's path ends in "/".
 
-    def is_ignored(path: str) -> bool:
-        nearest_first = (folder for folder in reversed(["", *ancestors(path)]) if folder in tests)
-        answers = (tests[folder](path[len(folder) :].lstrip("/")) for folder in nearest_first)
-        return next((answer for answer in answers if answer is not None), False)
+    As in git, the nearest file's last pattern decides, and nothing in an ignored folder can be brought back.
+    """
+    rules = {posixpath.dirname(path): ignore_filter(data).patterns[::-1] for path, data in gitignores.items()}
 
-    return set(filter(is_ignored, paths)) if tests else set()
+    @cache
+    def is_ignored(path: str, is_folder: bool) -> bool:
+        if (parent := posixpath.dirname(path)) and is_ignored(parent, True):
+            return True
+        for folder in reversed(["", *ancestors(path)]):
+            name = os.fsencode(path[len(folder) :].lstrip("/"))
+            if rule := next((rule for rule in rules.get(folder, ()) if rule.matches(name, is_folder)), None):
+                return rule.is_exclude
+        return False
+
+    return {path for path in paths if is_ignored(path.rstrip("/"), path.endswith("/"))} if rules else set()

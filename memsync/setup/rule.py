@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memsync.notes.blob import Blob, Files
 from memsync.notes.setup_merge import LONGEST_HEADER
-from memsync.setup.imports import File, Imports
+from memsync.setup.imports import File, Imports, carried_file
 from memsync.setup.settings import CARRIED, EXECUTING, PORTABLE, is_known_model, is_surely_valid
 
 _SAFE_KEYS = frozenset(
@@ -54,7 +54,7 @@ def why_it_waits(unit: Unit, imports: Imports) -> str | None:
     if unit.loses_a_gitignore:
         return "it removes a .gitignore, which may be keeping something here"
     for path, blob in sorted(unit.files.items()):
-        file = File(unit.kind, f"{unit.outside}/{path}", blob)
+        file = carried_file(unit.kind, unit.outside, path, blob)
         if reason := _of_form(path, file) or next(_of_text(file), None) or imports.danger_in(file):
             return f"{path.removeprefix(f'{unit.name}/') if path != unit.name else 'it'} {reason}"
     return "your settings run it" if unit.is_run else None

@@ -33,7 +33,8 @@ KINDS = (INSTRUCTIONS, *_FOLDERS, AGENT_MEMORY, SETTINGS)
 NO_MCP = "MCP servers are not carried: add them on each machine"
 # Any other file of the config directory goes with the kinds that can run or import one, or by `carry PATH`.
 _WITH_FILES = {FILES, INSTRUCTIONS, "rules", SETTINGS}
-_OF_THE_KINDS = frozenset(map(fold, (*_FILES.values(), *_FOLDERS.values(), AGENT_MEMORY)))
+NAMES_OF_THE_KINDS = (*_FILES.values(), *_FOLDERS.values(), AGENT_MEMORY)
+_OF_THE_KINDS = frozenset(map(fold, NAMES_OF_THE_KINDS))
 
 
 class Source(NamedTuple):

@@ -7,14 +7,9 @@ import pytest
 
 import memsync
 from tests.support.lab import TOKEN, files, git, kinds, note, posix_only, put
-from tests.support.setups import allow, carry_both, lay_out, prompt, settings, waiting
+from tests.support.setups import SKILL, allow, carry_both, lay_out, running, settings, waiting
 
 OTHER_TOKEN = f"{TOKEN[:4]}{TOKEN[:3:-1]}"
-SKILL = {"skills/todo/SKILL.md": prompt("todo"), "skills/other/SKILL.md": prompt("other")}
-
-
-def running(*commands):
-    return {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command} for command in commands]}]}}
 
 
 def subjects(report):
@@ -222,8 +217,10 @@ def test_allow_approves_nothing_that_came_after_a_review_which_listed_nothing(la
 def test_allow_releases_only_the_secrets_that_a_message_named(lab):
     ours, _ = lab.pair({"n.md": note("n")})
     path = ours.write("key.md", f"{TOKEN}\n")
-    assert kinds(lab.a.status()) == ["secret"]
+    assert kinds(lab.a.sync()) == ["secret"]
     ours.append("key.md", f"{OTHER_TOKEN}\n")
+    before = files(lab.a.home)
+    assert kinds(lab.a.status()) == kinds(lab.a.sync(dry_run=True)) == ["secret"] and files(lab.a.home) == before
     (problem,) = memsync.allow(lab.a.machine, path).problems
     assert "line 1" in problem.cause and "line 2" in problem.cause
     assert kinds(lab.a.sync()) == ["secret"] and OTHER_TOKEN not in lab.published()

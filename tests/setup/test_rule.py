@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memsync.notes.blob import Blob
-from memsync.setup.imports import File, Imports
+from memsync.setup.imports import Imports, carried_file
 from memsync.setup.rule import Unit, why_it_waits
 from tests.support.setups import prompt
 
@@ -23,7 +23,8 @@ def file_at(path, content):
     blob = (
         content if isinstance(content, Blob) else Blob.of(content if isinstance(content, bytes) else content.encode())
     )
-    return File(path.partition("/")[0] if "/" in path else "instructions", f"{TOP}/{path}", blob)
+    kind, _, below = path.partition("/")
+    return carried_file(kind, f"{TOP}/{kind}", below, blob) if below else carried_file("instructions", TOP, path, blob)
 
 
 def reason(path, content, others=(), here=()):
@@ -163,6 +164,27 @@ def test_a_mention_that_is_in_force_here_does_not_wait_again():
     assert "@types/react" in reason("rules/x.md", "Add @types/node and @types/react", here=here)
     assert "@~/diary" in reason("skills/x/SKILL.md", "@~/diary", here=here)
     assert "@~/diary" in reason("CLAUDE.md", "@skills/x/more.md", here=here)
+
+
+@pytest.mark.parametrize(
+    ("approved_in", "arrives_in", "mention", "waits"),
+    [
+        ("x/SKILL.md", "x/AGENTS.md", "@types/node", False),
+        ("x/AGENTS.md", "x/CLAUDE.md", "@types/node", False),
+        ("x/AGENTS.md", "x/SKILL.md", "@~/style.md", False),
+        ("x/SKILL.md", "y/SKILL.md", "@types/node", True),
+        ("x/AGENTS.md", "x/SKILL.md", "@secrets.txt", True),
+        ("x/a/AGENTS.md", "x/AGENTS.md", "@login.txt", True),
+        ("x/SKILL.md", "x/AGENTS.md", "@../../history.jsonl", True),
+    ],
+)
+def test_an_approved_mention_serves_its_whole_unit_but_reads_no_more(approved_in, arrives_in, mention, waits):
+    assert bool(reason(f"skills/{arrives_in}", mention, here={f"skills/{approved_in}": mention})) == waits
+
+
+def test_a_file_that_may_wait_for_ever_vouches_for_no_mention_of_its_name():
+    text, login = "@~/.claude/skills/x/cookies.json", {"skills/x/cookies.json": "{}"}
+    assert reason("rules/x.md", text, login) and reason("rules/x.md", text, here=login) is None
 
 
 @pytest.mark.parametrize(

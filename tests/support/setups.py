@@ -13,6 +13,13 @@ def prompt(name, body="Do it well.\n", more=""):
     return f"---\nname: {name}\ndescription: about-{name}\n{more}---\n\n{body}"
 
 
+SKILL = {"skills/todo/SKILL.md": prompt("todo"), "skills/other/SKILL.md": prompt("other")}
+
+
+def running(*commands):
+    return {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command} for command in commands]}]}}
+
+
 def lay_out(laptop, contents):
     for name, content in contents.items():
         put(laptop.claude / name, json.dumps(content) if isinstance(content, dict) else content)

@@ -44,7 +44,7 @@ _STYLES = {"ok": "good", "warning": "warning", "failed": "bad", "unknown": "dim"
 def status(in_full: bool, as_json: bool) -> int:
     """Say whether everything here has reached the remote.
 
-    It does not contact the remote, and changes no note.
+    It does not contact the remote, and writes nothing.
 
     \b
     Example:

@@ -12,7 +12,6 @@ from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
-from memsync.device.shown import record_secrets
 from memsync.errors import BusyError, DamagedError, RemoteError
 from memsync.history.devices import own_name
 from memsync.history.overlaps import open_overlaps
@@ -38,7 +37,7 @@ from memsync.wording import quote
 
 
 def status(machine: Machine) -> StatusReport:
-    """Whether everything here has reached the remote, and what has not. It changes no note, and asks no server."""
+    """Whether everything here has reached the remote, and what has not. It writes nothing, and asks no server."""
     with opened(machine, dry_run=True) as (device, store):
         last, footprint = trouble.last_result(device.layout), Footprint(machine)
         unsent, overlaps, notices, local_only, not_synced = 0, [], [], [], []
@@ -48,7 +47,6 @@ def status(machine: Machine) -> StatusReport:
             unsent, name = unsent_commits(device, store), own_name(device, store.meta)
             round = preview(device, store)
             plan, survey = round.report, round.projects.survey
-            record_secrets(device, plan.problems)
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
             kept = kept_out(survey)
             overlaps = [path for path in open_overlaps(store) if not survey.is_closed(split(path)[0])]

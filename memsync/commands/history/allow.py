@@ -15,7 +15,7 @@ from memsync.round.steps import preview, run_round
 from memsync.store.trees import holds_notes, is_below, is_setup, join, split
 from memsync.wording import some
 
-_UNNAMED = "You had not been told all of that, so it stays held. Take it out, or run the same command again."
+_UNNAMED = "No `sync` or `review` had named all of that. Take it out, or run the same command again to send it."
 
 
 def allow(machine: Machine, path: StrPath) -> SyncReport:

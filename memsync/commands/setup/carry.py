@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 from memsync.commands.setup.checks import unmet_needs
@@ -13,7 +14,9 @@ from memsync.device.device import Device
 from memsync.device.names import is_named
 from memsync.device.opening import opened
 from memsync.device.stores import running_stores
+from memsync.disk import atomic
 from memsync.errors import MemsyncError
+from memsync.keys.names import fold
 from memsync.layout import is_within
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
@@ -30,6 +33,7 @@ from memsync.setup.sources import (
     KINDS,
     LOCAL_AGENT_MEMORY,
     LOCAL_INSTRUCTIONS,
+    NAMES_OF_THE_KINDS,
     can_be_added,
     config_dir,
     relative,
@@ -148,18 +152,25 @@ def _start(device: Device, store: Store, kinds: set[str], choices: _Choices) -> 
 
 def _located(device: Device, path: StrPath) -> str:
     """The full path that a person means. A relative one that names nothing here is in the config directory."""
-    given, top = os.fspath(path), config_dir(device)
-    full = os.path.abspath(device.layout.expand(given))
+    given, top = device.layout.expand(os.fspath(path)), config_dir(device)
+    is_here = os.fspath(path).startswith(("./", "../")) or os.path.lexists(given) or _is_a_projects_own(given)
+    full = os.path.abspath(given if is_here else os.path.join(top, given))
     real = os.path.join(os.path.realpath(os.path.dirname(full)), os.path.basename(full))
     for each, folder in ((full, top), (real, os.path.realpath(top))):
         if is_within(each, folder):
-            return os.path.normpath(top + each[len(folder) :])
-    is_elsewhere = os.path.isabs(device.layout.expand(given)) or _is_a_projects_own(real)
-    return real if is_elsewhere else os.path.normpath(os.path.join(top, given))
+            return reduce(_as_on_disk, filter(None, each[len(folder) :].split(os.sep)), top)
+    return real
+
+
+def _as_on_disk(folder: str, name: str) -> str:
+    """A path in a folder, in the letter case that a scan gives it."""
+    names = atomic.names_in(folder) if os.path.isdir(folder) else []
+    alike = [each for each in names if fold(each) == fold(name)]
+    return os.path.join(folder, alike[0] if alike and name not in alike else name)
 
 
 def _is_a_projects_own(location: str) -> bool:
-    return os.path.basename(location) == LOCAL_INSTRUCTIONS or f"/{LOCAL_AGENT_MEMORY}/" in f"{as_location(location)}/"
+    return os.path.basename(location) == LOCAL_INSTRUCTIONS or f"/{LOCAL_AGENT_MEMORY}/" in f"/{as_location(location)}/"
 
 
 def _addable(device: Device, given: StrPath) -> str:
@@ -176,11 +187,15 @@ def _addable(device: Device, given: StrPath) -> str:
 
 
 def _skippable(device: Device, given: StrPath) -> str:
-    location = _located(device, given)
-    path, shown = relative(location, config_dir(device)), device.layout.shorten(location)
-    if not path and not _is_a_projects_own(location):
-        raise MemsyncError("usage", shown, "it is not a part of the set-up", "Name a file, a folder or a setting.")
+    """A slip must be refused, or what was meant to stay is sent. But a path may be skipped before it exists."""
+    location, top = _located(device, given), config_dir(device)
+    path, shown = relative(location, top), device.layout.shorten(location)
     file, _, key = (path or "").partition("#")
+    is_sure = os.path.isabs(device.layout.expand(os.fspath(given)))
+    is_sure = is_sure or file.partition("/")[0] in (*NAMES_OF_THE_KINDS, *atomic.names_in(top))
+    if not (is_sure if path else _is_a_projects_own(location)):
+        remedy = "Give a full path, or one such as `skills/NAME` or `settings.json#model`."
+        raise MemsyncError("usage", shown, "it is not a part of the set-up", remedy)
     if file == "settings.json" and key and key not in CARRIED.values():
         raise MemsyncError("usage", shown, "no setting of that name is carried", "Name a key at the top of the file.")
     return shown
