@@ -356,7 +356,7 @@ def test_a_note_that_is_not_utf_8_syncs_with_a_notice_and_a_clean_entry(lab):
     ours.write("c.md", data := note("c", description="café rules").encode("cp1252"))
     assert [notice.kind for notice in lab.a.sync().notices] == ["encoding"]
     lab.settle()
-    assert theirs.files()["c.md"] == data and "- [c](c.md)\n" in theirs.read("MEMORY.md")
+    assert theirs.files()["c.md"] == data and "- [c](c.md) — A fact.\n" in theirs.read("MEMORY.md")
 
 
 def test_a_header_above_the_notes_own_does_not_hide_its_description(lab):
