@@ -254,7 +254,8 @@ def test_a_project_that_two_stores_keep_out_is_counted_once(lab):
     secret = lab.a.project("clients/secret", {"s.md": note("s")})
     for name in ("default", "work"):
         memsync.ignore(memsync.named_store(lab.a.machine, name), secret.path)
-    assert "except the memory of 1 project kept out" in lab.a.run("status")
+    assert "except 1 project that you keep out" in lab.a.run("status")
+    assert "work carry" not in lab.a.run("status") and "`memsync carry`" in lab.a.run("status")
 
 
 def test_a_purge_is_signed_with_the_name_that_the_device_was_given(lab):

@@ -6,6 +6,7 @@ import memsync
 from memsync.cli.environment import machine_for, this_machine
 from memsync.cli.output import finish, say
 from memsync.cli.parameters import complete_key, complete_note
+from memsync.layout import Layout
 
 
 @click.command()
@@ -25,10 +26,11 @@ def brain(directory: str | None, take_over: bool, two_way: bool | None, off: boo
       memsync brain                   check every file now
     """
     report = memsync.refresh_brain(this_machine(), directory, take_over=take_over, two_way=two_way, off=off)
+    folder = Layout(this_machine()).shorten(report.brain or "")
     if off:
-        say(f"The Brain is off. {report.brain} stays as it is." if report.brain else "No Brain is kept here.")
+        say(f"The Brain is off. {folder} stays as it is." if report.brain else "No Brain is kept here.")
     elif not any(problem.stops == "brain" for problem in report.problems):
-        say(f"The Brain is in {report.brain}, and every sync refreshes it. Start at BRAIN.md.")
+        say(f"The Brain is in {folder}, and every sync refreshes it. Start at BRAIN.md.")
         say(f"Edits in global/{' and projects/' if report.two_way else ''} sync back.")
     return finish(report)
 

@@ -27,6 +27,8 @@ from memsync.cli.output import (
     show_table,
 )
 from memsync.cli.parameters import JSON
+from memsync.device.names import is_named
+from memsync.layout import Layout
 from memsync.problems import Trait, has
 from memsync.reports import Problem
 from memsync.wording import plural, quote, some
@@ -139,15 +141,18 @@ def _facts(report: memsync.StatusReport, *, in_full: bool) -> Iterator[tuple[str
         yield "Remote", f"{report.remote}, {'encrypted' if report.encrypted else 'not encrypted'}; last sync {when}"
     if not report.uninstalled:
         yield "Syncs", _automatic(report)
-        yield "Set-up", f"carried: {', '.join(report.carried)}" if report.carried else _NOT_CARRIED
-        yield "Brain", f"kept in {report.brain}" if report.brain else _NO_BRAIN
+        offers = not is_named(Layout(this_machine()))  # A named store's remote may be an employer's.
+        if report.carried or offers:
+            yield "Set-up", f"carried: {', '.join(report.carried)}" if report.carried else _NOT_CARRIED
+        if report.brain or offers:
+            yield "Brain", f"kept in {report.brain}" if report.brain else _NO_BRAIN
 
 
 def _about_memory(report: memsync.StatusReport) -> Iterator[tuple[str, str]]:
     """The projects that have memory, summed up, and then those that do not simply sync."""
     filled = [project for project in report.projects if not project.is_empty]
     stored = [project for project in filled if project.state not in ("ignored", "detached")]
-    if stored:
+    if stored and not report.uninstalled:
         count = f"{plural(sum(project.notes for project in stored), 'note')} in {plural(len(stored), 'project')}"
         yield "Memory", f"{count}: {some([name_of_project(project) for project in stored], _FEW)}"
     if gone := [project.key for project in filled if project.state == "orphan"]:
