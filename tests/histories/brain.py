@@ -4,13 +4,15 @@ from itertools import count
 
 import memsync
 from memsync.commands import unattended
+from memsync.device.settings import load_config
+from memsync.layout import Layout
 from tests.histories.notes import edit
 from tests.histories.world import LINE, PROJECTS, Feature, family, notes_in, rule
 from tests.support.lab import TOKEN, files, objects_text
 
 
 class Brain(Feature):
-    invariants = ("mirrored", "scribble saved", "corrected")
+    invariants = ("mirrored", "scribble saved", "corrected", "turned off")
 
     def begin(self):
         self.scribbles, self.numbers = [], count()
@@ -20,9 +22,23 @@ class Brain(Feature):
     def refresh(self, device, two_way=False):
         return self.world.run(device, memsync.refresh_brain, self.world.laptops[device].home / "Brain", two_way=two_way)
 
+    @rule(1.5)
+    def turn_off(self, device):
+        """Once it is off, no round touches the folder."""
+        world, folder = self.world, self.world.laptops[device].home / "Brain"
+        if world.run(device, memsync.refresh_brain, off=True):
+            left = files(folder)
+            world.sync(device)
+            assert files(folder) == left, "a Brain that is off was written"
+            world.tried.add("turned off")
+
+    def _is_on(self, laptop):
+        return bool(load_config(Layout(laptop.machine)).brain)
+
     @rule(3)
     def edit_in_the_vault(self, device):
-        if (folder := self.world.laptops[device].home / "Brain/global").exists():
+        laptop = self.world.laptops[device]
+        if self._is_on(laptop) and (folder := laptop.home / "Brain/global").exists():
             edit(self.world, (device, "vault"), folder, "me")
 
     @rule(2)
@@ -58,7 +74,7 @@ class Brain(Feature):
             world.tried.add("scribble saved")
             assert any(text in data for data in files(laptop.home).values()), f"lost: {text}"
         for laptop in world.laptops:
-            if (laptop.home / "Brain/BRAIN.md").exists():
+            if self._is_on(laptop) and (laptop.home / "Brain/BRAIN.md").exists():
                 world.tried.add("mirrored")
                 assert files(laptop.home / "Brain/global") == files(laptop.store / "global")
 
