@@ -79,7 +79,8 @@ def test_there_and_back_sends_only_what_is_new(lab, pair):
 
 def test_which_conversation_goes_and_which_is_opened(lab, pair):
     ours, theirs = pair
-    old, called, _ = (ours.transcript(text, age=age) for text, age in (("old", 30), ("called", 20), ("newest", 10)))
+    large = "newest".ljust(600_000)  # As with a pasted image, its `cwd` is far from the file's start.
+    old, called, _ = (ours.transcript(text, age=age) for text, age in (("old", 30), ("called", 20), (large, 10)))
     put(old.with_stem("empty"), '{"type":"permission-mode"}\n')
     handoff(ours)
     lab.a.env["CLAUDE_CODE_SESSION_ID"] = called.stem
@@ -88,13 +89,6 @@ def test_which_conversation_goes_and_which_is_opened(lab, pair):
     arrived = pickup(theirs).conversations
     assert [each.title for each in arrived] == ["newest", "called", "old"]
     assert tuple(sorted(arrived, key=lambda each: os.path.getmtime(each.path))) == arrived
-
-
-def test_a_large_first_turn_does_not_make_an_older_conversation_go(lab, pair):
-    ours, _ = pair
-    ours.transcript("older", age=20)
-    newest = ours.transcript("pasted " * 80_000, age=10)
-    assert handoff(ours).id == newest.stem
 
 
 def test_a_project_with_no_note_is_found_at_another_path(lab, pair):
@@ -158,24 +152,28 @@ def test_a_plain_remote_is_refused(lab):
     assert "`memsync encrypt`" in refusal(ours).remedy and not shelf(lab.remote)
 
 
-@pytest.mark.parametrize("harm", ["no tag", "not a commit", "another project's", "revived"])
-def test_a_bad_handoff_holds_back_only_itself(lab, pair, harm):
+def test_a_bad_handoff_holds_back_only_itself(lab, pair):
+    def commit_of(project, skew=0):
+        lab.a.skew = skew
+        project.transcript("bad")
+        handoff(project)
+        commit = (ref := lab.remote / shelf(lab.remote)[0]).read_text().strip()
+        ref.unlink()
+        lab.a.skew = 0
+        return commit
+
     ours, theirs = pair
-    other = lab.a.project("code/other", {"n.md": note("n")})
-    lab.a.skew = -8 * DAY if harm == "revived" else 0
-    (other if harm == "another project's" else ours).transcript("bad")
-    handoff(other if harm == "another project's" else ours)
-    commit = (lab.remote / shelf(lab.remote)[0]).read_text().strip()
-    (lab.remote / shelf(lab.remote)[0]).unlink()
-    lab.a.skew = 0
+    anothers, expired = commit_of(lab.a.project("code/other", {"n.md": note("n")})), commit_of(ours, -8 * DAY)
+    tree = git(lab.remote, "rev-parse", f"{expired}^{{tree}}").strip()
+    untagged = git(lab.remote, "commit-tree", "-m", "handoff", tree).strip()
     ours.transcript("good", age=0)
     handoff(ours)
-    if harm in ("no tag", "not a commit"):
-        commit = git(lab.remote, "rev-parse", f"{commit}^{{tree}}").strip()
-        commit = git(lab.remote, "commit-tree", "-m", "handoff", commit).strip() if harm == "no tag" else commit
-    put(lab.remote / f"{shelf(lab.remote)[0][:-12]}{'0' * 12}", f"{commit}\n")
+    (good,) = shelf(lab.remote)
+    for number, bad in enumerate((anothers, expired, tree, untagged)):
+        put(lab.remote / f"{good[:-12]}{number:012}", f"{bad}\n")
     report = pickup(theirs)
-    assert kinds(report) == ["handoff"] and [each.title for each in report.conversations] == ["good"]
+    assert kinds(report) == ["handoff"] * 4 and [each.title for each in report.conversations] == ["good"]
+    assert sum("7 days old" in problem.cause for problem in report.problems) == 1
     assert lab.b.sync().complete and handoff(ours).complete
 
 
@@ -248,7 +246,8 @@ def test_a_deletion_that_fails_is_said_and_tried_again(lab, pair, monkeypatch):
     assert titles(ours) == ["after"] and len(shelf(lab.remote)) == 1 and lab.a.sync().complete
 
 
-def test_a_handoff_that_is_killed_can_be_repeated(lab, pair):
+def test_a_handoff_that_is_killed_can_be_repeated(lab, pair, monkeypatch):
+    monkeypatch.setattr("memsync.store.refs._WAIT_SECONDS", 0)
     ours, theirs = pair
     transcript = ours.transcript()
     for at in itertools.count(0, 3):
