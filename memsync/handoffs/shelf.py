@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from memsync.device.activity import handoff_mark, leave_mark
 from memsync.device.device import Device
@@ -18,10 +19,12 @@ from memsync.projects.places import attached
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.store.commits import Commits
-from memsync.store.encrypted.key import Key
-from memsync.store.encrypted.keyring import Keyring
 from memsync.store.remote.interface import HANDOFFS, PlainRemote
 from memsync.wording import plural
+
+if TYPE_CHECKING:
+    from memsync.store.encrypted.key import Key
+    from memsync.store.encrypted.keyring import Keyring
 
 LIFETIME = 7 * DAY
 # On a drive a ref's name is a path, so no other name is ever used.
@@ -61,7 +64,7 @@ def new_ref(project: str, now: float, commit: str) -> Ref:
     return Ref(f"{HANDOFFS}{project}/{expiry}-{commit[:12]}", project, expiry)
 
 
-def project_ids(key: Key, meta: Meta, project: str) -> list[str]:
+def project_ids(key: "Key", meta: Meta, project: str) -> list[str]:
     """What stands for a project's folder in a ref's name, and then for the folders that it had before a link."""
     folders = dict.fromkeys((meta.folder(project), *map(folder_of, meta.group(project))))
     return [key.tag(os.fsencode(folder))[:16] for folder in folders]
@@ -80,9 +83,14 @@ class Shelf:
         self.device, self.remote, self._known = device, remote, known_file(device)
         found = filter(None, map(_NAME.fullmatch, remote.listed or ()))
         self._refs = {Ref(match[0], match[1], int(match[2])) for match in found}
-        self._keyring = Keyring(device.layout, device.disk, device.machine.environ)
         if self._known.value.ends_all:  # Until a change of key is through, others may still use the old one.
             self._known.update(ends_all=self._keyring.is_changing, condemned=tuple(ref.name for ref in self._refs))
+
+    @cached_property
+    def _keyring(self) -> "Keyring":
+        from memsync.store.encrypted.keyring import Keyring  # A round with a plain remote loads no encryption.
+
+        return Keyring(self.device.layout, self.device.disk, self.device.machine.environ)
 
     @property
     def waiting(self) -> list[Ref]:

@@ -59,7 +59,11 @@ def uninstall(dry_run: bool) -> int:
     Example:
       memsync uninstall --dry-run
     """
-    return show_each(memsync.uninstall_all(this_machine(), dry_run=dry_run), _show_uninstalled)
+    reports = memsync.uninstall_all(this_machine(), dry_run=dry_run)
+    code = show_each(reports, _show_uninstalled)
+    if not dry_run and any(report.projects for report in reports.values()):
+        say("A conversation that is open now goes on using the store. When it has ended, run `memsync sync` once.")
+    return code
 
 
 def _show_uninstalled(report: memsync.UninstallReport) -> int:
@@ -71,8 +75,6 @@ def _show_uninstalled(report: memsync.UninstallReport) -> int:
         say("Dry run: nothing was written.")
     elif not (report.removed or report.projects or report.problems):
         say("There was nothing to remove.")
-    elif report.projects:
-        say("A conversation that is open now goes on using the store. When it has ended, run `memsync sync` once.")
     if report.store:
         say(f"History, global notes and other devices' projects stay in {report.store}.")
     return finish(report)
