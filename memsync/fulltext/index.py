@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from memsync.disk.scan import Scan
 from memsync.errors import describe
-from memsync.fulltext.text import Query, best_line, entries_in, fold, index_document, note_document, runs_in
+from memsync.fulltext.text import Query, best_line, entries_in, fold, index_document, note_document
 from memsync.notes.blob import INDEX_FILES, Blob, is_note
 from memsync.progress import Progress, counted, untold
 
@@ -27,19 +27,11 @@ CREATE UNIQUE INDEX IF NOT EXISTS places ON notes (folder, path);
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
     title, summary, body, tokenize = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'"
 );
--- A word may be a part of a term. So here are all the runs of letters that notes have had, and which notes have each.
-CREATE TABLE IF NOT EXISTS vocabulary (run BLOB PRIMARY KEY) WITHOUT ROWID;
-CREATE VIRTUAL TABLE IF NOT EXISTS runs USING fts5(
-    words, content = '', detail = none, columnsize = 0, tokenize = ascii
-);
 """
 # A term counts for most in a note's name, then in its description. Two in a row add a little.
 _SCORES = "SELECT rowid, -bm25(terms, 6, 4, 1) FROM terms WHERE terms MATCH ?"
 _PAIR_WEIGHT = 0.2
 _TIED = 5  # Times as many of the nearest are looked at, so that a tie is seldom cut.
-_LOOKED_UP = 3  # Of a query's runs.
-_MOST_RUNS = 200  # A part of so many runs rules out few notes.
-_MOST_KNOWN = 200_000  # Runs kept in memory.
 _WAIT = 2.0  # Seconds, for another search that is writing.
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY", "SQLITE_FULL")
 
@@ -89,8 +81,7 @@ class Index:
     """One open index."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._run, self._run_each = connection.execute, connection.executemany
-        self._known: set[bytes] = set()  # Some of the vocabulary.
+        self._run = connection.execute
         connection.executescript(_SCHEMA)
 
     def update(self, scans: Mapping[str, Scan], progress: Progress = untold) -> dict[str, Mapping[str, str]]:
@@ -123,8 +114,6 @@ class Index:
             if wanted.get(path) == version:
                 del wanted[path]
             else:
-                had = b" ".join(runs_in(*self._run("SELECT name, text FROM notes WHERE id = ?", [id]).fetchone()))
-                self._run("INSERT INTO runs (runs, rowid, words) VALUES ('delete', ?, ?)", [id, had.decode()])
                 self._run("DELETE FROM notes WHERE id = ?", [id])
                 self._run("DELETE FROM terms WHERE rowid = ?", [id])
         for path, version in wanted.items():
@@ -138,10 +127,6 @@ class Index:
             id = self._run("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
             columns = (id, note.title, note.summary, note.body)
             self._run("INSERT INTO terms (rowid, title, summary, body) VALUES (?, ?, ?, ?)", columns)
-            runs = runs_in(note.name, note.text)
-            self._run("INSERT INTO runs (rowid, words) VALUES (?, ?)", [id, b" ".join(runs).decode()])
-            self._run_each("INSERT OR IGNORE INTO vocabulary VALUES (?)", zip(new := runs - self._known))
-            self._known |= new if len(self._known) < _MOST_KNOWN else set()
         return unread
 
     def find(self, query: Query, folder: str | None, limit: int | None, near: int) -> Results:
@@ -171,14 +156,14 @@ class Index:
         )
 
     def _holding(self, query: Query) -> tuple[list[tuple[int, str, str]], dict[int, bytes]]:
-        """The files that hold every word and, of the indexes among them, the lines that count."""
+        """The files that hold every word and, of the indexes among them, the lines that count.
+
+        A word may be part of a term, so this reads all the text. An index of parts would save milliseconds, and
+        make the first search three times as long.
+        """
         words = sorted(query.words, key=len, reverse=True)  # The longest is likely to rule out most.
         test = " AND ".join(f"(instr(text, ?{n}) OR instr(name, ?{n}))" for n in range(1, len(words) + 1))
-        values: list[object] = [*words]
-        if candidates := self._candidates(words):  # It spares reading the notes that cannot hold the words.
-            test += " AND id IN (SELECT rowid FROM runs WHERE runs MATCH ?)"
-            values.append(candidates)
-        rows = self._run(f"SELECT id, folder, path FROM notes WHERE {test}", values).fetchall()
+        rows = self._run(f"SELECT id, folder, path FROM notes WHERE {test}", words).fetchall()
         paths: dict[str, list[str]] = {}
         for _, folder, path in rows:
             paths.setdefault(folder, []).append(path)
@@ -188,12 +173,3 @@ class Index:
             if lines := query.in_index(text, {fold(path.encode()) for path in paths[folder]}):
                 narrowed[id] = lines
         return [row for row in rows if row[2] not in INDEX_FILES or row[0] in narrowed], narrowed
-
-    def _candidates(self, words: list[bytes]) -> str:
-        """An FTS5 expression for the notes that have, for the longest runs of some words, a run that holds it."""
-        groups = []
-        for part in nlargest(_LOOKED_UP, runs_in(*words), key=len):
-            found = self._run("SELECT run FROM vocabulary WHERE instr(run, ?) LIMIT ?", [part, _MOST_RUNS]).fetchall()
-            if len(found) < _MOST_RUNS:
-                groups.append(" OR ".join(f'"{run.decode()}"' for (run,) in found or [(part,)]))
-        return " AND ".join(f"({group})" for group in groups)

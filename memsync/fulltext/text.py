@@ -32,7 +32,6 @@ _ASKING = (
 _LONGEST_LINE = 200
 _FEW = 50  # To replace so many letters, one at a time, is quicker than to translate every letter of a text.
 _ASCII = bytes(range(128))
-_SIGNS_AS_BLANKS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
 
 
 class _Folding(dict[int, str]):
@@ -102,11 +101,6 @@ def index_document(index: bytes) -> Document:
     text = fold(index)
     free = b"\n".join(line for line in text.split(b"\n") if not re.search(_LINKED, line))
     return Document(b"", text, 0, "", "", _spaced(free))
-
-
-def runs_in(*texts: bytes) -> set[bytes]:
-    """What lies between the blanks and ASCII signs of some folded texts. SQLite's `ascii` tokenizer cuts alike."""
-    return set(b" ".join(texts).translate(_SIGNS_AS_BLANKS).split())
 
 
 def entries_in(index: bytes) -> dict[bytes, bytes]:
