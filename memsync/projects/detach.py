@@ -36,10 +36,11 @@ def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
             elif folder not in store.snapshot.folders:
                 emptied.append((place, folder))
             place.remember(detached=not place.blocked)
+    if survey.leaving:
+        survey.save()  # From here each folder is put back as committed, which must not be given out.
     for folder in sorted(survey.detached):
         users = [place for place, used in survey.leaving.items() if used == folder and place.directory]
         if users and all(place.remembered.detached for place in users):
-            survey.save()  # From here the folder is put back as committed, which must not be given out.
             with holding_back_only(device, users[0]):
                 pairs = [pair for place in users for pair in _own_pairs(device, place, folder)]
                 drain(device, store, folder, {pair.outside: pair for pair in pairs})
@@ -48,8 +49,6 @@ def detach_excluded(device: Device, store: Store, survey: Survey) -> None:
             for pair in detached_pairs(device, place, folder):
                 if base_of(device, pair).files:
                     start_from(device, pair, {})
-    if survey.leaving:
-        survey.save()
 
 
 def send_strays_home(device: Device, store: Store, survey: Survey) -> None:
