@@ -5,7 +5,7 @@ A project is sent to a store unless one of these keeps it out. `_exclusions` giv
 1. A rule covers it: an `ignore`, a purge, or another store's claim that is more exact than this store's.
 2. Its pointer leads to another store.
 3. The store takes only some projects, and no rule that was accepted on this device gives it this one.
-4. It does not sync yet, and what would decide cannot be told.
+4. It has not been sent yet, and what would decide cannot be told.
 5. memsync is uninstalled.
 
 A rule also covers copies of the repositories found under it (`Rule.implying_copies`). A fork counts if one of its
@@ -85,6 +85,7 @@ class Exclusion(NamedTuple):
         return f"ignore {'--here ' * (self.why is Why.HERE)}{name}"
 
 
+_NO_ORIGIN = "its origin cannot be told"
 _WITHOUT_A_RULE = {
     Why.ELSEWHERE: "another store has it",
     Why.UNTAKEN: "no --only or --origin covers it",
@@ -217,7 +218,7 @@ def _exclusions(
     if scope.is_limited and not claims:
         waits = any(scope.is_ours(match.rule) and match.evidence is not Evidence.LIKELY for match in matches)
         yield Exclusion(Why.WAITS if waits else Why.UNTAKEN, binds=scope.has_only and not waits)
-    if not (_syncs(kept) or kept.released) and (unknown := _unknown(seen, kept, scope, meta)):
+    if not kept.released and (unknown := _unknown(seen, kept, scope, meta, policy)):
         yield Exclusion(Why.UNKNOWN, unknown=unknown)
     if not policy.takes_projects:
         yield Exclusion(Why.UNINSTALLED)
@@ -263,14 +264,17 @@ def _syncs(kept: Remembered) -> bool:
     return kept.key is not None and not kept.detached
 
 
-def _unknown(seen: Sighting, kept: Remembered, scope: Scope, meta: Meta) -> str:
+def _unknown(seen: Sighting, kept: Remembered, scope: Scope, meta: Meta, policy: Policy) -> str:
     """What would have to be known before a project's notes can be sent for the first time, if anything."""
+    lacks_origin = scope.keeps_out_an_origin and seen.repository is None and kept.repository is None
+    if _syncs(kept):  # It may have been adopted offline, before the rule arrived.
+        return _NO_ORIGIN if lacks_origin and fold(kept.key or "") not in policy.sent.keys else ""
     if scope.unreadable:
         return f"the rules in {scope.unreadable[0]} cannot be read"
     if seen.is_refused:
         return "its git settings cannot be read"
     if seen.repository is None:
-        return "its origin cannot be told" if scope.keeps_out_an_origin and kept.repository is None else ""
+        return _NO_ORIGIN if lacks_origin else ""
     if seen.root_is_pending:
         origins = usual(seen.repository.origins)
         if not any(origins & usual(meta.origins(key)) for key in meta.keys):

@@ -383,3 +383,19 @@ def test_a_store_whose_settings_are_lost_says_so(lab, work):
     (lab.a.home / ".memsync-work/config.toml").unlink()
     reports = memsync.status_all(replace(lab.a.machine, memsync_home=None))
     assert reports["default"].safe and kinds(reports["work"]) == ["not-migrated"]
+
+
+def test_an_origin_rule_that_arrives_holds_back_an_unsent_project_whose_origin_was_never_seen(lab):
+    shutil.rmtree(lab.a.project("tmp/old", {"o.md": note("o", "Sent before.\n")}).path)
+    lab.join()
+    gone = lab.a.project("tmp/lab", {"n.md": note("n", "Umbrella's plan.\n")}, "git@example.com:umbrella/lab.git")
+    shutil.rmtree(gone.path)
+    memsync.ignore(lab.b.machine, origin="example.com/umbrella")
+    lab.unplug()
+    assert lab.a.sync().committed
+    lab.plug_in()
+    lab.settle()
+    assert "Umbrella's plan" not in lab.published() and (gone.native / "n.md").exists()
+    assert [notice.subject for notice in lab.a.status().notices if notice.kind == "kept-home"] == ["~/tmp/lab"]
+    memsync.unignore(lab.a.machine, gone.path)
+    assert "Umbrella's plan" in lab.published()
