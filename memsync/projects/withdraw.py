@@ -44,7 +44,9 @@ def withdraw(device: Device, store: Store, survey: Survey, last_sent: Callable[[
         if committed != left:  # What the store gives up is no edit for the native folders to follow.
             for pair in (pair for place in users for pair in detached_pairs(device, place, folder)):
                 given = base_of(device, pair).files
-                start_from(device, pair, left if given == committed else common_parts(left, given))
+                # A place that left the folder earlier has an older base, which holds where nothing is given up.
+                older = {path: given[path] for path in given.keys() & left.keys() if left[path] == committed.get(path)}
+                start_from(device, pair, left if given == committed else {**common_parts(left, given), **older})
         publish(device, store, target, "withdraw")
 
 

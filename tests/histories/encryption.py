@@ -42,6 +42,8 @@ class Encryption(Feature):
         if len(self.world.remotes) == 1 and report and report.complete and outer_head(remote):
             move_branch(remote, self.random.choice(outer_commits(remote)).id)
             self.world.log.append("the remote is rewound")
+            for touch in self.world.touches:
+                touch.heard_by.discard(memsync.get_remote(self.world.laptops[device].machine))
 
     def check_the_end(self):
         self.world.tried.add("only ciphertext")

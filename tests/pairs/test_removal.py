@@ -190,3 +190,23 @@ def test_restore_brings_back_a_note_whose_deletion_had_not_arrived_yet(lab):
     memsync.restore(lab.a.machine, ours.memory / "wrong.md")
     lab.settle()
     assert theirs.notes() == set(NOTES)
+
+
+def test_a_withdrawal_revives_nothing_in_a_checkout_that_left_the_folder_earlier(lab):
+    site = lab.a.project("code/site", {"s.md": note("s", "Right.\nWrong.\n")})
+    app, theirs = lab.pair({"keep.md": note("keep")})
+    memsync.link(lab.a.machine, site.path, "~/code/app")
+    lab.settle()
+    memsync.ignore(lab.a.machine, site.path, here=True)
+    theirs.write("s.md", note("s", "Right.\n"))
+    lab.settle(lab.b, lab.a)
+    app.write("new.md", note("new"))
+    lab.unplug()
+    assert lab.a.sync().committed
+    memsync.ignore(lab.a.machine, app.path, here=True)
+    lab.plug_in()
+    lab.settle()
+    memsync.unignore(lab.a.machine, app.path)
+    memsync.unignore(lab.a.machine, site.path)
+    lab.settle()
+    assert theirs.notes() == {"keep.md", "new.md", "s.md"} and "Wrong." not in theirs.read("s.md")
