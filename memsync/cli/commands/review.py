@@ -110,10 +110,12 @@ def _show_result(done: SyncReport, as_json: bool) -> int:
 def _walk_through(questions: list[Question]) -> int:
     """Each answer takes effect at once, so that leaving early loses none."""
     code, answered = DONE, 0
+    singles = [question for question in questions if not any(answer.covers for answer in question.answers.values())]
     for number, question in enumerate(questions, 1):
         if number <= answered:
             continue
-        say(f"[{number} of {len(questions)}]", "dim")
+        if question in singles:
+            say(f"[{singles.index(question) + 1} of {len(singles)}]", "dim")
         question.show()
         if question.answers:
             labels = {**{key: answer.label for key, answer in question.answers.items()}, "s": "skip", "q": "quit"}
