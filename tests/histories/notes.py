@@ -61,7 +61,11 @@ class Notes(Feature):
 
     @rule(2)
     def delete(self, device):
+        """Half of the deletions come between rounds of every device, as on a schedule, so that no edit races them."""
         world, project = self.world, self._project(device)
+        others = [other for other in DEVICES if other != device] if self.random.random() < 0.5 else []
+        for each in (*others, device) if others else ():
+            world.sync(each)
         if found := notes_in(project.memory):
             path = self.random.choice(found)
             text = path.read_text()
@@ -72,9 +76,9 @@ class Notes(Feature):
             world.notice_wiped_folders()
             if why := world.why_untold(device, family(path)):  # It may return as it was last committed.
                 world.excuse([line for line, each in world.removed.items() if each.note == family(path)], why)
-            if (soon := self.random.random()) < 0.7:
+            if others or self.random.random() < 0.7:
                 world.sync(device, allow_deletes=True)
-            for other in DEVICES if soon < 0.25 else ():  # As the schedule does, so that not every later edit races.
+            for other in others:
                 world.sync(other)
 
     @rule(1)
