@@ -73,6 +73,7 @@ class Linking(Feature):
     @rule(1.5)
     def link(self, device):
         own, other = self.random.sample(PROJECTS, 2)
+        self.world.is_linked = True
         self.world.run(device, memsync.link, self.world.projects[device][own].path, f"~/code/{other}")
 
     @rule(1)

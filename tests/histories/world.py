@@ -102,7 +102,7 @@ class World:
         self.touches = []  # Who did what to which note, with the mark that tells who has heard of it.
         self.twins = set()  # The notes that may live on under two names.
         self.revived = set()  # The notes that were deleted while held: another edit of one meets it with no base.
-        self.has_lost_history = False
+        self.has_lost_history = self.is_linked = False
         self.tried = set()
 
     def new_line(self, seen_in=None):
@@ -141,7 +141,12 @@ class World:
     def touch(self, author, action, note):
         """An edit beats a deletion that it raced, and two renames keep both names."""
         self.touches.append(Touch(author, action, note, {author}))
-        rivals = [each for each in self.touches if each.note == note and author not in each.heard_by]
+        same = [each for each in self.touches[:-1] if each.note == note]
+        # Linked checkouts of which one is detached give one device two copies of a note.
+        is_split = (
+            self.is_linked and author in DEVICES and not all(map(self.is_attached, self.projects[author].values()))
+        )
+        rivals = [each for each in same if author not in each.heard_by or (is_split and each.heard_by == {author})]
         racing = [*rivals, self.touches[-1]] if rivals else []
         # A note that is renamed and loses most of its text looks like one that was deleted.
         fatal = ("delete", "settle") if any(each.action == "rename" for each in racing) else ("delete",)
