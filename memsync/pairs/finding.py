@@ -102,8 +102,8 @@ def find_bases(device: Device, lost: Sequence[Lost], shown: str | None = None) -
 
 def _find_base(device: Device, lost: Lost, every: list[Files], named: list[Files], shown: str | None) -> Files:
     pair, outside, recorded = lost
-    # To adapt every version for Obsidian would take long, and a Brain names its commit.
-    versions = [recorded, *map(pair.view.show, (*every[: 1 if pair.view.translates else None], *named))]
+    # To adapt every version for Obsidian takes long, and is needless where a Brain names its commit.
+    versions = [recorded, *map(pair.view.show, (*every[: 1 if pair.view.translates and named else None], *named))]
     base = closest_base(outside, versions, is_same_folder=bool(shown or recorded))
     if named:  # That is a true base, so what was removed from a file since then counts too.
         told = versions[-1]

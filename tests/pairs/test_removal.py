@@ -210,3 +210,15 @@ def test_a_withdrawal_revives_nothing_in_a_checkout_that_left_the_folder_earlier
     memsync.unignore(lab.a.machine, site.path)
     lab.settle()
     assert theirs.notes() == {"keep.md", "new.md", "s.md"} and "Wrong." not in theirs.read("s.md")
+
+
+def test_a_two_way_brain_revives_nothing_after_the_store_lost_its_history(lab):
+    ours, theirs = lab.pair({"n.md": note("n", "Right.\nWrong.\n")})
+    memsync.refresh_brain(lab.a.machine, brain := lab.a.home / "Brain", two_way=True)
+    lab.settle()
+    theirs.write("n.md", note("n", "Right.\n"))
+    lab.b.sync()
+    shutil.rmtree(lab.a.store / ".git")
+    lab.settle()
+    assert ours.read("n.md") == theirs.read("n.md") == note("n", "Right.\n")
+    assert "Wrong." not in (brain / "projects/app/n.md").read_text()
