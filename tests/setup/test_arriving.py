@@ -198,11 +198,13 @@ def test_a_folder_that_stops_being_a_link_is_carried(lab, any_age):
 def test_a_first_review_is_short_and_asks_nothing_about_two_sets_of_instructions(lab):
     lay_out(lab.a, {f"skills/s{n}/go.sh": f"echo {n}\n" * 30 for n in range(20)})
     lay_out(lab.a, {"hooks/long.sh": "echo long\n" * 200, "hooks/go.ps1": "Write-Host é\r\n".encode("utf-16")})
-    lay_out(lab.a, {"CLAUDE.md": "# Me\n\nUse tabs.\nBe brief.\n", "hooks/nul.sh": b"\1\xff\0\necho hidden\n"})
+    lay_out(lab.a, {"CLAUDE.md": "# Me\n\nUse tabs.\nBe brief.\n", "hooks/zero.sh": b"\1\xff\0\necho hidden\n"})
     lay_out(lab.b, {"CLAUDE.md": "# Me\n\nSpeak French.\nNever push.\n"})
     carry_both(lab)
     said = lab.b.run("review")
-    assert said.count("\n") < 130 and "+Write-Host é" in said and "+echo hidden" in said and "rewrote" not in said
+    assert said.count("\n") < 130 and "+Write-Host " in said and "+echo hidden" in said and "rewrote" not in said
+    # On Windows a pipe has the system's code page, so the accent is looked for in the report.
+    assert "+Write-Host é" in memsync.review(lab.b.machine, lab.b.claude / "hooks/go.ps1").waiting[0].changes[0].patch
     assert "echo long" not in said and lab.b.run("review", lab.b.claude / "hooks/long.sh").count("echo long") == 200
 
 
