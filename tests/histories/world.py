@@ -159,8 +159,8 @@ class World:
         if note in self.twins:
             self.excuse(lines, "a copy")
         elif deleters and (editors := {each.author for each in racing if each.action != "delete"}):
-            # The note comes back as each editor had it, with what the deleter or another editor had cut unseen.
-            cutters = deleters | editors if len(editors - deleters) > 1 else deleters
+            # The note comes back as each editor had it, with all that was cut before that editor heard of it.
+            cutters = deleters | {each.author for each in self.touches if each.note == note and editors - each.heard_by}
             self.excuse((line for line in lines if self.removed[line].author in cutters), "a race")
 
     def _spread_news(self, device):
