@@ -13,4 +13,5 @@ if [ -z "${CLAUDE_BIN-}" ] && command -v npm >/dev/null; then
     export CLAUDE_BIN
 fi
 
-exec .venv/bin/python -m pytest --quiet --numprocesses auto "$@"
+# One worker more than cores, since many tests wait for a server or the disk.
+exec .venv/bin/python -m pytest --quiet --numprocesses "$(($(getconf _NPROCESSORS_ONLN) + 1))" --dist worksteal "$@"

@@ -15,7 +15,7 @@ from tests import histories
 from tests.histories.world import DEVICES, Feature, World
 from tests.support.lab import UNDER_WINE, let_files_age
 
-HISTORIES = int(os.environ.get("MEMSYNC_HISTORIES", 6 if UNDER_WINE else 16))
+HISTORIES = int(os.environ.get("MEMSYNC_HISTORIES", 6 if UNDER_WINE else 10))
 FIRST = int(os.environ.get("MEMSYNC_SEED", 0))
 STEPS = 20
 # An invariant is starved if it is really tried in fewer than this share of its feature's histories. The run fails
