@@ -17,7 +17,7 @@ from memsync.projects.places import Placer
 from memsync.projects.survey import Survey
 from memsync.setup.sources import path_in_store
 from memsync.store.repository import Store
-from memsync.store.trees import join, split
+from memsync.store.trees import is_memory, join, split
 
 
 def store_path(device: Device, store: Store, path: StrPath, likely: Collection[str] = ()) -> str:
@@ -36,7 +36,9 @@ def store_path(device: Device, store: Store, path: StrPath, likely: Collection[s
     if shown := from_brain(device, store, real):
         return shown
     relative = unicodedata.normalize("NFC", given.replace(os.sep, "/").rstrip("/"))
-    if not os.path.lexists(given) and split(relative)[0] in store.snapshot.folders and ".." not in relative:
+    folder = split(relative)[0]
+    is_there = folder in store.snapshot.folders or (is_memory(folder) and os.path.isdir(device.layout.in_store(folder)))
+    if is_there and not os.path.lexists(given) and ".." not in relative:
         return relative
     survey = Survey(device, store)
     if device.config.carry and (carried := path_in_store(device, store, survey, given)):

@@ -47,3 +47,10 @@ def test_the_commands(lab):
     assert json.loads(lab.a.run("ls", "app", "--json"))[0]["description"] == "where Postgres listens"
     assert lab.a.run("show", "plain") == "# Tabs\n\nI prefer \\x1b[31mtabs.\n"
     assert "~/code/app" in lab.a.run("ls", "ap", code=FAILED)
+
+
+def test_a_listed_note_can_be_read_before_its_folder_is_committed(lab):
+    lab.a.migrate()
+    put(lab.a.store / "global/tabs.md", "I prefer tabs.\n")
+    (listed,) = memsync.list_notes(lab.a.machine)
+    assert memsync.read_note(lab.a.machine, listed.path) == "I prefer tabs.\n"
