@@ -33,7 +33,8 @@ class Objects:
         self.folder, self._sharing = os.path.join(git_dir, "objects"), sharing
         # Fetched packs that are not in the repository: they are being checked, or this is a dry run.
         self.visiting: list[packs.Pack] = []
-        self._new: dict[str, tuple[int, bytes]] = {}
+        self._new: dict[str, _Found] = {}
+        self._written: dict[str, _Found] = {}  # What a run commits, it soon checks out and sends.
         self._packs: dict[str, packs.Pack] = {}
         self._open: set[packs.Pack] = set()
 
@@ -46,7 +47,7 @@ class Objects:
     def close(self) -> None:
         """Release the packs. Reading opens them again."""
         self._close_files()
-        self._packs = {}
+        self._packs, self._written = {}, {}
 
     def _close_files(self) -> None:
         while self._open:
@@ -80,8 +81,8 @@ class Objects:
                     self._packs[stem] = before.get(stem) or packs.Pack.at(stem)
 
     def _checked(self, id: str) -> _Found | None:
-        if id in self._new:
-            return self._new[id]
+        if own := self._new.get(id) or self._written.get(id):
+            return own
         try:
             found = atomic.patiently(lambda: self._search(id))  # Another device may be renaming its file.
         except loose.TornError as error:
@@ -160,6 +161,7 @@ class Objects:
     def flush(self) -> None:
         """Write the new objects."""
         self.copy(self, {id: kind for id, (kind, _) in self._new.items()})
+        self._written |= self._new
         self._new.clear()
 
     def keep_only(self, ids: dict[str, int]) -> None:
