@@ -65,11 +65,15 @@ class Volume(Pairing):
         # What other machines left that is now in the store, by its folder on the volume.
         self._taken: dict[str, Files] = {}
 
-    def _may_send(self, folder: str) -> bool:
-        """A spare copy does not say whose it is. Under any rule, it needs a record or a project here that does."""
+    def _may_copy(self, folder: str) -> bool:
+        """A spare copy does not say whose it is. Under any rule, it needs a record or a project here that does.
+
+        One that a rule for every device covers waits on the volume until that is lifted.
+        """
         survey = self._projects.survey
-        is_known = folder == GLOBAL or self._store.meta.key_of(folder) or survey.uses(folder)
-        return not survey.is_closed(folder) and bool(is_known or not survey.scope)
+        if folder in survey.detached or survey.scope.is_purged(folder):
+            return False
+        return bool(folder == GLOBAL or self._store.meta.key_of(folder) or survey.uses(folder) or not survey.scope)
 
     def _closest(self, folder: str, files: Files) -> Files:
         head = self._store.head
@@ -120,7 +124,7 @@ class Volume(Pairing):
 
     def _belongs_here(self, folder: str, remote: str) -> bool:
         """Containers with different remotes may share a volume, and one's address may have been missing or wrong."""
-        if not self._may_send(folder):
+        if self._projects.is_closed(folder) or not self._may_copy(folder):
             return False
         if folder == GLOBAL:
             return remote in (self._remote, remote_digest(""))
@@ -144,12 +148,11 @@ class Volume(Pairing):
                 device.disk.do(_remove_empty, top)
 
     def _unsent(self) -> dict[str, dict[str, Blob]]:
-        if self._projects.is_all_sent:
-            return {}
         store, synced, unsent = self._store, self._device.sync.value.synced, {}
         sent = store.commits.snapshot(synced)
         for folder in store_folders(self._device, store):
-            if folder.partition("/")[0] in (GLOBAL, PROJECTS) and self._may_send(folder):
+            may_differ = not self._projects.is_all_sent or self._projects.is_closed(folder)
+            if may_differ and folder.partition("/")[0] in (GLOBAL, PROJECTS) and self._may_copy(folder):
                 there, here = store.trees.files(sent, folder), self._device.scan(folder).files
                 if files := {path: blob for path, blob in here.items() if there.get(path) != blob}:
                     unsent[folder] = files

@@ -9,6 +9,7 @@ from tests.support.lab import Project, files
 class Containers(Feature):
     chance = 0.2
     invariants = ("leaves no trace",)
+    winds_down_last = True  # The volume keeps an ignored project's notes until the rule is lifted.
 
     def _box(self):
         self.world.containers += 1

@@ -45,7 +45,7 @@ def play(world, seed):
     world.age_locks()
     for device in DEVICES:
         world.sync(device)
-    for feature in features:
+    for feature in sorted(features, key=lambda feature: feature.winds_down_last):
         feature.wind_down()
     world.converge()
     for part in (world, *features):

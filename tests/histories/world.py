@@ -32,6 +32,7 @@ class Feature:
     chance = 0.3
     # The invariants that it counts in `World.tried`. Each must be tried in a fair share of the histories.
     invariants = ()
+    winds_down_last = False
 
     def __init__(self, world):
         self.world, self.random = world, world.random

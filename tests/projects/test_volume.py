@@ -2,6 +2,7 @@
 
 import pytest
 
+import memsync
 from memsync.commands import unattended
 from tests.round.test_crashes import each_write_point
 from tests.support.containers import (
@@ -79,6 +80,28 @@ def test_another_remotes_unsent_notes_stay_on_a_shared_volume(lab, host):
     assert container(lab, volume=work.claude).migrate(ephemeral=True).complete
     assert "about-the-client" not in lab.published()
     assert sum(b"about-the-client" in data for path, data in files(work.claude).items() if "n.md" in path) == 2
+
+
+@pytest.mark.parametrize("is_seen", [False, True])
+def test_what_a_container_learns_of_a_project_that_was_just_ignored_waits_on_the_volume(lab, host, is_seen):
+    volume = lab.root / "volume"
+    there = lab.b.project("code/app", origin=ORIGIN)
+    lab.join(lab.b)
+    memsync.ignore(lab.b.machine, there.path)  # The host has not heard, so its pointer is still there.
+    for name in ("first", "second"):
+        with mounted(lab, box := container(lab, name, volume=volume), host) as inside:
+            inside.write(f"{name}.md", f"learnt-by-the-{name}\n")
+            assert (start(box, inside) if is_seen else box.migrate(ephemeral=True)).complete
+            destroy(box)
+    assert "learnt" not in lab.published()
+    memsync.unignore(lab.b.machine, there.path)
+    with mounted(lab, box := container(lab, volume=volume), host) as inside:
+        assert start(box, inside).complete
+    lab.settle(lab.a)
+    assert [host.read(f"{name}.md") for name in ("first", "second")] == [
+        "learnt-by-the-first\n",
+        "learnt-by-the-second\n",
+    ]
 
 
 def test_a_native_folder_on_the_volume_stays_until_its_notes_are_sent(lab, host):
