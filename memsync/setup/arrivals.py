@@ -77,6 +77,7 @@ class Arrivals:
 
     def __init__(self, device: Device, store: Store, survey: Survey) -> None:
         self._device, self._store, self._survey = device, store, survey
+        self._imports = self._current_imports()
 
     def waiting(self) -> list[Arrival]:
         """Every unit that waits for a person."""
@@ -85,6 +86,8 @@ class Arrivals:
 
     def of(self, source: Source) -> list[Arrival]:
         """The units of one source that have changed in the store."""
+        if source.kind == FILES:  # The kinds come first, and what they have just applied may have ended an import.
+            self._imports = self._current_imports()
         device, pair = self._device, pair_of(self._device, source)
         outside, kind = read_outside(pair, scan := scan_outside(device, pair)), pair.kind.folder
         base = _carried_of(base_of(device, pair, outside.files).files, outside)
@@ -141,8 +144,7 @@ class Arrivals:
         """The text of this device's settings that run programs."""
         return json.dumps([self._settings.get(key) for key in EXECUTING], ensure_ascii=False).replace("\\\\", "/")
 
-    @cached_property
-    def _imports(self) -> Imports:
+    def _current_imports(self) -> Imports:
         here, arriving = (partial(self._carried, arriving=arriving) for arriving in (False, True))
         return Imports(here, arriving, as_location(self._device.layout.home), self._loaded, cache(_read))
 

@@ -18,7 +18,6 @@ _MENTION = re.compile(r'@(?="([^"\n]++)"|((?:[^\s\\]++|\\ ?)++))', re.ASCII)
 _PLAIN = re.compile(r"((?:~/|[A-Za-z]:/)?(?:[^\W_]|_(?=[^\W_])|[ ./-](?=[\w./-]))++)(?:#[\w-]*+)?[.,:;!?*_`'\")\]]*+")
 _PUNCTUATION = re.compile(r"[,:;?*`'\")\]]+")
 _UP_TO_TEXT_FILE = re.compile(r"^.{1,255}?\.(?:md|txt)", re.IGNORECASE)
-_TEXT_FILE = re.compile(r"[^.].*\.(?:md|txt)")
 _NOT_EXPANDED = re.compile(r"`[^`\n]*+`|<!--.{0,2000}?-->", re.DOTALL)
 
 
@@ -28,13 +27,15 @@ class File(NamedTuple):
     kind: str
     location: str
     blob: Blob
-    # The location of its skill's folder, if it is in one.
-    skill: str = ""
+    # The end of `location` that is below its kind's folder.
+    path: str = ""
 
     @property
     def unit(self) -> str:
         """The location of what is approved as one."""
-        return self.skill or self.location
+        if self.kind == "skills":
+            return self.location.removesuffix(self.path) + self.path.partition("/")[0]
+        return self.location
 
     @property
     def name(self) -> str:
@@ -56,10 +57,24 @@ class File(NamedTuple):
         """Whether Claude Code follows its mentions even if nothing imports it."""
         return self.is_prompt or self.kind == "rules" or self.name in ("claude.md", "claude.local.md", "agents.md")
 
+    @property
+    def oddity(self) -> str | None:
+        """How it differs from a plain text file, if it does."""
+        if any(part.startswith(".") for part in self.path.split("/")):
+            return "has a name that starts with a dot, as a plugin's files do"
+        if self.blob.executable:
+            return "is executable"
+        if not self.path.endswith((".md", ".txt")):
+            return "is not named *.md or *.txt, so it may be a program"
+        try:
+            return "is not plain text" if "\0" in self.blob.data.decode() else None
+        except UnicodeDecodeError:
+            return "is not saved as UTF-8"
+
 
 def carried_file(kind: str, outside: str, path: str, blob: Blob) -> File:
     """The file at a path below the location of a kind's folder."""
-    return File(kind, f"{outside}/{path}", blob, f"{outside}/{path.partition('/')[0]}" if kind == "skills" else "")
+    return File(kind, f"{outside}/{path}", blob, path)
 
 
 def as_location(path: str) -> str:
@@ -138,6 +153,15 @@ class Imports:
         files = self._expanded_among(self._here)
         return {(file.unit, self._reach(_name_in(each), file)) for file in files for each in self._mentions(file)}
 
+    @cached_property
+    def _importers(self) -> dict[str, File]:
+        files = sorted(self._expanded_among(self._carried), key=lambda file: file.location)
+        return {fold(self._reach(_name_in(each), file)): file for file in files for each in self._mentions(file)}
+
+    def importer_of(self, location: str) -> File | None:
+        """A carried file, here or arriving, that has Claude Code read whatever is at a location."""
+        return self._importers.get(fold(location))
+
     def _expanded_among(self, files: Mapping[str, set[File]]) -> list[File]:
         importers = [file for versions in files.values() for file in versions if file.is_importer]
         own = list(self._reached_from([file for path in self._loaded() for file in self._read(path)], self._read))
@@ -191,8 +215,8 @@ class Imports:
     def _names_a_carried_file(self, mention: str, file: File) -> bool:
         """One that has yet to be applied counts only as plain text, since anything else may wait for ever."""
         target = self._reach(match[1], file) if (match := _PLAIN.fullmatch(mention)) else ""
-        files = self._carried if _TEXT_FILE.fullmatch(posixpath.basename(target)) else self._here
-        return any(version.location == target for version in files.get(fold(target), ()))
+        here, versions = self._here.get(fold(target), ()), self._carried.get(fold(target), ())
+        return any(each.location == target and (each in here or not each.oddity) for each in versions)
 
 
 def _by_location(files: Iterable[File]) -> dict[str, set[File]]:

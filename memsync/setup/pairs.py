@@ -15,7 +15,7 @@ from memsync.store.repository import Store
 from memsync.store.trees import project_folder
 from memsync.wording import plural, some
 
-_JUDGED_AGAIN = 3600  # Seconds. Whether a unit waits can depend on files other than its own.
+_JUDGED_AGAIN = 3600  # Seconds.
 
 
 class SetupPairing(Pairing):
@@ -77,14 +77,17 @@ class SetupPairing(Pairing):
         """Apply what has arrived and may apply, and say what waits."""
         device, carrying, waiting = self._device, self._carrying, []
         approved = dict(setup_state(device).value.approved), device.config.carry_trust
-        for source in self._sources:
-            taken, tree = device.cache.get("setup", _key("in", source)), self._store.snapshot.folders.get(source.folder)
+        found, trees = self._sources, self._store.snapshot.folders
+        states = [(device.cache.get("setup", _key("in", source)), trees.get(source.folder)) for source in found]
+        # Whether a unit waits can depend on the rest of the set-up, and on files that are no part of it.
+        context = (states, device.now() // _JUDGED_AGAIN)
+        for source, (taken, tree) in zip(found, states, strict=True):
             version, last = (taken, tree, approved), device.cache.get("setup", _key("out", source))
-            if taken and last and last[0] == version and (not last[1] or last[2] == device.now() // _JUDGED_AGAIN):
+            if taken and last and last[0] == version and (not last[1] or last[2] == context):
                 waiting += last[1]
                 continue
             units, is_whole = carrying.give_out(source)
-            result = (version, units, device.now() // _JUDGED_AGAIN if units else None)
+            result = (version, units, context if units else None)
             device.cache.put("setup", _key("out", source), result if is_whole else None)
             waiting += units
         self._say_what_is_needed(carrying)

@@ -1,5 +1,6 @@
 """Pure: whether a unit may apply on arrival. Claude Code reads leniently, so this lists what is safe."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -53,9 +54,13 @@ def why_it_waits(unit: Unit, imports: Imports) -> str | None:
         return "it removes a file that your settings run, which may be guarding something"
     if unit.loses_a_gitignore:
         return "it removes a .gitignore, which may be keeping something here"
+    # In a kind's own folder, a later file of the same name would be carried too.
+    if unit.kind == "files" and not unit.files and (file := imports.importer_of(f"{unit.outside}/{unit.name}")):
+        importer = posixpath.basename(file.location)
+        return f"it removes a file that {importer} imports, so a later file of that name would be sent to the model"
     for path, blob in sorted(unit.files.items()):
         file = carried_file(unit.kind, unit.outside, path, blob)
-        if reason := _of_form(path, file) or next(_of_text(file), None) or imports.danger_in(file):
+        if reason := file.oddity or next(_of_text(file), None) or imports.danger_in(file):
             return f"{path.removeprefix(f'{unit.name}/') if path != unit.name else 'it'} {reason}"
     return "your settings run it" if unit.is_run else None
 
@@ -69,19 +74,6 @@ def _of_setting(key: str, value: Blob | None) -> str | None:
     if value is None:
         return f"it removes `{key}`, which may be guarding something"
     return f"`{key}` {'can run programs' if key in EXECUTING else 'decides what Claude may do without asking'}"
-
-
-def _of_form(path: str, file: File) -> str | None:
-    if any(part.startswith(".") for part in path.split("/")):
-        return "has a name that starts with a dot, as a plugin's files do"
-    if file.blob.executable:
-        return "is executable"
-    if not path.endswith((".md", ".txt")):
-        return "is not named *.md or *.txt, so it may be a program"
-    try:
-        return "is not plain text" if "\0" in file.blob.data.decode() else None
-    except UnicodeDecodeError:
-        return "is not saved as UTF-8"
 
 
 def _of_text(file: File) -> Iterator[str]:

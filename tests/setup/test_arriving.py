@@ -87,6 +87,32 @@ def test_a_pushed_file_reaches_no_private_place_and_draws_out_no_file_of_that_na
     assert "never-leaves" not in lab.published() and lab.a.status().safe
 
 
+@pytest.mark.parametrize("is_new", [False, True])
+def test_the_removal_of_an_imported_file_waits_while_its_mention_stands(lab, any_age, is_new):
+    lay_out(lab.a, {"CLAUDE.md": "Mine.\n" if is_new else "Mine.\n@notes.md\n", "notes.md": "Shared.\n"})
+    carry_both(lab)
+    memsync.carry(lab.a.machine, paths=["notes.md"])
+    lab.settle()
+    lay_out(lab.a, {"CLAUDE.md": "Mine.\n@notes.md\n"})
+    (lab.a.claude / "notes.md").unlink()
+    lab.a.sync(allow_deletes=True)
+    lab.settle()
+    assert (lab.b.claude / "notes.md").exists() and "CLAUDE.md imports" in waiting(lab.b)["notes.md"].reason
+    lay_out(lab.a, {"CLAUDE.md": "Mine.\n"})
+    lab.a.sync()
+    assert lab.b.sync().notices == () and files(lab.b.claude) == {"CLAUDE.md": b"Mine.\n"}
+
+
+def test_an_imported_file_goes_unasked_together_with_its_mention(lab, any_age):
+    lay_out(lab.a, {"CLAUDE.md": "@rules/a.md\n@one.md\n", "rules/a.md": "A.", "one.md": "@two.md\n", "two.md": "2"})
+    carry_both(lab)
+    lay_out(lab.a, {"CLAUDE.md": "@rules/a.md\n"})
+    (lab.a.claude / "one.md").unlink(), (lab.a.claude / "two.md").unlink()
+    lab.a.sync(allow_deletes=True)
+    assert "waiting" not in [notice.kind for notice in lab.b.sync().notices]
+    assert files(lab.b.claude).keys() == {"CLAUDE.md", "rules/a.md"}
+
+
 def test_a_folder_that_is_added_takes_new_files_but_no_logins(lab):
     lay_out(lab.a, {"docs/a.md": "A.", "docs/settings.json": "never-leaves", "CLAUDE.md": "never-leaves"})
     lab.join()

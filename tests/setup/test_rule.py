@@ -188,6 +188,13 @@ def test_a_file_that_may_wait_for_ever_vouches_for_no_mention_of_its_name():
 
 
 @pytest.mark.parametrize(
+    ("path", "content"), [("a.md", Blob.of(b"x").with_bit(True)), ("a.md", b"\xe9"), (".b/a.md", "x")]
+)
+def test_nor_does_one_that_is_only_named_like_plain_text(path, content):
+    assert "`@rules/" in reason("CLAUDE.md", f"@rules/{path}", {f"rules/{path}": content})
+
+
+@pytest.mark.parametrize(
     ("model", "waits"),
     [
         ("opus[1m]", False),
