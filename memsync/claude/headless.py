@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from memsync import programs
-from memsync.claude.settings import read_settings
+from memsync.claude.settings import settings_in_force
 from memsync.notes.secrets import blank_secrets
 from memsync.programs import find_program
 
@@ -64,10 +64,8 @@ def without_login(environ: Mapping[str, str]) -> dict[str, str]:
 
 def billed_credentials(environ: Mapping[str, str], claude_dir: str) -> list[str]:
     """The names of the settings that make Claude Code pay by use instead of through a subscription."""
-    settings: dict[str, Any] = {}
     path = os.path.join(claude_dir, "settings.json")
-    with suppress(ValueError):
-        settings = read_settings(path)
+    settings = settings_in_force(path)
     configured = settings.get("env", {})
     names = [
         f"{name} in {path}" if name in configured else name

@@ -67,34 +67,28 @@ def _part(parent: Mapping[str, Any], name: str, kind: type) -> Any:
     return value
 
 
-def _hooks_in(group: object) -> list[Any]:
-    hooks = group.get("hooks") if isinstance(group, dict) else None
-    return hooks if isinstance(hooks, list) else []
-
-
-def _ours_in(groups: Sequence[object], hooks: Hooks) -> list[Hook]:
-    return [hook for group in groups for hook in _hooks_in(group) if isinstance(hook, dict) and hooks.is_ours(hook)]
-
-
-def _others_in(groups: Sequence[Any], hooks: Hooks) -> list[Any]:
-    kept = []
+def split_groups(groups: Sequence[Any], is_ours: Callable[[Hook], bool]) -> tuple[list[Any], list[Any]]:
+    """An event's groups of hooks: the person's, and memsync's. A group that has both is in each, with its share."""
+    theirs, ours = [], []
     for group in groups:
-        ours = _ours_in([group], hooks)
-        rest = [hook for hook in _hooks_in(group) if hook not in ours]
-        if rest or not ours:
-            kept.append({**group, "hooks": rest} if ours else group)
-    return kept
+        hooks = group["hooks"] if isinstance(group, dict) and isinstance(group.get("hooks"), list) else []
+        if own := [hook for hook in hooks if isinstance(hook, dict) and is_ours(hook)]:
+            ours.append({**group, "hooks": own})
+        rest = [hook for hook in hooks if hook not in own]
+        if rest or not own:
+            theirs.append({**group, "hooks": rest} if own else group)
+    return theirs, ours
 
 
 def with_hooks(data: bytes | None, hooks: Hooks) -> bytes:
     """A settings file with each hook in it once. Raises ValueError with the cause."""
     events = dict(_part(parse_settings(data), "hooks", dict))
     for event, hook in hooks.wanted.items():
-        groups = _part(events, event, list)
-        found = _ours_in(groups, hooks)
+        theirs, ours = split_groups(_part(events, event, list), hooks.is_ours)
+        found = [each for group in ours for each in group["hooks"]]
         # One whose timeout the user changed is still in place.
         if len(found) != 1 or any(found[0].get(name) != hook.get(name) for name in ("command", "args")):
-            events[event] = [*_others_in(groups, hooks), {"hooks": [hook]}]
+            events[event] = [*theirs, {"hooks": [hook]}]
     return with_setting(data, "hooks", events)
 
 
@@ -136,7 +130,7 @@ def without_ours(data: bytes | None, hooks: Hooks, rules: Sequence[str], origina
         left = dict(lists)
         for name in (name for name in names if isinstance(lists.get(name), list)):
             if section == "hooks":
-                left[name] = _others_in(lists[name], hooks)
+                left[name] = split_groups(lists[name], hooks.is_ours)[0]
             else:
                 left[name] = [rule for rule in lists[name] if rule not in rules]
             if lists[name] and not left[name] and not _was_empty(before.get(section), name):

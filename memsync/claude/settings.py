@@ -62,6 +62,14 @@ def read_settings(path: str) -> dict[str, Any]:
         raise ValueError(f"cannot be read ({describe(error)})") from error
 
 
+def settings_in_force(path: str) -> dict[str, Any]:
+    """What Claude Code takes from a settings file: nothing, if it is not valid."""
+    try:
+        return read_settings(path)
+    except ValueError:
+        return {}
+
+
 def doubtful_part(settings: dict[str, Any]) -> str | None:
     """A digest of what the file holds that could make Claude Code drop it, pointer and all. None if it has nothing.
 

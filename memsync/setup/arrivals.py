@@ -11,7 +11,7 @@ from functools import cache, cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from memsync.claude.settings import read_settings
+from memsync.claude.settings import settings_in_force
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.disk.names import TOO_LARGE, UNIT_TOO_LARGE
@@ -135,9 +135,7 @@ class Arrivals:
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        with suppress(ValueError):
-            return read_settings(os.path.join(config_dir(self._device), "settings.json"))
-        return {}
+        return settings_in_force(os.path.join(config_dir(self._device), "settings.json"))
 
     @cached_property
     def _commands(self) -> str:

@@ -1,10 +1,10 @@
 """Pure: `settings.json` as one file for each key that is carried, without memsync's own entries."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from memsync.claude.hooks import EVENTS
+from memsync.claude.hooks import EVENTS, Hook, split_groups
 from memsync.claude.settings import parse_settings, with_setting
 from memsync.notes.blob import Blob, Files, differing
 from memsync.notes.setup_merge import dump_value, identity
@@ -35,8 +35,6 @@ _OWN_ARGUMENTS = ["-P", "-m", "memsync", "hook"]
 _OWN_RULE = re.compile(
     r"(?:Read|Edit)\(.*/store/global/\*\*\)|Read\(.*/store/projects/\*\*\)|Bash\(.*launcher'? claude-search \*\)"
 )
-# One of a list's items, as the person's part and memsync's. None stands for no part.
-_Parts = tuple[Any, Any]
 
 
 def value_of(key: str, data: bytes) -> Any:
@@ -104,37 +102,27 @@ class SettingsFile(NamedTuple):
 
         What could be there only to hold them goes too, so that it is the same with `install` and without.
         """
-        lists: dict[str, Callable[[Any], _Parts]]
-        lists = dict.fromkeys(EVENTS, _split_group) if key == "hooks" else {"allow": self._split_rule}
         if key not in ("hooks", "permissions") or not isinstance(value, dict):
             return value, {}
         theirs, ours = dict(value), {}
-        for name, split in lists.items():
-            if isinstance(value.get(name), list):
-                parts = [split(item) for item in value[name]]
-                theirs[name] = [part for part, _ in parts if part is not None]
-                if own := [part for _, part in parts if part is not None]:
+        for name in EVENTS if key == "hooks" else ["allow"]:
+            if isinstance(items := value.get(name), list):
+                theirs[name], own = split_groups(items, _is_own_hook) if key == "hooks" else self._split_rules(items)
+                if own:
                     ours[name] = own
                 if not theirs[name]:
                     del theirs[name]
         return theirs or None, ours
 
-    def _split_rule(self, rule: Any) -> _Parts:
-        is_ours = isinstance(rule, str) and (rule in self.rules or _OWN_RULE.fullmatch(rule))
-        return (None, rule) if is_ours else (rule, None)
+    def _split_rules(self, rules: list[Any]) -> tuple[list[Any], list[Any]]:
+        theirs, ours = list[Any](), list[Any]()
+        for rule in rules:
+            is_ours = isinstance(rule, str) and (rule in self.rules or _OWN_RULE.fullmatch(rule))
+            (ours if is_ours else theirs).append(rule)
+        return theirs, ours
 
 
-def _split_group(group: Any) -> _Parts:
-    hooks = group.get("hooks") if isinstance(group, dict) else None
-    if not isinstance(hooks, list) or not (ours := list(filter(_is_own_hook, hooks))):
-        return group, None
-    theirs = [hook for hook in hooks if not _is_own_hook(hook)]
-    return {**group, "hooks": theirs} if theirs else None, {**group, "hooks": ours}
-
-
-def _is_own_hook(hook: Any) -> bool:
-    if not isinstance(hook, dict):
-        return False
+def _is_own_hook(hook: Hook) -> bool:
     arguments = hook.get("args")
     is_direct = isinstance(arguments, list) and arguments[: len(_OWN_ARGUMENTS)] == _OWN_ARGUMENTS
     return is_direct or bool(_OWN_COMMAND.match(str(hook.get("command"))))

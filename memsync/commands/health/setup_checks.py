@@ -3,12 +3,11 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from memsync import programs
 from memsync.claude.block import with_block
 from memsync.claude.hooks import overrides
-from memsync.claude.settings import MINIMUM_VERSION, parse_version, read_settings
+from memsync.claude.settings import MINIMUM_VERSION, parse_version, read_settings, settings_in_force
 from memsync.commands.reports import Check, Grade
 from memsync.config import Config, Machine
 from memsync.device import trouble
@@ -32,14 +31,6 @@ _TRUE = ("1", "true", "yes", "on")
 def graded(name: str, grade: Grade, problem: Problem) -> Check:
     """A problem as a check's finding."""
     return Check(name, grade, f"{problem.subject}: {problem.cause}".removeprefix(f"{name} "), problem.remedy)
-
-
-def _settings(path: str) -> dict[str, Any]:
-    """What Claude Code takes from a settings file: nothing, if it is not valid."""
-    try:
-        return read_settings(path)
-    except ValueError:
-        return {}
 
 
 def _settings_files(claude_dirs: Iterable[str]) -> list[str]:
@@ -74,7 +65,7 @@ def user_settings(footprint: Footprint, claude_dirs: Iterable[str]) -> Iterator[
 def turned_off(layout: Layout, files: Iterable[str], grade: Grade) -> Iterator[Check]:
     """The settings files that turn auto-memory off."""
     for path in files:
-        settings = _settings(path)
+        settings = settings_in_force(path)
         by_variable = str(settings.get("env", {}).get(_DISABLE)).lower() in _TRUE
         if by_variable or settings.get("autoMemoryEnabled") is False:
             remedy = f"Remove `{_DISABLE if by_variable else 'autoMemoryEnabled'}` there."
@@ -102,7 +93,7 @@ def hooks(footprint: Footprint, claude_dirs: list[str]) -> Iterator[Check]:
         shown = footprint.layout.shorten(path)
         if not footprint.has_hooks(claude_dir):
             yield Check("hooks", "warning", f"{shown} does not have memsync's hooks", _INSTALL)
-        elif _settings(path).get("disableAllHooks"):
+        elif settings_in_force(path).get("disableAllHooks"):
             yield Check("hooks", "warning", f"{shown} turns all hooks off", "Remove `disableAllHooks` there.")
     if any(map(footprint.has_hooks, claude_dirs)):
         yield from _launcher(footprint, "hooks")
@@ -126,7 +117,7 @@ def overriding_rules(layout: Layout, files: Iterable[str], config: Config) -> It
     """The `deny` and `ask` rules in some settings files that win over those which let Claude search and read."""
     reading = [rule for rules in permissions(layout, config) for rule in rules if not rule.startswith("Edit(")]
     for path in files:
-        given = _settings(path).get("permissions", {})
+        given = settings_in_force(path).get("permissions", {})
         for rule in (*strings(given.get("deny")), *strings(given.get("ask"))):
             if any(overrides(rule, ours) for ours in reading):
                 detail = f"the rule `{rule}` in {layout.shorten(path)} keeps Claude from searching or reading notes"
@@ -137,7 +128,7 @@ def search(footprint: Footprint, claude_dirs: list[str], config: Config) -> Iter
     """Whatever keeps Claude from searching, and from reading what it finds, without a prompt."""
     layout, rules = footprint.layout, permissions(footprint.layout, config)
     for path in _settings_files(claude_dirs):
-        if not set(rules.everywhere) <= set(strings(_settings(path).get("permissions", {}).get("allow"))):
+        if not set(rules.everywhere) <= set(strings(settings_in_force(path).get("permissions", {}).get("allow"))):
             yield Check("search", "warning", f"{layout.shorten(path)} does not let Claude search unasked", _INSTALL)
     yield from overriding_rules(layout, _settings_files(claude_dirs), config)
     if os.path.exists(footprint.launcher):
