@@ -1,9 +1,10 @@
-"""Asking before anything is sent or removed for good, and asking for a key."""
+"""Asking a person: about what waits in `review`, before anything is sent or removed for good, and for a key."""
 
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import click
 
@@ -17,6 +18,22 @@ from memsync.wording import quote
 _HOW_TO_ANSWER = """
 The repository should be private. Whatever your other machines keep out stays out.
 To leave more out, type their numbers, or a directory such as ~/clients, which covers later projects too."""
+
+
+class Answer(NamedTuple):
+    """What a key means, what it does, and how many of the next questions it answers too."""
+
+    label: str
+    act: Callable[[], memsync.SyncReport]
+    covers: int = 0
+
+
+class Question(NamedTuple):
+    """One thing that waits: how to show it, the answers by key, and how to answer from the command line."""
+
+    show: Callable[[], None]
+    answers: Mapping[str, Answer]
+    hint: str = ""
 
 
 def can_ask(machine: memsync.Machine) -> bool:

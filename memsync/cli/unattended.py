@@ -12,8 +12,7 @@ from memsync.cli.hook import take_options
 from memsync.cli.output import DONE, PARTIAL, USAGE, finish, guarded, say
 from memsync.commands import unattended as rounds
 from memsync.config import Machine
-from memsync.device.log import log
-from memsync.device.trouble import JobResult
+from memsync.device.trouble import JobResult, log
 from memsync.layout import Layout
 from memsync.reports import Problem
 from memsync.schedule.jobs import TIME_LIMIT_MINUTES

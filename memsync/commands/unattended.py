@@ -9,7 +9,6 @@ from memsync.checkouts.roots import project_of
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.activity import conversation_mark, current_claude_dir, hook_mark, leave_mark
-from memsync.device.log import log
 from memsync.device.settings import load_config
 from memsync.device.state import Places, Remembered
 from memsync.device.stores import covers
@@ -43,7 +42,7 @@ def _attempt(machine: Machine, work: Callable[[], SyncReport | None]) -> JobResu
         stopped = (Problem("unexpected", "a sync in the background", cause, "Run `memsync sync`."),)
     result = JobResult(stopped, failed=True)
     if stopped[0].kind != "not-migrated" and os.path.isdir(layout.root):
-        log(layout, machine.clock(), [f"unattended round failed: {stopped[0]}"])
+        trouble.log(layout, machine.clock(), [f"unattended round failed: {stopped[0]}"])
         with suppress(OSError):
             state.save(layout.failure, result)
     return result

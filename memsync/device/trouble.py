@@ -1,8 +1,8 @@
-"""What earlier runs left for the person to hear of. `hook start` reads it, so it imports little."""
+"""What runs leave for the person to hear of, and their log. `hook start` reads it, so it imports little."""
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from memsync.reports import Problem
 
 DAY = 24 * 60 * 60
 _WEEK = 7 * DAY
+MAX_LOG_BYTES = 256 * 1024
+_MAX_LOG_LINES, _MAX_LOG_WIDTH = 20, 500
 
 
 class TimedNotice(NamedTuple):
@@ -114,3 +116,16 @@ def untold(machine: Machine) -> list[Problem]:
         with suppress(OSError):
             state.save(path, told)
     return [problem for name, problem in current.items() if name not in known]
+
+
+def log(layout: Layout, now: float, lines: Iterable[str]) -> None:
+    """Add to `cache/log`. A full one replaces `log.1`, so the two never outgrow twice the limit."""
+    path, stamp = os.path.join(layout.cache, "log"), time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(now))
+    kept = [line[:_MAX_LOG_WIDTH] for line in lines][:_MAX_LOG_LINES]
+    data = "".join(f"{stamp} {line if line.isprintable() else ascii(line)}\n" for line in kept).encode()
+    with suppress(OSError):
+        os.makedirs(layout.cache, exist_ok=True)
+        if os.path.exists(path) and os.path.getsize(path) + len(data) > MAX_LOG_BYTES:
+            os.replace(path, f"{path}.1")
+        with open(path, "ab") as file:
+            file.write(data)

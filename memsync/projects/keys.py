@@ -3,13 +3,13 @@
 from collections import Counter
 
 from memsync.device.device import Device
-from memsync.device.policy import Policy
 from memsync.history.devices import with_own_record
 from memsync.keys.matching import Checkout, assign_keys, own_key, projects_by_origin, unmatched
 from memsync.keys.meta import Meta, Records
 from memsync.keys.names import fold, folder_of, is_valid
 from memsync.keys.origins import Repository
 from memsync.projects import pointers
+from memsync.projects.placement import Policy
 from memsync.projects.places import Place, attached, key_spelled_by
 from memsync.projects.survey import Survey
 from memsync.reports import Problem

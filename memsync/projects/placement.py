@@ -18,7 +18,6 @@ from itertools import chain
 from typing import NamedTuple
 
 from memsync.device.names import DEFAULT
-from memsync.device.policy import Policy
 from memsync.device.state import Remembered
 from memsync.keys.matching import Checkout
 from memsync.keys.meta import Meta
@@ -39,6 +38,19 @@ from memsync.keys.rules import (
 )
 from memsync.projects.scope import Scope
 from memsync.projects.sighting import Sighting
+
+
+class Policy(NamedTuple):
+    """All that `placement` knows of the device."""
+
+    device: str = ""  # Its id.
+    takes_projects: bool = True  # Not after `uninstall`.
+    # A guest is a machine that may vanish. It has no record in the store, and its pointers may be its host's.
+    is_guest: bool = False
+    has_remote: bool = False
+    has_met_remote: bool = False
+    is_migrating: bool = False  # The person is running `migrate`, which is their yes to what a rule would take.
+    sent: Meta = Meta({})  # As far as it is known to have left this device.
 
 
 class Why(Enum):

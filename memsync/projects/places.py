@@ -10,7 +10,6 @@ from typing import Any
 from memsync.checkouts.roots import project_of
 from memsync.claude.paths import native_folder
 from memsync.device.device import Device
-from memsync.device.policy import Policy
 from memsync.device.state import Places, Remembered
 from memsync.device.stores import other_configs, other_stores
 from memsync.disk import atomic
@@ -19,7 +18,7 @@ from memsync.keys.meta import Meta
 from memsync.keys.origins import Repository
 from memsync.keys.rules import DIRECTORY
 from memsync.layout import is_within
-from memsync.projects.placement import Exclusion, Placement, Why, excluding_rules, natural, placement
+from memsync.projects.placement import Exclusion, Placement, Policy, Why, excluding_rules, natural, placement
 from memsync.projects.rules import Rulebook, read_scope
 from memsync.projects.sighting import Sighting, look_at
 from memsync.reports import Problem

@@ -17,8 +17,8 @@ from typing import Any
 from memsync.claude.paths import paths_in_state
 from memsync.config import Machine
 from memsync.device import trouble
-from memsync.device.log import log
 from memsync.device.names import names_in_home
+from memsync.device.trouble import log
 from memsync.disk import atomic, cache, state
 from memsync.disk.listing import rows_of
 from memsync.layout import Layout

@@ -6,8 +6,7 @@ from contextlib import suppress
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.index_copy import refresh_index_copy
-from memsync.device.log import log
-from memsync.device.trouble import LastRound, TimedNotice
+from memsync.device.trouble import LastRound, TimedNotice, log
 from memsync.disk import atomic, state
 from memsync.disk.scan import Scan
 from memsync.keys.names import fold

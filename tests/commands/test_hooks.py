@@ -12,7 +12,7 @@ import pytest
 import memsync
 from memsync.commands import unattended
 from memsync.commands.install.install import install
-from memsync.device import log, trouble
+from memsync.device import trouble
 from memsync.device.opening import opened
 from memsync.layout import Layout
 from tests.support.client import converse, needs_client
@@ -211,9 +211,9 @@ def test_a_relative_pythonpath_at_install_lets_no_project_module_in(laptop, app)
 
 def test_the_log_is_bounded_and_keeps_the_latest(laptop):
     for number in range(100):
-        log.log(Layout(laptop.machine), 1e9, [f"entry {number}\x1b", *["x" * 5000] * 50])
+        trouble.log(Layout(laptop.machine), 1e9, [f"entry {number}\x1b", *["x" * 5000] * 50])
     logs = sorted((laptop.root / "cache").glob("log*"))
-    assert len(logs) == 2 and all(path.stat().st_size <= log.MAX_LOG_BYTES for path in logs)
+    assert len(logs) == 2 and all(path.stat().st_size <= trouble.MAX_LOG_BYTES for path in logs)
     assert "entry 99\\x1b" in logs[0].read_text()
 
 

@@ -4,13 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memsync.device.policy import Policy
 from memsync.device.state import Remembered
 from memsync.keys.meta import Meta
 from memsync.keys.names import folder_of
 from memsync.keys.origins import Repository
 from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, MOVED, ORIGIN, TAKE
-from memsync.projects.placement import Why, placement
+from memsync.projects.placement import Policy, Why, placement
 from memsync.projects.rules import rule_for
 from memsync.projects.scope import Scope, Source
 from memsync.projects.sighting import Sighting

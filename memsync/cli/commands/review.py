@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 import memsync
+from memsync.cli.asking import Answer, Question
 from memsync.cli.commands.review_setup import about_versions, about_waiting
 from memsync.cli.environment import machine_for, this_machine
 from memsync.cli.output import DONE, PARTIAL, clean, in_this_store, say, say_json, show_each, show_problems, show_round
 from memsync.cli.parameters import complete_note
-from memsync.cli.questions import Answer, Question
 from memsync.commands.stores import on_each
 from memsync.config import Machine
 from memsync.device.stores import every_store

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 import memsync
+from memsync.cli.asking import Answer, Question
 from memsync.cli.output import say, show_patch
-from memsync.cli.questions import Answer, Question
 from memsync.config import Machine
 from memsync.wording import plural, quote
 
