@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple
 from memsync import programs
 from memsync.claude.settings import settings_in_force
 from memsync.notes.secrets import blank_secrets
-from memsync.programs import find_program
 
 TIMEOUT_SECONDS = 300
 # Providers come and go, so every switch counts but those known to choose something else.
@@ -77,7 +76,7 @@ def billed_credentials(environ: Mapping[str, str], claude_dir: str) -> list[str]
 
 def ask(question: Question, environ: Mapping[str, str], directory: str) -> Reply:
     """Run the `claude` on an environment's PATH, in a directory."""
-    program = find_program("claude", environ)
+    program = programs.find_program("claude", environ)
     if program is None:
         remedy = "Install Claude Code, or put its folder on the PATH, then run `memsync garden`."
         return Reply(Failure("setup", "there is no `claude` on the PATH", remedy))
@@ -93,13 +92,9 @@ def ask(question: Question, environ: Mapping[str, str], directory: str) -> Reply
         return Reply(Failure("request", f"the model gave no answer in {TIMEOUT_SECONDS} s"))
     # Also from `env` or a shell, when a wrapper's program, such as `node`, is not on the PATH.
     if answer.code in (programs.NOT_STARTED, programs.NOT_FOUND) and _result_in(answer.output) is None:
-        return _not_started(program, _shown(answer.errors))
+        remedy = "Check that `claude --version` works, then run `memsync garden`."
+        return Reply(Failure("setup", f"{program} cannot be started ({_shown(answer.errors)})", remedy))
     return read_reply(answer.output, answer.errors.encode())
-
-
-def _not_started(program: str, reason: str) -> Reply:
-    remedy = "Check that `claude --version` works, then run `memsync garden`."
-    return Reply(Failure("setup", f"{program} cannot be started ({reason})", remedy))
 
 
 def _shown(message: str) -> str:

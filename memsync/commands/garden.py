@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
@@ -25,8 +25,7 @@ from memsync.garden.changes import apply_changes
 from memsync.garden.commit import commit_answers, dropped_problem
 from memsync.garden.read import Reading, read_transcripts
 from memsync.garden.scan import Plot, Unread, scan
-from memsync.garden.state import GardenState
-from memsync.garden.watermarks import batches, blamed
+from memsync.garden.state import SUSPECT, GardenState, blamed
 from memsync.projects.places import Placer
 from memsync.reports import Change, Problem, Report, SyncReport
 from memsync.round.options import Options
@@ -70,19 +69,10 @@ def run_garden(
     """
     with opened(machine, dry_run=True) as (device, _), ExitStack() as stack:
         if not dry_run:
-            stack.enter_context(_only_run(device))
+            if (lock := take_lock(device.layout, "garden.lock")) is None:  # Two runs would both pay for one text.
+                raise BusyError("busy", "garden", "another run is at work", "Try again when it has finished.")
+            stack.callback(lock.release)
         return _Run(device, dry_run, announce).run()
-
-
-@contextmanager
-def _only_run(device: Device) -> Iterator[None]:
-    """Two runs would read the same watermarks, and both pay."""
-    if (lock := take_lock(device.layout, "garden.lock")) is None:
-        raise BusyError("busy", "garden", "another run is at work", "Try again when it has finished.")
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class _Run:
@@ -194,10 +184,9 @@ class _Run:
             return
         schema, budget = prompt.schema(allow_global=config.garden_global), config.garden_budget_usd - self._spent
         atomic.make_folder(directory := os.path.join(self._layout.cache, "garden"))
-        self._state.note_call(plot.place, self._machine.clock())
-        reply = headless.ask(
-            headless.Question(prompt.ROLE, text, schema, config.garden_model, budget), environ, directory
-        )
+        self._state.update(called={**self._state.value.called, plot.place: self._machine.clock()})
+        question = headless.Question(prompt.ROLE, text, schema, config.garden_model, budget)
+        reply = headless.ask(question, environ, directory)
         changes = reply.answer if isinstance(reply.answer, Failure) else reply.answer.get("changes")
         if isinstance(changes, list):
             self._keep(plot, reading, changes)
@@ -250,16 +239,20 @@ def _ignored_by(placer: Placer, transcripts: list[str]) -> Callable[[str], bool]
 
 
 def _jobs(plots: list[Plot]) -> Iterator[tuple[Plot, list[Unread]]]:
-    """Each call's project and transcripts. Every project has its first call before any has a second.
-
-    A call has the conversations of one config directory, since each may be another account's.
-    """
-    queues = []
-    for plot in plots:
-        by_path = {unread.path: unread for unread in plot.transcripts}
-        accounts = dict.fromkeys(unread.claude_dir for unread in plot.transcripts)
-        marks = ({path: u.mark for path, u in by_path.items() if u.claude_dir == account} for account in accounts)
-        groups = [group for each in marks for group in batches(each)]
-        queues.append([(plot, [by_path[path] for path in group]) for group in groups])
+    """Each call's project and transcripts. Every project has its first call before any has a second."""
+    queues = [[(plot, batch) for batch in _batches(plot.transcripts) if batch] for plot in plots]
     for jobs in zip_longest(*queues):
         yield from filter(None, jobs)
+
+
+def _batches(transcripts: list[Unread]) -> Iterator[list[Unread]]:
+    """A project's transcripts by call: normally one for each config directory, since each may be another account's.
+
+    Those that keep failing are set apart and halved at each run, until the one at fault is alone.
+    """
+    for account in dict.fromkeys(unread.claude_dir for unread in transcripts):
+        own = [unread for unread in transcripts if unread.claude_dir == account]
+        yield [unread for unread in own if unread.mark.blame < SUSPECT]
+        for blame in sorted({unread.mark.blame for unread in own if unread.mark.blame >= SUSPECT}):
+            same = [unread for unread in own if unread.mark.blame == blame]
+            yield from (same[len(same) // 2 :], same[: len(same) // 2])

@@ -83,11 +83,6 @@ def schema(*, allow_global: bool) -> dict[str, object]:
     return {"type": "object", "properties": {"changes": {"type": "array", "items": change}}, "required": ["changes"]}
 
 
-def heading(day: str, *, continued: bool) -> str:
-    """The line before a conversation's turns."""
-    return data_line(conversation="continued" if continued else "new", last_day=day)
-
-
 def build_prompt(
     memory: Memory, overlaps: Collection[tuple[str, str]], conversations: Sequence[str], *, allow_global: bool
 ) -> str:

@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 from memsync.claude.conversation import LONGEST_RECORD, Conversation, past_copies
 from memsync.errors import describe
-from memsync.garden.digest import Digest, distil, size_of
+from memsync.garden.digest import Digest, data_line, distil, size_of
 from memsync.garden.edits import day_of
-from memsync.garden.prompt import CONVERSATION_ROOM, heading
+from memsync.garden.prompt import CONVERSATION_ROOM
 from memsync.garden.scan import Unread
-from memsync.garden.watermarks import Watermark
+from memsync.garden.state import Watermark
 from memsync.layout import Layout
 from memsync.reports import Problem
 from memsync.wording import plural
@@ -40,7 +40,8 @@ def read_transcripts(
         try:
             with open(layout.expand(unread.path), "rb") as file:
                 mark = _resumed(file, unread)
-                title = heading(day_of(unread.mtime), continued=bool(mark.offset or mark.pieces))
+                part = "continued" if mark.offset or mark.pieces else "new"
+                title = data_line(conversation=part, last_day=day_of(unread.mtime))
                 conversation = Conversation(file, mark.offset or past_copies(file, is_ignored), unread.size)
                 turns = (turn for turn in conversation if not (turn.directory and is_ignored(turn.directory)))
                 digest = distil(turns, room - size_of(title), sent_pieces=mark.pieces, seen=known)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from memsync.checkouts.roots import is_checkout
 from memsync.claude.transcripts import QUIET_SECONDS, transcripts_in, working_directory
 from memsync.device.device import Device
+from memsync.device.trouble import DAY
 from memsync.garden import changes
-from memsync.garden.state import GardenState
-from memsync.garden.watermarks import DAY, REST_DAYS, Watermark
+from memsync.garden.state import REST_DAYS, GardenState, Watermark
 from memsync.history.overlaps import open_overlaps
 from memsync.layout import is_within
 from memsync.notes.blob import Blob, is_note
@@ -62,8 +62,8 @@ def takes_part(place: Place) -> bool:
 
 def scan(device: Device, store: Store, survey: Survey, state: GardenState) -> list[Plot]:
     """The projects that have work, those that have waited longest for a call first."""
-    state.forget_deleted()
-    marks = state.value.marks
+    marks = {path: mark for path, mark in state.value.marks.items() if os.path.exists(device.layout.expand(path))}
+    state.update(marks=marks)  # Claude Code has cleaned up the other transcripts.
     found: dict[Place, list[Unread]] = defaultdict(list)
     for folder, name in survey.natives.folders:
         for unread in _unread(device, folder, marks):
@@ -124,7 +124,7 @@ def _look_back_starts(device: Device, state: GardenState, found: dict[Place, lis
     starts = {_FIRST_RUN: device.now(), **state.value.starts}
     for place, transcripts in found.items():
         starts.setdefault(place.id, min(starts[_FIRST_RUN], max(unread.mtime for unread in transcripts)))
-    state.set_starts(starts)
+    state.update(starts=starts)
     days = device.config.garden_look_back_days
     return {id: start - days * DAY if days > 0 else starts[_FIRST_RUN] for id, start in starts.items()}
 

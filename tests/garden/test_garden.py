@@ -12,8 +12,8 @@ import memsync
 from memsync import run_garden
 from memsync.claude import headless
 from memsync.commands.history.undo import undo
+from memsync.device.trouble import DAY
 from memsync.garden import state as garden_state
-from memsync.garden.watermarks import DAY
 from tests.support.handoffs import add, said
 from tests.support.lab import FAILED, PARTIAL, REPOSITORY, TOKEN, files, git, kinds, note, posix_only, put
 

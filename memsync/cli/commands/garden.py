@@ -1,7 +1,5 @@
 """`garden`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 import memsync
@@ -10,11 +8,8 @@ from memsync.cli.output import DONE, PARTIAL, finish, say, say_json, show_change
 from memsync.reports import Problem
 from memsync.wording import plural
 
-if TYPE_CHECKING:
-    from memsync.commands.garden import GardenReport
 
-
-def _show(report: "GardenReport") -> None:
+def _show(report: "memsync.GardenReport") -> None:
     for call in report.calls:
         sent = f"{plural(len(call.transcripts), 'conversation')} and its notes, {call.size / 1000:.1f} kB"
         if report.dry_run:
