@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memsync.disk import atomic, state
 from memsync.errors import DamagedError, MemsyncError, RemoteError
-from memsync.handoffs.shelf import LIFETIME, Ref, Shelf, new_ref
+from memsync.handoffs.shelf import LIFETIME, Ref, Shelf
 from memsync.reports import Problem
 from memsync.store.commits import Commits
 from memsync.store.encrypted.key import Key
@@ -139,12 +139,11 @@ class Parcels:
             raise ValueError(f"it is more than {LIFETIME // 86400} days old")
         return Parcel(ref, head, header, text)
 
-    def send(self, part: bytes, parent: str | None) -> Ref:
+    def send(self, part: bytes, parent: str | None) -> None:
         """Encrypt a part, and leave it on the remote."""
         commits, ciphertext = self._commits, self._key.encrypt(part)
         tree = commits.trees.write_entries({(_PART,): (FILE_MODE, commits.objects.add(BLOB, ciphertext))})
         commit = commits.objects.add(COMMIT, self._commit(tree, parent, ciphertext))
-        self._shelf.add(ref := new_ref(self._project, self._shelf.device.now(), commit), commits, commit)
+        ref = self._shelf.add(self._project, commits, commit)
         commits.objects.flush()
         self._heads[ref.name] = commit
-        return ref

@@ -58,12 +58,6 @@ def end_all_handoffs(device: Device) -> None:
     known_file(device).update(ends_all=True)
 
 
-def new_ref(project: str, now: float, commit: str) -> Ref:
-    """The ref for a commit that is handed off now."""
-    expiry = int(now) + LIFETIME
-    return Ref(f"{HANDOFFS}{project}/{expiry}-{commit[:12]}", project, expiry)
-
-
 def project_ids(key: "Key", meta: Meta, project: str) -> list[str]:
     """What stands for a project's folder in a ref's name, and then for the folders that it had before a link."""
     folders = dict.fromkeys((meta.folder(project), *map(folder_of, meta.group(project))))
@@ -102,11 +96,13 @@ class Shelf:
         """The start hook need not tell of this one."""
         self._known.update(handled=tuple(sorted({*self._known.value.handled, ref.name})))
 
-    def add(self, ref: Ref, commits: Commits, commit: str) -> None:
+    def add(self, project: str, commits: Commits, commit: str) -> Ref:
         """Send a handoff."""
-        self.note_handled(ref)
+        expiry = int(self.device.now()) + LIFETIME
+        self.note_handled(ref := Ref(f"{HANDOFFS}{project}/{expiry}-{commit[:12]}", project, expiry))
         self.remote.change_refs(commits, {ref.name: commit})
         self._refs.add(ref)
+        return ref
 
     def delete(self, refs: Collection[Ref]) -> None:
         """Delete some handoffs from the remote."""

@@ -79,11 +79,6 @@ class Arrivals:
         self._device, self._store, self._survey = device, store, survey
         self._imports = self._current_imports()
 
-    def waiting(self) -> list[Arrival]:
-        """Every unit that waits for a person."""
-        found = sources(self._device, self._store, self._survey)
-        return [arrival for source in found for arrival in self.of(source) if arrival.reason]
-
     def of(self, source: Source) -> list[Arrival]:
         """The units of one source that have changed in the store."""
         if source.kind == FILES:  # The kinds come first, and what they have just applied may have ended an import.

@@ -28,13 +28,9 @@ class SetupPairing(Pairing):
     def _sources(self) -> list[Source]:
         return sources(self._device, self._store, self._survey)
 
-    @property
-    def _carrying(self) -> Carrying:
-        return Carrying(self._device, self._store, self._survey)
-
     def take_in(self) -> None:
         """Merge what was edited here into the store's folders, where the commit's guards see it."""
-        cache, carrying = self._device.cache, self._carrying
+        cache, carrying = self._device.cache, Carrying(self._device, self._store, self._survey)
         yield_to_owner(self._device)
         self._look_after_absent_projects()
         for place, _ in attached(self._survey.places):
@@ -75,7 +71,7 @@ class SetupPairing(Pairing):
 
     def give_out(self) -> None:
         """Apply what has arrived and may apply, and say what waits."""
-        device, carrying, waiting = self._device, self._carrying, []
+        device, carrying, waiting = self._device, Carrying(self._device, self._store, self._survey), []
         approved = dict(setup_state(device).value.approved), device.config.carry_trust
         found, trees = self._sources, self._store.snapshot.folders
         states = [(device.cache.get("setup", _key("in", source)), trees.get(source.folder)) for source in found]

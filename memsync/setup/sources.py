@@ -206,18 +206,16 @@ def path_in_store(device: Device, store: Store, survey: Survey, path: str) -> st
     real, top = os.path.join(os.path.realpath(parent), name), os.path.realpath(config_dir(device))
     shelves = {top: SETUP, os.path.join(top, AGENT_MEMORY): join(SETUP, AGENT_MEMORY)}
     for source in sources(device, store, survey):
-        whole = os.path.join(os.path.realpath(source.outside), source.file).rstrip(os.sep)
-        if source.kind == SETTINGS and real.startswith(f"{whole}#"):
-            return join(source.folder, f"{real[len(whole) + 1 :]}.json")
-        if source.kind == INSTRUCTIONS and real == whole:
+        source = source._replace(outside=os.path.realpath(source.outside))
+        path_in_it = source.path_of(real)
+        if source.kind == INSTRUCTIONS and path_in_it == "":
             return join(source.folder, source.file)
-        path_in_it = relative(real, whole)
         if source.kind == FILES and (path_in_it or "").partition("/")[0] not in (source.outside_kind.within or ()):
             continue
         if path_in_it is not None:
             return join(source.folder, path_in_it)
         if source.kind == AGENT_MEMORY:
-            shelves[os.path.dirname(whole)] = source.folder.rpartition("/")[0]
+            shelves[os.path.dirname(source.outside)] = source.folder.rpartition("/")[0]
     return shelves.get(os.path.realpath(path))
 
 

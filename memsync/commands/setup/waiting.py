@@ -69,7 +69,8 @@ def _is_meant(path: str, top: str) -> bool:
 
 def waiting_below(device: Device, store: Store, survey: Survey, top: str) -> list[Arrival]:
     """The units that wait at or below a path of the store, or that it is a file of."""
-    waiting = Arrivals(device, store, survey).waiting()
+    arrivals = Arrivals(device, store, survey)
+    waiting = (each for source in sources(device, store, survey) for each in arrivals.of(source) if each.reason)
     return [each for each in waiting if _is_meant(each.stored_at, top) or is_below(top, each.stored_at)]
 
 
