@@ -6,11 +6,11 @@ used, because a round runs at every conversation's start and end.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memsync.commands.brain.name import name_project as name_project
-    from memsync.commands.brain.promote import PromoteReport as PromoteReport
-    from memsync.commands.brain.promote import promote as promote
-    from memsync.commands.brain.refresh import BrainReport as BrainReport
-    from memsync.commands.brain.refresh import refresh_brain as refresh_brain
+    from memsync.commands.brain import BrainReport as BrainReport
+    from memsync.commands.brain import PromoteReport as PromoteReport
+    from memsync.commands.brain import name_project as name_project
+    from memsync.commands.brain import promote as promote
+    from memsync.commands.brain import refresh_brain as refresh_brain
     from memsync.commands.encryption import encrypt as encrypt
     from memsync.commands.encryption import get_key as get_key
     from memsync.commands.encryption import set_key as set_key
@@ -111,9 +111,7 @@ _MODULES = {
     "errors": "BusyError MemsyncError",
     "reports": "Change Problem Project Report SyncReport",
     "commands.reports": "Check DoctorReport FileDiff InstallReport KeptOut LogEntry StatusReport UninstallReport",
-    "commands.brain.name": "name_project",
-    "commands.brain.promote": "PromoteReport promote",
-    "commands.brain.refresh": "BrainReport refresh_brain",
+    "commands.brain": "BrainReport PromoteReport name_project promote refresh_brain",
     "commands.encryption": "encrypt get_key set_key",
     "commands.garden": "GardenCall GardenReport run_garden",
     "commands.handoff": "Arrival HandoffReport PickupReport handoff pickup",

@@ -3,13 +3,11 @@
 import re
 import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memsync.brain.markdown import address, escape, escape_prose, one_line
+from memsync.brain.pages import Page
 from memsync.notes.blob import INDEX, is_note
-
-if TYPE_CHECKING:
-    from memsync.brain.pages import Page
 
 TABLE_NAME = "All notes.base"
 RECENT = 10
@@ -65,7 +63,7 @@ class Attention(NamedTuple):
     path: str | None = None
 
 
-def summarise(pages: "Mapping[str, Page]", *, is_global: bool = False) -> Summary:
+def summarise(pages: Mapping[str, Page], *, is_global: bool = False) -> Summary:
     """A folder's summary."""
     notes = [(page.time, path, page.name or path[:-3], page.description) for path, page in pages.items()]
     notes = sorted((note for note in notes if is_note(note[1])), reverse=True)
@@ -79,7 +77,7 @@ def front_page(
     keys: Mapping[str, str],
     shared: Summary,
     attention: Sequence[Attention],
-    two_way: bool = False,
+    two_way: bool,
 ) -> bytes:
     """`BRAIN.md`. Projects and their keys are by name. It holds no clock, so it changes only with memory."""
     total = sum(project.notes for project in projects.values())

@@ -243,10 +243,8 @@ class Mirror:
         self._brain.state.update(shown=backed_up_commit(self._brain))
         device.cache.put("brain", "front", (version, [blob.id for blob in files.values()]) if is_whole else None)
 
-    def _attention(self, problems: list[tuple[str, str]], overlaps: list[str]) -> "list[Attention]":
-        items = []
-        if problems:
-            items = [Attention(blank_secrets(subject), blank_secrets(text)) for subject, text in problems]
+    def _attention(self, problems: list[tuple[str, str]], overlaps: list[str]) -> list[Attention]:
+        items = [Attention(blank_secrets(subject), blank_secrets(text)) for subject, text in problems]
         for overlap in overlaps:
             folder, path = split(overlap)
             if not is_memory(folder):

@@ -28,9 +28,9 @@ class BrainPairing(Pairing):
 
     def take_in(self) -> None:
         """Merge what was edited in the Brain into the store, where the commit's guards see it like any other edit."""
-        self._step("global in", self._take_global)
+        self._step("global in", lambda: self._take({GLOBAL: self._brain.global_pair}))
         if self._brain.is_two_way:
-            self._step("projects in", self._take_projects)
+            self._step("projects in", lambda: self._take(self._project_pairs()))
 
     def give_out(self) -> None:
         """Bring the Brain up to what is committed."""
@@ -87,12 +87,6 @@ class BrainPairing(Pairing):
             if owner in store.snapshot.folders and not os.path.islink(pair.outside):
                 pairs[join(PROJECTS, name)] = pair._replace(inside=self._device.layout.in_store(owner))
         return pairs
-
-    def _take_global(self) -> list[Problem]:
-        return self._take({GLOBAL: self._brain.global_pair})
-
-    def _take_projects(self) -> list[Problem]:
-        return self._take(self._project_pairs())
 
     def _take(self, pairs: Mapping[str, Pair]) -> list[Problem]:
         present = {folder: pair for folder, pair in pairs.items() if os.path.lexists(pair.outside)}

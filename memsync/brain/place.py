@@ -5,8 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from memsync.brain.vault import MARKER, Vault
-from memsync.brain.views import ObsidianView, TwoWayView, VaultView
+from memsync.brain.views import MARKER, ObsidianView, TwoWayView, Vault, VaultView
 from memsync.device.device import Device
 from memsync.device.stores import other_configs, other_stores
 from memsync.disk import state

@@ -6,18 +6,21 @@ import posixpath
 import re
 import zlib
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
 from memsync.brain.edits import take_back
 from memsync.brain.links import Linker, Targets
 from memsync.brain.pages import Page, plan_pages
-from memsync.brain.vault import Vault
 from memsync.device.device import Device
+from memsync.keys.names import fold
 from memsync.notes.blob import Blob, Files, differing, overlay
 from memsync.notes.header import field, split_note
 from memsync.notes.renames import find_renames
 from memsync.pairs.pair import View
-from memsync.store.trees import join
+from memsync.store.trees import PROJECTS, join
 
+MARKER = ".memsync-brain.json"
 ADAPTATION = 3  # Raise it when notes are adapted differently, so that nothing cached is used.
 _SHELVES = 64
 # What Syncthing, Dropbox, Nextcloud, Obsidian Sync, Seafile, pCloud, Proton, Synology and Resilio put in a name.
@@ -28,6 +31,30 @@ _SAYS_CONFLICT = (
 )
 # Others add words of any language, a number or the machine's name. A person may too, so the text must agree.
 _BEFORE_AN_ADDITION = r"[ .(\[_-]"
+
+
+class Vault:
+    """The person's own pages, around the Brain. They are listed only once a link names nothing in its project."""
+
+    def __init__(self, brain: str) -> None:
+        self._brain = Path(brain)
+
+    def has(self, target: str) -> bool:
+        """Whether a wikilink's target is a file of the vault, outside the projects of any Brain."""
+        return fold(target).removesuffix(".md").lstrip("/") in self._names
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """Obsidian takes any ending of a file's path."""
+        around = (self._brain, *self._brain.parents)
+        top, names = next((each for each in around if os.path.isdir(each / ".obsidian")), self._brain), set[str]()
+        for folder, folders, files in os.walk(top):
+            is_brain = MARKER in files
+            folders[:] = [name for name in folders if not (name.startswith(".") or (is_brain and name == PROJECTS))]
+            parts = Path(folder).relative_to(top).parts
+            starts = ["".join(f"{part}/" for part in parts[cut:]) for cut in range(len(parts) + 1)]
+            names.update(fold(start + name).removesuffix(".md") for name in files for start in starts)
+        return names
 
 
 class VaultView(View):
@@ -73,7 +100,7 @@ class ObsidianView(VaultView):
     def show(self, inside: Files) -> Files:
         return self._adapt(inside)[1]
 
-    def pages(self, inside: Files) -> "dict[str, Page]":
+    def pages(self, inside: Files) -> dict[str, Page]:
         """What the front page needs to know of each file."""
         return self._adapt(inside)[0]
 
@@ -87,7 +114,7 @@ class ObsidianView(VaultView):
             return os.stat(self._device.layout.in_store(join(self._folder, path))).st_mtime
         return self._device.now()
 
-    def _adapt(self, inside: Files) -> "tuple[dict[str, Page], dict[str, Blob]]":
+    def _adapt(self, inside: Files) -> tuple[dict[str, Page], dict[str, Blob]]:
         packed = self._device.cache.get(self._shelf, self._folder)
         known = {path: Page._make(page) for path, page in marshal.loads(packed).items()} if packed else {}
         pages, files = plan_pages(inside, known, self._age, self._vault.has)

@@ -65,11 +65,6 @@ def merge_past_a_forget(base: Files, kept: Files, ours: Files) -> MergedFolder:
     return merge_folder(base, kept, ours)
 
 
-def merge_again(base: Files, ours: Files, theirs: Files) -> MergedFolder:
-    """`merge_folder` for a killed run's merge, of which `ours` may already hold some or all."""
-    return merge_folder(base, ours, theirs, again=True)
-
-
 def sweep_base(base: Files, source: Files) -> dict[str, Blob]:
     """The base with which merging `source` in removes no note and no index line."""
     kept = {path: blob for path, blob in base.items() if path in source}

@@ -172,7 +172,7 @@ def test_any_description_survives(text):
 def test_text_on_the_front_page_stays_text(text):
     line = (0.0, "n [1].md", f"x{text}x", f"y{text}y")
     summary = Summary(1, 0.0, "n [1].md", [line])
-    page = front_page({"p": summary}, {"p": "~/p"}, summary, [Attention(f"z{text}z", "held.")]).decode()
+    page = front_page({"p": summary}, {"p": "~/p"}, summary, [Attention(f"z{text}z", "held.")], False).decode()
     forms = {"text": "{}", "code_inline": "`{}`"}
     shown = "".join(forms.get(token.type, "").format(token.content) for token in inline_tokens(page))
     for mark, times in zip("xyz", (3, 3, 1), strict=True):

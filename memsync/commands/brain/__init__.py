@@ -1,1 +1,0 @@
-"""`brain`, `name` and `promote`."""
