@@ -71,12 +71,6 @@ def in_this_store(text: str) -> str:
     return for_default_store(text) if set(names_in_home(machine.home)) - {DEFAULT} else text
 
 
-def show_error(error: MemsyncError) -> int:
-    """Print why nothing could be done, and give the exit code."""
-    say(in_this_store(f"memsync: {error}"), "bad", error=True)
-    return PARTIAL if isinstance(error, BusyError) else FAILED
-
-
 def guarded(command: Callable[[], int]) -> int:
     """Run a command so that every failure ends as a sentence and an exit code."""
     for stream in (sys.stdout, sys.stderr):
@@ -85,7 +79,8 @@ def guarded(command: Callable[[], int]) -> int:
     try:
         return command()
     except MemsyncError as error:
-        return show_error(error)
+        say(in_this_store(f"memsync: {error}"), "bad", error=True)
+        return PARTIAL if isinstance(error, BusyError) else FAILED
     except KeyboardInterrupt:
         say("memsync: interrupted. Nothing was lost; run the command again to finish.", error=True)
         return _INTERRUPTED

@@ -56,9 +56,10 @@ def _offer(context: str) -> None:
 def _garden(machine: Machine) -> int:
     """`memsync garden`, with what it prints, such as its cost, in the log."""
     from memsync.cli.app import run
+    from memsync.commands.scouting import refused_folders
 
     def once_folders_open() -> int:
-        rounds.refused_folders(machine)
+        refused_folders(machine)
         return run(["garden"])
 
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):

@@ -15,8 +15,7 @@ from memsync.claude.transcripts import working_directory
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
-from memsync.device.lock import take_lock
-from memsync.device.opening import opened
+from memsync.device.opening import opened, take_lock
 from memsync.disk import atomic
 from memsync.disk.disk import Disk
 from memsync.errors import BusyError, MemsyncError

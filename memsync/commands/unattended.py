@@ -69,19 +69,14 @@ def _options(machine: Machine) -> Options:
     return Options(fetch=not load_config(Layout(machine)).uninstalled, wait=_LOCK_WAIT)
 
 
-def refused_folders(machine: Machine) -> list[Problem]:
-    """See `scouting.refused_folders`. Every scheduled job calls it before it takes the lock."""
-    from memsync.commands import scouting
-
-    return scouting.refused_folders(machine)
-
-
 def scheduled_round(machine: Machine) -> SyncReport:
     """The scheduler's round. One that is skipped opens no folder, so what the last one was refused still stands."""
     last = trouble.job_result(Layout(machine), "sync")
     refused = [problem for problem in last.problems if problem.kind == "schedule" and not last.failed]
 
     def prepare() -> Options:
+        from memsync.commands.scouting import refused_folders
+
         refused[:] = refused_folders(machine)
         return _options(machine)
 
@@ -98,7 +93,7 @@ def _queued_round(machine: Machine, queue: str, gap: float) -> SyncReport | None
     The one that waits gives up its place only once it has the store's lock and before it scans,
     so it takes whatever the others came for.
     """
-    from memsync.device.lock import take_lock
+    from memsync.device.opening import take_lock
     from memsync.round.steps import run_round
 
     layout = Layout(machine)

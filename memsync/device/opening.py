@@ -1,20 +1,23 @@
-"""Opening a device and its store, under the lock."""
+"""Opening a device and its store, under a lock that lets one run in at a time. A kill sets a lock free."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING
 
 from memsync.config import Machine
 from memsync.device.device import Device
-from memsync.device.lock import locked
 from memsync.device.names import has_a_choice
-from memsync.device.settings import load_config
+from memsync.device.settings import load_config, make_root
 from memsync.device.stores import running_stores
 from memsync.disk import atomic
-from memsync.errors import MemsyncError, describe
+from memsync.errors import BusyError, MemsyncError, describe
 from memsync.layout import Layout
 from memsync.progress import OVER
 from memsync.store.repository import Store
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 LOCK_WAIT = 10.0
 
@@ -32,7 +35,7 @@ def opened(
                 cause, remedy = "there is no default store here", f"Choose one with --store: {' or '.join(named)}."
             raise MemsyncError("not-migrated", layout.shorten(layout.root), cause, remedy)
         machine.progress("Working", 0, 1)
-        with nullcontext() if dry_run else locked(layout, wait):
+        with nullcontext() if dry_run else _locked(layout, wait):
             device = Device(machine, dry_run=dry_run, crashed=not dry_run and os.path.exists(layout.running))
             store = device.store
             with nullcontext() if dry_run else _marked_as_running(device):
@@ -50,6 +53,31 @@ def opened(
         raise MemsyncError("disk", layout.shorten(subject), describe(error), remedy) from error
     finally:
         machine.progress(OVER, 0, 0)
+
+
+def take_lock(layout: Layout, name: str, wait: float = 0) -> "FileLock | None":
+    """A lock in `local/`, held, or None if another run still has it after some seconds."""
+    from filelock import FileLock, Timeout  # It is slow to import, and a command that only reads takes no lock.
+
+    atomic.make_folder(layout.local)
+    lock = FileLock(os.path.join(layout.local, name))
+    try:
+        lock.acquire(timeout=wait, poll_interval=0.02)
+    except Timeout:
+        return None
+    return lock
+
+
+@contextmanager
+def _locked(layout: Layout, wait: float) -> Iterator[None]:
+    """Hold the lock on a device's store, or raise `BusyError` after some seconds."""
+    make_root(layout)
+    if (lock := take_lock(layout, "lock", wait)) is None:
+        raise BusyError("busy", layout.root, "another memsync is running", "Try again in a moment.")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import codecs
 import os
+from html import escape
 from subprocess import list2cmdline
-from xml.sax.saxutils import escape
 
 from memsync.schedule.jobs import TIME_LIMIT_MINUTES, Host, Job, Run, Step, Write
 
@@ -33,8 +33,8 @@ def task(job: Job) -> bytes:
   </Settings>
   <Actions Context="Author">
     <Exec>
-      <Command>{escape(list2cmdline(job.command[:1]))}</Command>
-      <Arguments>{escape(list2cmdline(job.command[1:]))}</Arguments>
+      <Command>{escape(list2cmdline(job.command[:1]), quote=False)}</Command>
+      <Arguments>{escape(list2cmdline(job.command[1:]), quote=False)}</Arguments>
     </Exec>
   </Actions>
 </Task>
