@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from memsync.commands.history.undo import undo as undo
     from memsync.commands.install.install import install as install
     from memsync.commands.install.uninstall import uninstall as uninstall
+    from memsync.commands.install.uninstall import uninstall_all as uninstall_all
     from memsync.commands.migrate import migrate as migrate
     from memsync.commands.notes import ListedProject as ListedProject
     from memsync.commands.notes import Note as Note
@@ -88,7 +89,6 @@ if TYPE_CHECKING:
     from memsync.commands.stores import pull_all as pull_all
     from memsync.commands.stores import status_all as status_all
     from memsync.commands.stores import sync_all as sync_all
-    from memsync.commands.stores import uninstall_all as uninstall_all
     from memsync.commands.sync import pull as pull
     from memsync.commands.sync import push as push
     from memsync.commands.sync import sync as sync
@@ -125,7 +125,7 @@ _MODULES = {
     "commands.history.restore": "confirm_deletion restore",
     "commands.history.undo": "UndoReport undo",
     "commands.install.install": "install",
-    "commands.install.uninstall": "uninstall",
+    "commands.install.uninstall": "uninstall uninstall_all",
     "commands.migrate": "migrate",
     "commands.notes": "ListedProject Note list_notes list_projects read_note",
     "commands.projects.ignore": "ignore unignore",
@@ -139,7 +139,7 @@ _MODULES = {
     "commands.search": "Hit SearchReport search search_all",
     "commands.setup.carry": "CarryReport carry",
     "commands.setup.waiting": "SecondVersion WaitingUnit approve choose_version",
-    "commands.stores": "doctor_all install_all pull_all status_all sync_all uninstall_all",
+    "commands.stores": "doctor_all install_all pull_all status_all sync_all",
     "commands.sync": "pull push sync",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -58,13 +58,3 @@ def install_all(machine: Machine, **options: Any) -> "dict[str, memsync.InstallR
     return on_each(
         every_store(machine, uninstalled=False), partial(memsync.install, **options), memsync.InstallReport()
     )
-
-
-def uninstall_all(machine: Machine, *, dry_run: bool = False) -> "dict[str, memsync.UninstallReport]":
-    """`uninstall` on every store. All stop first, or one would adopt and send what another had just detached."""
-    from memsync.commands.install.uninstall import stop_all
-
-    machines = every_store(machine)
-    unsent = {} if dry_run or len(machines) == 1 else stop_all(machines)
-    reports = on_each(machines, partial(memsync.uninstall, dry_run=dry_run), memsync.UninstallReport(dry_run=dry_run))
-    return {name: replace(each, problems=(*unsent.get(name, ()), *each.problems)) for name, each in reports.items()}

@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from glob import glob
 
 from memsync.claude import block, hooks
 from memsync.commands.install.install import edit_or_report
 from memsync.commands.reports import UninstallReport
+from memsync.commands.stores import on_each
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
@@ -16,6 +18,7 @@ from memsync.device.findings import Findings
 from memsync.device.opening import opened
 from memsync.device.permissions import Permissions, permissions
 from memsync.device.settings import load_config
+from memsync.device.stores import every_store
 from memsync.device.trouble import job_result_path
 from memsync.disk import atomic
 from memsync.errors import BusyError, MemsyncError
@@ -85,7 +88,15 @@ def _send_what_is_left(machine: Machine, findings: Findings) -> None:
             findings.problem(replace(problem, cause=cause, remedy="To send them, run `memsync sync` later."))
 
 
-def stop_all(machines: Mapping[str, Machine]) -> dict[str, tuple[Problem, ...]]:
+def uninstall_all(machine: Machine, *, dry_run: bool = False) -> dict[str, UninstallReport]:
+    """`uninstall` on every store. All stop first, or one would adopt and send what another had just detached."""
+    machines = every_store(machine)
+    unsent = {} if dry_run or len(machines) == 1 else _stop_all(machines)
+    reports = on_each(machines, partial(uninstall, dry_run=dry_run), UninstallReport(dry_run=dry_run))
+    return {name: replace(each, problems=(*unsent.get(name, ()), *each.problems)) for name, each in reports.items()}
+
+
+def _stop_all(machines: Mapping[str, Machine]) -> dict[str, tuple[Problem, ...]]:
     """Run each of some stores' last round, and then stop them all. Gives what each could not send."""
     findings = {name: Findings() for name in machines}
     for name, machine in machines.items():
