@@ -11,7 +11,7 @@ from memsync.handoffs.shelf import end_all_handoffs
 from memsync.history.tips import remote_digest
 from memsync.keys.origins import redact
 from memsync.reports import Problem, Report, SyncReport
-from memsync.round.encryption import encrypted, keyring_of, mark_encrypted, mirror_of
+from memsync.round.encryption import encrypted, keyring_of, mark_encrypted
 from memsync.round.options import Options
 from memsync.round.report import drop_remote_problems
 from memsync.round.steps import Round, run_round
@@ -20,7 +20,7 @@ from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.remote import KEEP_A_COPY
 from memsync.store.encrypted.verdict import Holds, Verdict, refusal
 from memsync.store.layout import says_encrypted
-from memsync.store.remote.interface import Tip
+from memsync.store.remote.interface import Tip, other_refs
 from memsync.store.remote.opening import open_remote
 from memsync.store.repository import Store
 from memsync.wording import some
@@ -104,8 +104,8 @@ def _subject(device: Device) -> str:
 
 def _look(device: Device, url: str, keys: Sequence[Key]) -> tuple[Tip, Verdict]:
     """A remote's outer head, and what that holds."""
-    mirror = mirror_of(device, open_remote(url, device.machine, crashed=device.crashed), url)
-    with closing(encrypted(device, mirror, url)) as remote:
+    plain = open_remote(url, device.machine, crashed=device.crashed)
+    with closing(plain), closing(encrypted(device, plain, url)) as remote:
         return remote.look(keys)
 
 
@@ -145,7 +145,8 @@ def _prepare_conversion(device: Device) -> None:
         return
     if holds not in (Holds.NOTHING, Holds.PLAIN):
         raise refusal(holds, _subject(device))
-    others = _other_refs(device, tip.branch)
+    with closing(open_remote(url, device.machine, crashed=False)) as remote:
+        others = other_refs(remote, tip.branch)
     keyring.state.update(converting=remote_digest(url))  # Before the key, which is what turns encryption on.
     _make_first_key(device, keyring)
     if holds is Holds.PLAIN:
@@ -154,12 +155,6 @@ def _prepare_conversion(device: Device) -> None:
         if others:
             cause += f". memsync leaves its other branches and tags alone: {some(others)}"
         device.findings.notice(Problem("encrypted", _subject(device), cause, remedy))
-
-
-def _other_refs(device: Device, branch: str) -> list[str]:
-    """The remote's branches and tags, but for the one that is replaced."""
-    with closing(open_remote(device.config.remote, device.machine, crashed=False)) as remote:
-        return sorted({name.removesuffix("^{}") for name in remote.refs()} - {"HEAD", branch})
 
 
 def _prepare_replacement(device: Device, store: Store, *, new_key: bool, repair: bool) -> None:

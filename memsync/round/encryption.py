@@ -20,16 +20,11 @@ def keyring_of(device: Device) -> Keyring:
     return Keyring(device.layout, device.disk, device.machine.environ)
 
 
-def mirror_of(device: Device, remote: Remote, url: str) -> Mirror:
-    """The device's copy of the outer commits of the remote at `url`."""
-    return Mirror(remote, f"remote {redact(url)}", device.layout.cache, device.cache, device.disk)
-
-
-def encrypted(device: Device, mirror: Mirror, url: str) -> EncryptedRemote:
-    """The remote of a mirror, seen through the device's key."""
+def encrypted(device: Device, remote: Remote, url: str) -> EncryptedRemote:
+    """The remote at `url`, seen through the device's key."""
     tip = last_tip(device)
     return EncryptedRemote(
-        mirror,
+        Mirror(remote, f"remote {redact(url)}", device.layout.cache, device.cache, device.disk),
         keyring_of(device),
         device.cache,
         digest=remote_digest(url),
@@ -40,8 +35,7 @@ def encrypted(device: Device, mirror: Mirror, url: str) -> EncryptedRemote:
 
 def open_encrypted(device: Device, store: Store, remote: Remote) -> EncryptedRemote:
     """The configured remote, for a round."""
-    url = device.config.remote
-    opened = encrypted(device, mirror_of(device, remote, url), url)
+    opened = encrypted(device, remote, device.config.remote)
     mark_encrypted(device, store)
     assert store.head is not None
     is_announced = store.head != device.sync.value.synced and _REPLACE in store.commits[store.head].message

@@ -19,23 +19,25 @@ from memsync.retrying import retrying
 from memsync.round import backoff
 from memsync.round.connection import Connection
 from memsync.round.erasure import prepare_erasure
-from memsync.store.remote.interface import Remote, Tip
+from memsync.round.remote import GuardedRemote
+from memsync.store.remote.interface import Tip
 from memsync.wording import some
 
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 2.0, 2.0)
 
 
 class Exchange:
-    """With no remote, every step does nothing. `other_refs` lists what the remote has beside the synced branch."""
+    """Unless it `may_connect` and there is a remote, every step does nothing."""
 
-    def __init__(self, projects: Projects, remote: Remote | None, other_refs: Callable[[], list[str]] = list) -> None:
+    def __init__(self, projects: Projects, connection: Connection, *, may_connect: bool) -> None:
         device, store = projects.device, projects.store
-        self._device, self._store, self._remote, self._projects = device, store, remote, projects
-        self._other_refs, self.sent = other_refs, False
+        self._device, self._store, self._projects, self._connection = device, store, projects, connection
+        self._remote = GuardedRemote(device, store, connection) if may_connect and device.config.remote else None
+        self.sent = False
         self.failure: RemoteError | None = None
         self._reached = False  # Whether the last fetch or push succeeded.
         synced = device.sync.value.synced
-        if remote and synced and not self._has(synced):  # Plain git moved the branch back.
+        if self._remote and synced and not self._has(synced):  # Plain git moved the branch back.
             device.sync.update(synced=self._base(synced) if store.objects.find(synced) else None)
         tip = last_tip(device)
         # Where the remote is, as long as that needs no merging.
@@ -102,8 +104,8 @@ class Exchange:
 
     def warm_up(self, *, surely: bool) -> None:
         """Start every login that a push may need at once, if one will `surely` come or there is something to send."""
-        if self._remote and (surely or self._head != self._device.sync.value.synced):
-            self._remote.warm_up()
+        if self._remote and not self._device.disk.is_dry and (surely or self._head != self._device.sync.value.synced):
+            self._connection.warm_up()
 
     def pull(self, *, only_for_news: bool = False) -> None:
         """Fetch the remote's head, merge it and check the result out.
@@ -115,16 +117,16 @@ class Exchange:
         with self._contact("Fetching"):
             synced = self._device.sync.value.synced
             known = list(dict.fromkeys(filter(None, (synced, self._head))))
-            tip = self._remote.fetch(self._store.commits, known, keep=True)
+            tip = self._remote.fetch(known)
             withdraw(self._device, self._store, self._projects.survey, lambda: self._last_sent(synced, tip))
             self._notice_branch(tip)
             self._merge(tip, synced)
 
-    def check(self, test: Callable[[], None]) -> None:
-        """Put the remote to a test that raises `RemoteError`, and go on without it if it fails."""
+    def refuse_if_public(self) -> None:
+        """Go on without the remote if anyone can read it."""
         try:
             if self._remote:
-                test()
+                self._remote.refuse_if_public(afresh=True)
         except RemoteError as error:
             self._give_up(error)
 
@@ -178,7 +180,7 @@ class Exchange:
 
         A protected branch refuses that and still takes ordinary commits, such as the one that removes the text.
         """
-        remote, others = self._remote, self._other_refs()
+        remote, others = self._remote, self._connection.other_refs()
         end_all_handoffs(self._device)
         self._send(root)
         was_sent = self.is_open
@@ -197,7 +199,7 @@ class Exchange:
         tip = self._tip
         with self._contact("Fetching" if self._device.disk.is_dry else "Sending"):
             try:
-                self._remote.push(self._store.commits, tip, head)
+                self._remote.push(tip, head)
             except RemoteError as error:
                 if error.problem.kind == "refused":
                     self._device.sync.update(refused=True)
@@ -216,7 +218,7 @@ def hear_the_old_remote(projects: Projects) -> None:
     with closing(Connection(device.machine if is_same_host else without_token(device.machine))) as connection:
         device.config = config._replace(remote=old)
         try:
-            Exchange(projects, connection.remote(device, projects.store)).pull()
+            Exchange(projects, connection, may_connect=True).pull()
         finally:
             device.config = config
     device.findings.take_back_problems(lambda problem: problem.stops == "remote" and problem not in problems)

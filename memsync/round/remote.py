@@ -7,12 +7,14 @@ from dataclasses import replace
 
 from memsync.device.device import Device
 from memsync.device.trouble import DAY
-from memsync.errors import RemoteError
+from memsync.errors import RemoteError, RemoteMovedError
+from memsync.history.tips import last_tip
 from memsync.keys.origins import redact
+from memsync.round.connection import Connection
 from memsync.store.commits import Commits
 from memsync.store.layout import KEY_FILE, OUTER_MESSAGE, read_marker, says_encrypted
 from memsync.store.remote.failures import REMOVE_THE_CAUSE
-from memsync.store.remote.interface import PlainRemote, Remote, Tip
+from memsync.store.remote.interface import Remote, Tip
 from memsync.store.repository import Store
 
 _MAKE_IT_PRIVATE = (
@@ -24,12 +26,18 @@ _ALLOW_FORCE = (
 
 
 class GuardedRemote:
-    """A remote as it is, until the device has a key, or its store or the remote shows encryption. Then for good."""
+    """A remote as it is, until the device has a key, or its store or the remote shows encryption. Then for good.
 
-    def __init__(self, device: Device, store: Store, remote: Remote, plain: PlainRemote) -> None:
-        self._plain = plain
-        self._device, self._store, self._remote, self._is_plain = device, store, remote, True
-        self._is_replacing = False
+    In a dry run what it fetches stays in memory, and a push sends nothing.
+    """
+
+    def __init__(self, device: Device, store: Store, connection: Connection) -> None:
+        self._device, self._store, self._connection = device, store, connection
+        # A repository that has gone was perhaps meant to, so only one that this device has never met is made.
+        may_create = not (device.disk.is_dry or last_tip(device))
+        self._plain = connection.take(device.config.remote, crashed=device.crashed, may_create=may_create)
+        self._remote: Remote = connection
+        self._is_plain, self._is_replacing, self._has_fetched = True, False, False
         has_key = device.disk.read(os.path.join(device.layout.local, KEY_FILE)) is not None
         if has_key or says_encrypted(store.marker(store.snapshot)):
             self._encrypt()
@@ -37,30 +45,37 @@ class GuardedRemote:
     def _encrypt(self) -> None:
         from memsync.round.encryption import open_encrypted  # A plain remote does without all that.
 
-        remote = open_encrypted(self._device, self._store, self._remote)
+        remote = open_encrypted(self._device, self._store, self._connection)
+        self._connection.on_close.callback(remote.close)
         self._remote, self._is_plain, self._is_replacing = remote, False, remote.is_replacing
 
-    def fetch(self, commits: Commits, known: Collection[str], *, keep: bool) -> Tip:
+    def fetch(self, known: Collection[str]) -> Tip:
         """See `Remote.fetch`."""
+        commits, keep = self._store.commits, not self._device.disk.is_dry
+        self._has_fetched = True
         tip = self._remote.fetch(commits, known, keep=keep)
         if self._is_plain and tip.head and tip.head not in known and _shows_encryption(commits, tip.head, known):
             self._encrypt()
             return self._remote.fetch(commits, known, keep=keep)
         return tip
 
-    def push(self, commits: Commits, expected: Tip, head: str) -> None:
+    def push(self, expected: Tip, head: str) -> None:
         """See `Remote.push`."""
+        if self._device.disk.is_dry:
+            if not self._has_fetched:  # Only a fetch can tell whether there is news, so ask for one.
+                raise RemoteMovedError("")
+            return
         if head != expected.head:
             self.refuse_if_public()
         try:
-            self._remote.push(commits, expected, head)
+            self._remote.push(self._store.commits, expected, head)
         except RemoteError as error:
-            if error.problem.remedy == REMOVE_THE_CAUSE and self._is_forced(commits, expected, head):
+            if error.problem.remedy == REMOVE_THE_CAUSE and self._is_forced(expected, head):
                 error.problem = replace(error.problem, remedy=_ALLOW_FORCE)
             raise
 
-    def _is_forced(self, commits: Commits, expected: Tip, head: str) -> bool:
-        return self._is_replacing or bool(expected.head and not commits.contains(head, expected.head))
+    def _is_forced(self, expected: Tip, head: str) -> bool:
+        return self._is_replacing or bool(expected.head and not self._store.commits.contains(head, expected.head))
 
     def refuse_if_public(self, *, afresh: bool = False) -> None:
         """Raise `RemoteError` if anyone could read what is sent. An ssh remote's forge is asked once a day."""
@@ -74,14 +89,6 @@ class GuardedRemote:
         if is_public:
             cause = "anyone can read it, so no note was sent"
             raise RemoteError("public", f"remote {redact(device.config.remote)}", cause, _MAKE_IT_PRIVATE)
-
-    def warm_up(self) -> None:
-        """See `Remote.warm_up`."""
-        self._remote.warm_up()
-
-    def close(self) -> None:
-        """See `Remote.close`."""
-        self._remote.close()
 
 
 def _shows_encryption(commits: Commits, head: str, known: Collection[str]) -> bool:

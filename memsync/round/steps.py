@@ -125,12 +125,10 @@ class Round:
         self.projects.commit(store_folders(self.device, self.store))
 
     def _connect(self) -> None:
-        device, remote = self.device, None
         if self.options.fetch:
             hear_the_old_remote(self.projects)
-            if device.config.remote and not backoff.is_waiting(device):
-                remote = self._connection.remote(device, self.store)
-        self.exchange = Exchange(self.projects, remote, self._connection.other_refs)
+        may_connect = self.options.fetch and not backoff.is_waiting(self.device)
+        self.exchange = Exchange(self.projects, self._connection, may_connect=may_connect)
 
     def _pull(self) -> None:
         """Fetch, merge and check out. `migrate` stops at another store's remote, before it has adopted anything."""
@@ -141,7 +139,7 @@ class Round:
         if self.options.migrating and isinstance(self.exchange.failure, OtherStoreError):
             raise self.exchange.failure
         if self.options.checks_remote:
-            self.exchange.check(self._connection.refuse_if_public)
+            self.exchange.refuse_if_public()
 
     def _needs_news_first(self) -> bool:
         """Whether no push will come, a key is to be chosen, or the unsent commits may be replaced."""

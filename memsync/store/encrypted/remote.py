@@ -56,14 +56,9 @@ class EncryptedRemote:
         state = self._keyring.state.value
         return self._keyring.is_changing or state.converting == self._digest or state.condemned is not None
 
-    def warm_up(self) -> None:
-        """See `Remote.warm_up`."""
-        self._mirror.remote.warm_up()
-
     def close(self) -> None:
-        """See `Remote.close`."""
+        """Release the mirror's files. The remote inside it stays open."""
         self._mirror.close()
-        self._mirror.remote.close()
 
     def look(self, keys: Sequence[Key]) -> tuple[Tip, Verdict]:
         """Fetch the outer commits, and judge them."""

@@ -55,10 +55,7 @@ class DriveRemote:
         """See `PlainRemote.is_public`."""
         return None
 
-    def connect_early(self, *, to_send: bool) -> None:
-        """There is nothing to connect."""
-
-    def warm_up(self) -> None:
+    def connect_early(self, *, to_send: bool, may_prompt: bool = False) -> None:
         """There is nothing to connect."""
 
     def close(self) -> None:

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain
+from io import BytesIO
+from itertools import chain, islice
+from tempfile import SpooledTemporaryFile
 
 from memsync.disk import atomic
 from memsync.errors import DamagedError
@@ -10,17 +12,44 @@ from memsync.store import loose, packs
 from memsync.store.commits import Commits
 from memsync.store.objects import BLOB, Objects
 from memsync.store.remote.failures import Fault
+from memsync.store.remote.interface import Tip
+from memsync.store.remote.server import Server
 from memsync.store.sharing import PRIVATE
 
+# Commits to offer beyond those known, in case the remote was rewound.
+_RECENT = 16
+_IN_MEMORY = 4 << 20
 
-def receive(objects: Objects, chunks: Iterable[bytes], head: str, known: Collection[str], *, keep: bool) -> None:
-    """Take in a pack. Without `keep` nothing is written."""
+
+def fetch(server: Server, commits: Commits, known: Collection[str], *, keep: bool, ref: str) -> Tip:
+    """Bring in the head of `ref`, or else of the default branch. Without `keep` nothing is written."""
+    objects = commits.objects
+
+    def is_wanted(head: str) -> bool:
+        return head not in known and not objects.find(head)
+
+    def write(data: bytes) -> int:
+        with objects.blamed():
+            return pack.write(data)
+
+    if keep:
+        atomic.make_folder(objects.folder)
+    recent = (commit.id for id in known for commit in islice(commits.walk(id), _RECENT))
+    with SpooledTemporaryFile(_IN_MEMORY, prefix=loose.TEMPORARY, dir=objects.folder) if keep else BytesIO() as pack:
+        tip = server.fetch(is_wanted, dict.fromkeys((*known, *recent)), write, ref)
+        if tip.head and is_wanted(tip.head):
+            pack.seek(0)
+            _receive(objects, iter(lambda: pack.read(1 << 20), b""), tip.head, known, keep=keep)
+    return tip
+
+
+def _receive(objects: Objects, chunks: Iterable[bytes], head: str, known: Collection[str], *, keep: bool) -> None:
     with _landed(objects, chunks, keep) as source:
         index, bases = _index(objects, source, known)
         with closing(packs.Pack(index, source)) as pack:
             if bases:  # A thin pack, whose deltas refer to objects of ours. In the store each must stand alone.
                 whole = packs.encode(len(bases) + len(pack.ids()), chain(objects.records(bases), pack.records()))
-                receive(objects, whole, head, known, keep=keep)
+                _receive(objects, whole, head, known, keep=keep)
                 return
             _check(objects, pack, head, known)
         if isinstance(source, str):

@@ -44,12 +44,6 @@ class Remote(Protocol):
         With nothing to send, this is the check for news.
         """
 
-    def warm_up(self) -> None:
-        """Start connecting for a push, and return at once. It never fails; `close` must follow."""
-
-    def close(self) -> None:
-        """Hang up, without waiting."""
-
 
 class PlainRemote(Remote, Protocol):
     """A repository as git sees it, whatever it holds."""
@@ -64,8 +58,14 @@ class PlainRemote(Remote, Protocol):
     def change_refs(self, commits: "Commits", changes: Mapping[str, str | None]) -> None:
         """Make the refs that are given a commit, unless they exist, and delete those that are given None."""
 
-    def connect_early(self, *, to_send: bool) -> None:
-        """Like `warm_up`, for a push or a fetch, but not if ssh might ask a question in the midst of other output."""
+    def connect_early(self, *, to_send: bool, may_prompt: bool = False) -> None:
+        """Start connecting for a push or a fetch, and return at once. It never fails; `close` must follow.
+
+        Without `may_prompt` it does nothing if ssh might ask a question, which would come amid other output.
+        """
+
+    def close(self) -> None:
+        """Hang up, without waiting."""
 
     def is_at(self, tip: Tip) -> bool:
         """The check for news, which needs no store."""
@@ -78,6 +78,11 @@ class PlainRemote(Remote, Protocol):
 
         Over ssh only a known forge can tell, and only with `ask_forge` is it asked.
         """
+
+
+def other_refs(remote: PlainRemote, branch: str) -> list[str]:
+    """The names of a remote's branches, tags and the like, but for one branch."""
+    return sorted({name.removesuffix("^{}") for name in remote.refs()} - {"HEAD", branch})
 
 
 def is_path(url: str) -> bool:

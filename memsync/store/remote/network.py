@@ -1,17 +1,13 @@
 """A remote behind ssh, http(s) or git://. It imports dulwich only once ssh has been started."""
 
-import io
 import re
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
-from itertools import islice
-from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from memsync.config import Machine
-from memsync.disk import atomic
 from memsync.errors import RemoteMovedError
 from memsync.keys.origins import redact, spellings
 from memsync.retrying import retrying
@@ -32,9 +28,6 @@ T = TypeVar("T")
 # The pauses before a passing fault is tried again, unless finding it has already taken too long.
 _PAUSES = (0.2, 0.6)
 _RETRY_WITHIN = 5.0
-# Commits to offer beyond those known, in case the remote was rewound.
-_RECENT = 16
-_IN_MEMORY = 4 << 20
 # These serve each repository over https at the path that it has over ssh.
 _FORGES, _FORGE_SECONDS = ("github.com", "gitlab.com", "codeberg.org", "bitbucket.org"), 4.0
 
@@ -93,20 +86,14 @@ class NetworkRemote:
         self._http = self._http or HttpClient(address, self._machine, self._config)
         return Server(self._http, "", limit, self._note)
 
-    def connect_early(self, *, to_send: bool) -> None:
-        """See `PlainRemote.connect_early`."""
-        with suppress(Fault):
-            if self._ssh and self._checked_address() and not self._ssh.may_prompt():
+    def connect_early(self, *, to_send: bool, may_prompt: bool = False) -> None:
+        """See `PlainRemote.connect_early`. Only ssh connects in the background."""
+        with suppress(Fault):  # The fetch or push meets it again, and reports it.
+            if self._ssh and self._checked_address() and (may_prompt or not self._ssh.may_prompt()):
                 self._ssh.start_both() if to_send else self._ssh.start(FETCH)
 
-    def warm_up(self) -> None:
-        """See `Remote.warm_up`. Only ssh connects in the background."""
-        with suppress(Fault):  # The push meets it again, and reports it.
-            if self._ssh and self._checked_address():
-                self._ssh.start_both()
-
     def close(self, *, failed: bool = False) -> None:
-        """See `Remote.close`. A connection on which something has `failed` is not kept."""
+        """See `PlainRemote.close`. A connection on which something has `failed` is not kept."""
         if self._ssh:
             self._ssh.close(failed=failed)
         if self._http:
@@ -213,28 +200,9 @@ class NetworkRemote:
 
     def _fetch(self, commits: "Commits", known: Collection[str], keep: bool, ref: str = "") -> Tip:
         server = self._server(FETCH)
-        from memsync.store.remote.incoming import receive
+        from memsync.store.remote.incoming import fetch
 
-        def is_wanted(head: str) -> bool:
-            return head not in known and not commits.objects.find(head)
-
-        def write(data: bytes) -> int:
-            with commits.objects.blamed():
-                return pack.write(data)
-
-        if keep:
-            atomic.make_folder(commits.objects.folder)
-        recent = (commit.id for id in known for commit in islice(commits.walk(id), _RECENT))
-        with (
-            SpooledTemporaryFile(_IN_MEMORY, prefix="tmp_obj_", dir=commits.objects.folder)
-            if keep
-            else io.BytesIO() as pack
-        ):
-            tip = server.fetch(is_wanted, dict.fromkeys((*known, *recent)), write, ref)
-            if tip.head and is_wanted(tip.head):
-                pack.seek(0)
-                receive(commits.objects, iter(lambda: pack.read(1 << 20), b""), tip.head, known, keep=keep)
-        return tip
+        return fetch(server, commits, known, keep=keep, ref=ref)
 
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:
         """See `Remote.push`."""

@@ -5,37 +5,12 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from memsync.config import Machine
-from memsync.errors import RemoteMovedError
 from memsync.layout import Layout
 from memsync.store.remote.gitconfig import GitConfig
-from memsync.store.remote.interface import PlainRemote, Remote, Tip, is_path
+from memsync.store.remote.interface import PlainRemote, Tip, is_path
 
 if TYPE_CHECKING:
     from memsync.store.commits import Commits
-
-
-class DryRemote:
-    """A remote for a dry run: what it fetches stays in memory, and a push sends nothing."""
-
-    def __init__(self, remote: Remote) -> None:
-        self._remote, self._has_looked = remote, False
-
-    def fetch(self, commits: "Commits", known: Collection[str], *, keep: bool) -> Tip:
-        """See `Remote.fetch`."""
-        self._has_looked = True
-        return self._remote.fetch(commits, known, keep=False)
-
-    def push(self, commits: "Commits", expected: Tip, head: str) -> None:
-        """Only a fetch can tell whether there is news, so ask for one."""
-        if not self._has_looked:
-            raise RemoteMovedError("")
-
-    def warm_up(self) -> None:
-        """There will be no push."""
-
-    def close(self) -> None:
-        """See `Remote.close`."""
-        self._remote.close()
 
 
 class _Split:
@@ -69,11 +44,8 @@ class _Split:
     def is_public(self, *, ask_forge: bool) -> bool | None:
         return self._target.is_public(ask_forge=ask_forge)
 
-    def connect_early(self, *, to_send: bool) -> None:
-        (self._target if to_send else self._source).connect_early(to_send=to_send)
-
-    def warm_up(self) -> None:
-        self._target.warm_up()
+    def connect_early(self, *, to_send: bool, may_prompt: bool = False) -> None:
+        (self._target if to_send else self._source).connect_early(to_send=to_send, may_prompt=may_prompt)
 
     def close(self) -> None:
         self._source.close()
