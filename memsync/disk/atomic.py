@@ -201,25 +201,25 @@ def write(path: str, data: bytes | bytearray, mode: int | None = None) -> None:
         replace(temporary, path)
 
 
-def edit(path: str, change: Callable[[bytes | None], bytes | None]) -> bool:
+def edit(path: str, change: Callable[[bytes | None], bytes | None]) -> None:
     """Change a file that others write too, through any symlink and keeping its mode.
 
-    None stands for no file, both ways. Returns whether anything changed.
+    None stands for no file, both ways.
     """
     path = os.path.realpath(path)
     for _ in range(_EDIT_ATTEMPTS):
         old = read_limited(path)
         new = change(old)
         if new == old:
-            return False
+            return
         if new is None:
             remove(path)
-            return True
+            return
         mode = None if old is None else stat.S_IMODE(os.stat(path).st_mode)
         with _in_the_name_of(path), staged(temporary_for(path), [new], mode, replaces=old is not None) as temporary:
             if read(path) == old:
                 replace(temporary, path)
-                return True
+                return
     raise OSError(errno.EBUSY, "Another program keeps changing it", path)
 
 

@@ -70,21 +70,14 @@ class Disk:
         """Make a change in a folder of notes, merging with whatever else has changed there."""
         if before == after:
             return Reconciled([], {})
-        return reconcile(
-            folder,
-            before,
-            after,
-            now=self._clock(),
-            cache=self._cache,
-            dated=dated,
-            merge=merge or kind.merge,
-            deep=deep,
-            kind=kind,
-        )
+        return self._merge_into(self.scan(folder, deep=deep, kind=kind), before, after, merge or kind.merge, dated)
+
+    def _merge_into(self, scan: Scan, before: Files, after: Files, merge: Merge, dated: Dated) -> Reconciled:
+        return reconcile(scan, before, after, merge, self._clock(), dated)
 
     def plant(self, folders: Mapping[str, Files], dated: Dated = undated) -> set[str]:
         """Make many new folders at once. Returns those that were made; the rest are for `reconcile`."""
-        return plant(folders, self._clock(), dated) if folders else set()
+        return plant(folders, self._clock(), dated)
 
 
 class DryDisk(Disk):
@@ -121,22 +114,8 @@ class DryDisk(Disk):
             scan.imagine(self._folders[folder])
         return scan
 
-    def reconcile(
-        self,
-        folder: str,
-        before: Files,
-        after: Files,
-        *,
-        merge: Merge | None = None,
-        dated: Dated = undated,
-        deep: bool = True,
-        kind: FolderKind = NOTES,
-    ) -> Reconciled:
-        if before == after:
-            return Reconciled([], {})
-        self._folders[folder], overlaps = (merge or kind.merge)(
-            before, self.scan(folder, deep=deep, kind=kind).files, after
-        )
+    def _merge_into(self, scan: Scan, before: Files, after: Files, merge: Merge, dated: Dated) -> Reconciled:
+        self._folders[scan.folder], overlaps = merge(before, scan.files, after)
         return Reconciled(overlaps, {})
 
     def plant(self, folders: Mapping[str, Files], dated: Dated = undated) -> set[str]:

@@ -11,14 +11,12 @@ from contextlib import ExitStack, suppress
 from typing import BinaryIO, NamedTuple
 
 from memsync.disk import atomic
-from memsync.disk.cache import Cache
-from memsync.disk.names import TOO_LARGE, UNIT_TOO_LARGE, windows_refuses
+from memsync.disk.names import TOO_LARGE, windows_refuses
 from memsync.disk.scan import Scan
 from memsync.errors import describe
 from memsync.notes.blob import INDEX_FILES, MAX_FILE_BYTES, Blob, Files, ancestors, differing, overlay
-from memsync.notes.folder import MergedFolder, merge_folder
+from memsync.notes.folder import MergedFolder
 from memsync.notes.header import modified_time
-from memsync.notes.kinds import NOTES, FolderKind
 
 Merge = Callable[[Files, Files, Files], MergedFolder]
 Dated = Callable[[Blob], float | None]
@@ -37,28 +35,14 @@ class Reconciled(NamedTuple):
     behind: dict[str, str]
 
 
-def reconcile(
-    folder: str,
-    base: Files,
-    target: Files,
-    *,
-    now: float,
-    cache: Cache | None = None,
-    dated: Dated = undated,
-    merge: Merge = merge_folder,
-    deep: bool = True,
-    kind: FolderKind = NOTES,
-) -> Reconciled:
-    """Make on disk the change from `base` to `target`, merging with whatever else has changed there.
+def reconcile(scan: Scan, base: Files, target: Files, merge: Merge, now: float, dated: Dated) -> Reconciled:
+    """Make in a scanned folder the change from `base` to `target`, merging with whatever else has changed there.
 
     Doing it twice doubles nothing, which is how a killed run resumes. `dated` gives the time of a note
     that does not state one.
     """
-    outcome = Reconciled([], {})
+    folder, outcome = scan.folder, Reconciled([], {})
     wanted = differing(base, target)
-    if not wanted:
-        return outcome
-    scan = Scan(folder, cache, deep=deep, kind=kind)
     try:
         for leftover in scan.leftovers:
             atomic.remove(leftover)
@@ -68,8 +52,8 @@ def reconcile(
                 outcome.behind[path] = reason
             elif _is_refused(folder, path):
                 outcome.behind[path] = "Windows cannot hold this name"
-            elif path in target and len(target[path].data) > kind.largest_file:
-                outcome.behind[path] = UNIT_TOO_LARGE if kind.has_programs else TOO_LARGE
+            elif path in target and len(target[path].data) > scan.largest_file:
+                outcome.behind[path] = scan.too_large
         ours = {**disk, **{path: blob for path, blob in base.items() if scan.hidden(path)}}
         target = overlay(target, {path: base.get(path) for path in outcome.behind})
         _Writer(scan, now, dated, merge, outcome).apply(base, ours, target)
@@ -84,7 +68,7 @@ def _is_refused(folder: str, path: str) -> bool:
     return sys.platform == "win32" and windows_refuses(f"{os.path.basename(folder)}/{path}")
 
 
-def plant(folders: Mapping[str, Files], now: float, dated: Dated = undated) -> set[str]:
+def plant(folders: Mapping[str, Files], now: float, dated: Dated) -> set[str]:
     """`reconcile` for many folders that do not exist yet: each is built aside, and appears whole.
 
     Returns the folders that were made. Any other, for whatever reason, is left to `reconcile`.

@@ -72,7 +72,8 @@ class Scan:
         self, folder: str, cache: Cache | None = None, *, deep: bool = True, kind: FolderKind = NOTES, only: str = ""
     ) -> None:
         self.folder, self._cache = folder, None if only else cache
-        self._programs, self._largest = kind.has_programs, kind.largest_file
+        self._programs, self.largest_file = kind.has_programs, kind.largest_file
+        self.too_large = UNIT_TOO_LARGE if kind.has_programs else TOO_LARGE  # What to say of a larger one.
         self._top_names = (only,) if only else kind.within
         self.missing = self._imagined = False
         self._began = time.time_ns()
@@ -159,12 +160,12 @@ class Scan:
                 found.unread[path] = ODD_NAME
             elif self._programs and holds_credentials(name):
                 found.unread[path] = CREDENTIALS
-            elif S_ISREG(mode) and size <= self._largest:
+            elif S_ISREG(mode) and size <= self.largest_file:
                 found.signatures[path] = (size, mtime, ctime, inode)
                 if mode & S_IXUSR:
                     found.executables.add(path)
             elif S_ISREG(mode):
-                found.unread[path] = UNIT_TOO_LARGE if self._programs else TOO_LARGE
+                found.unread[path] = self.too_large
             elif not S_ISDIR(mode):
                 found.unread[path] = SYMLINK if S_ISLNK(mode) else "not a regular file"
             elif path.count("/") >= MAX_DEPTH:

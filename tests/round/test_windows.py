@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import memsync
+from memsync.disk.cache import Cache
+from memsync.disk.disk import Disk
 from memsync.disk.names import windows_refuses
-from memsync.disk.reconcile import reconcile
 from memsync.keys.names import folder_name, is_valid, natural_key
 from memsync.layout import Layout
 from memsync.notes.blob import Blob
@@ -30,6 +31,10 @@ def blind(tmp_path):
     return tmp_path / "notes"
 
 
+def reconcile(folder, before, after):
+    return Disk(Cache(str(folder.parent / "cache")), time.time).reconcile(str(folder), before, after)
+
+
 def blobs(*names):
     return {name: Blob.of(name.lower().encode()) for name in names}
 
@@ -43,15 +48,15 @@ def test_names_that_windows_cannot_hold(path):
 
 @pytest.mark.parametrize(("old", "new"), [("n.md", "N.md"), ("sub/n.md", "Sub/N.md")])
 def test_a_rename_that_changes_only_case(blind, old, new):
-    reconcile(str(blind), {}, blobs(old), now=time.time())
-    assert reconcile(str(blind), blobs(old), blobs(new), now=time.time()).behind == {}
+    reconcile(blind, {}, blobs(old))
+    assert reconcile(blind, blobs(old), blobs(new)).behind == {}
     assert files(blind) == {new: old.encode()}
 
 
 @pytest.mark.parametrize(("first", "twin"), [("n.md", "N.md"), ("sub/a.md", "Sub/b.md")])
 def test_a_case_twin_is_skipped(blind, first, twin):
-    reconcile(str(blind), {}, blobs(first), now=time.time())
-    outcome = reconcile(str(blind), blobs(first), {**blobs(first), twin: Blob.of(b"twin")}, now=time.time())
+    reconcile(blind, {}, blobs(first))
+    outcome = reconcile(blind, blobs(first), {**blobs(first), twin: Blob.of(b"twin")})
     assert list(outcome.behind) == [twin] and files(blind) == {first: first.encode()}
 
 
