@@ -13,9 +13,10 @@ from memsync.device.state import Owed, PendingCheckout
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted, is_skipped
 from memsync.disk.reconcile import Dated
-from memsync.notes.blob import INDEX, INDEX_MORE, Blob, Files, differing, overlay
-from memsync.notes.folder import MergedFolder, index_keeping_base
+from memsync.notes.blob import INDEX, INDEX_MORE, Blob, Files, overlay
+from memsync.notes.folder import index_keeping_base
 from memsync.notes.index import pushed_out
+from memsync.pairs.apply import replacing
 from memsync.pairs.bases import base_of, forget, has_base, start_from
 from memsync.pairs.pair import Kind, Pair
 from memsync.progress import counted
@@ -163,20 +164,15 @@ def repair_own_files(device: Device, store: Store, *, marker_is_intact: bool) ->
 
 
 def _change_own_files(device: Device, folder: str, base: Files, target: Files) -> dict[str, str]:
-    path, merge = device.layout.in_store(folder), partial(_replace_own_files, device)
+    path, merge = device.layout.in_store(folder), partial(replacing, partial(_save_own_files, device))
     with atomic.batch(len(target) - len(base)):  # If a power cut damages a new one, `repair_own_files` mends it.
         return device.disk.reconcile(path, base, target, merge=merge, deep=folder != ROOT).behind
 
 
-def _replace_own_files(device: Device, base: Files, disk: Files, target: Files) -> MergedFolder:
+def _save_own_files(device: Device, edited: Files) -> None:
     """JSON cannot be merged by line, so an edit made by hand is saved and replaced."""
-    paths = differing(base, target)
-    edited = {p: disk[p] for p in paths if p in disk and disk[p] not in (base.get(p), target.get(p))}
-    if edited:
-        saved = device.back_up("store", edited)
-        cause = f"it was damaged, or edited and not committed; that version is in {saved}"
-        device.findings.notice(Problem("replaced", ", ".join(edited), cause))
-    return MergedFolder(overlay(disk, {path: target.get(path) for path in paths}), [])
+    cause = f"it was damaged, or edited and not committed; that version is in {device.back_up('store', edited)}"
+    device.findings.notice(Problem("replaced", ", ".join(edited), cause))
 
 
 def _report_odd(device: Device, store: Store, goal: Snapshot) -> None:

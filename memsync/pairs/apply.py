@@ -2,14 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from memsync.device.device import Device
 from memsync.disk import atomic
 from memsync.disk.reconcile import Reconciled
 from memsync.disk.state import NOTHING
-from memsync.notes.blob import Files, overlay
+from memsync.notes.blob import Files, differing, overlay
 from memsync.notes.folder import MergedFolder, original_of
 from memsync.notes.kinds import NOTES
 from memsync.notes.renames import keeping_forgotten
@@ -59,18 +60,19 @@ def _is_plain(pair: Pair) -> bool:
     return pair.kind.folder is NOTES and not pair.packing
 
 
+def replacing(save: Callable[[Files], None], before: Files, found: Files, after: Files) -> MergedFolder:
+    """A merge that gives any edit to `save` and replaces it, even one made while the file is being written."""
+    paths = differing(before, after)
+    if edited := {p: found[p] for p in paths if found.get(p) not in (None, before.get(p), after.get(p))}:
+        save(edited)
+    return MergedFolder(overlay(found, {path: after.get(path) for path in paths}), [])
+
+
 def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done: bool) -> Outcome:
     saved: dict[str, str] = {}
 
     def save(files: Files) -> None:
-        if files:
-            saved.update(dict.fromkeys(files, device.back_up(plan.pair.id, files)))
-
-    def replace(before: Files, found: Files, after: Files) -> MergedFolder:
-        """Also called for a file that is edited while it is being replaced."""
-        paths = before.keys() | after.keys()
-        save({path: found[path] for path in paths if found.get(path) not in (None, before.get(path), after.get(path))})
-        return MergedFolder(overlay(found, {path: after.get(path) for path in paths}), [])
+        saved.update(dict.fromkeys(files, device.back_up(plan.pair.id, files)))
 
     def unite(before: Files, found: Files, after: Files) -> MergedFolder:
         """Only the store keeps second versions. Outside, the file stays as it is, and is taken in next time."""
@@ -87,9 +89,10 @@ def _change(device: Device, plan: Plan, base: BaseFile, again: bool, *, is_done:
                 behind[path] = "it was edited here meanwhile"
         return MergedFolder(files, overlaps)
 
-    save(plan.edited)
+    if plan.edited:
+        save(plan.edited)
     kind, packing = plan.pair.kind, plan.pair.packing
-    merge = replace if plan.pair.outward is Outward.REPLACE else unite
+    merge = partial(replacing, save) if plan.pair.outward is Outward.REPLACE else unite
     behind: dict[str, str] = {}
     was_there = os.path.lexists(plan.pair.outside) and not (is_done and plan.direction is Direction.OUT)
     if plan.before != plan.after and not is_done:

@@ -82,9 +82,9 @@ class BaseFile:
             return status.st_ino, status.st_size, status.st_mtime_ns, self._device.state.value.rewinds
         return ()
 
-    def load(self, outside: Files, inside: Callable[[], Files] = dict) -> Base:
+    def load(self, outside: Files, inside: Callable[[], Files]) -> Base:
         """The base, given the two folders' present files."""
-        return self._base_in(state.parse(self._disk.read(self.path), Record), outside, inside)
+        return self._base_in(self._record_on_disk or Record(), outside, inside)
 
     def recorded(self) -> Files:
         """The files that it holds in full, whatever has become of the folders."""

@@ -21,20 +21,16 @@ class Outward(Enum):
 class View:
     """How the inside's files look outside. This one shows them as they are."""
 
-    # Whether `take` needs the inside's files.
+    # Whether `take_change` needs the inside's files.
     translates = False
 
     def show(self, inside: Files) -> Files:
         """The files that the outside should have."""
         return inside
 
-    def take(self, inside: Files, shown: Files) -> Files:
-        """The reverse of `show`: some files of the outside, in the form that the inside keeps."""
-        return shown
-
     def take_change(self, inside: Files, before: Files, after: Files) -> tuple[Files, Files]:
-        """`take` for both ends of a change outside."""
-        return self.take(inside, before), self.take(inside, after)
+        """The reverse of `show`: both ends of a change outside, in the form that the inside keeps."""
+        return before, after
 
     def is_unedited(self, shown: Blob, found: Blob) -> bool:
         """Whether a file is still what was shown, but for what programs do to it."""

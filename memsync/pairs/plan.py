@@ -8,7 +8,7 @@ from memsync.disk.state import NOTHING
 from memsync.notes.blob import INDEX_FILES, Blob, Files, is_note, overlay
 from memsync.notes.folder import common_parts, index_keeping_base, renamed
 from memsync.notes.guard import is_mass_deletion, vanished_files
-from memsync.notes.kinds import NOTES, FolderKind
+from memsync.notes.kinds import FolderKind
 from memsync.pairs.pair import Outward, Pair, Side
 
 _EMPTY = Blob.of(b"")
@@ -84,7 +84,7 @@ def _without_wiped(base: Files, now: Files) -> Files:
     return {path: blob for path, blob in base.items() if path not in INDEX_FILES or now.get(path, _EMPTY) != _EMPTY}
 
 
-def held_deletions(base: Base, now: Files, kind: FolderKind = NOTES) -> tuple[str, ...]:
+def held_deletions(base: Base, now: Files, kind: FolderKind) -> tuple[str, ...]:
     """The deletion guard. What was held stays held, or one new note would release a wiped folder's."""
     vanished = vanished_files(base.files, now)
     is_held = kind.is_mass_deletion(base.files, now) or not set(base.held).isdisjoint(vanished)

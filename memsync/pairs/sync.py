@@ -11,6 +11,7 @@ from memsync.disk import atomic
 from memsync.disk.names import TOO_LARGE
 from memsync.disk.scan import ODD_NAME, SYMLINK, Scan
 from memsync.errors import describe
+from memsync.notes.blob import Files
 from memsync.pairs.apply import Outcome, apply
 from memsync.pairs.base import BaseFile
 from memsync.pairs.bases import find_again
@@ -21,11 +22,6 @@ from memsync.reports import Problem
 from memsync.wording import quote
 
 _AT_ONCE = 250  # Pairs. Their notes are all in memory.
-
-
-def side_of(scan: Scan) -> Side:
-    """A scanned folder as one side of a pair."""
-    return Side(scan.files, scan.unread)
 
 
 def take_in(device: Device, pairs: Sequence[Pair]) -> list[Outcome]:
@@ -70,11 +66,15 @@ class _Step:
         version: object = (),
     ) -> None:
         self._device, self.pair, self._direction, self._version = device, pair, direction, version
-        self._inside = cache(inside or (lambda: side_of(device.disk.scan(pair.inside, kind=pair.kind.folder))))
+        self._inside = cache(inside or self._scan_inside)
         self._base, self._scan = BaseFile(device, pair), scan_outside(device, pair)
         self._key = f"{direction.value} {os.path.basename(self._base.path)}"
         self._is_settled = (stamp := self._stamp()) is not None and device.cache.get("pairs", self._key) == stamp
         self.outcome = Outcome()
+
+    def _scan_inside(self) -> Side:
+        scan = self._device.disk.scan(self.pair.inside, kind=self.pair.kind.folder)
+        return Side(scan.files, scan.unread)
 
     @cached_property
     def _outside(self) -> Side:
@@ -108,19 +108,17 @@ class _Step:
         return found if found.before != found.after or found.new != base or self._base.is_stale else None
 
     def _resume(self) -> Base:
-        def load() -> Base:
-            return self._base.load(self._outside.files, lambda: self.pair.view.show(self._inside().files))
+        def shown() -> Files:
+            return self.pair.view.show(self._inside().files)
 
-        if proposed := self._base.proposed(self._outside.files, lambda: self.pair.view.show(self._inside().files)):
+        if proposed := self._base.proposed(self._outside.files, shown):
             direction, target = proposed
-            apply(
-                self._device,
-                [unfinished(self.pair, direction, load(), target, self._outside, self._inside())],
-                again=True,
-            )
+            base = self._base.load(self._outside.files, shown)
+            rest = unfinished(self.pair, direction, base, target, self._outside, self._inside())
+            apply(self._device, [rest], again=True)
             self._scan = scan_outside(self._device, self.pair)
             del self._outside
-        return load()
+        return self._base.load(self._outside.files, shown)
 
     def finish(self) -> Outcome:
         """The outcome, with what could not be read."""
