@@ -1,6 +1,7 @@
 """Finding commits, and what they changed."""
 
 import re
+from contextlib import suppress
 from itertools import islice
 
 from memsync.errors import MemsyncError
@@ -43,6 +44,13 @@ def find_commit(store: Store, name: str) -> Commit:
         cause = "several commits start so" if found else "there is no such commit"
         raise MemsyncError("usage", name, cause, "`memsync log` lists the commits.")
     return found[0]
+
+
+def as_seen(store: Store, name: str | None) -> str | None:
+    """The commit that a name means now, before a round moves `HEAD`. One that is still to arrive keeps its name."""
+    with suppress(MemsyncError):
+        return name and find_commit(store, name).id
+    return name
 
 
 def changes_in(store: Store, commit: Commit, top: str = "", *, own: bool = True) -> list[FileChange]:

@@ -133,11 +133,11 @@ def already_seen(store: Store, base: Snapshot, theirs: str, *, restored: bool) -
 
 def _after_parting(store: Store, ours: str, theirs: str) -> list[Commit]:
     """Their commits that build on all that the two sides share, newest first. Others may hold versions from before."""
-    unheard, bases = store.commits.since(theirs, [ours]), merge_bases(store.commits, ours, theirs)
-    for base in bases:
+    later = unheard = store.commits.since(theirs, [ours])
+    for base in merge_bases(store.commits, ours, theirs):
         after = {base}
-        for commit in store.commits.since(theirs, [ours]):
+        for commit in unheard:
             if after.intersection(commit.parents):
                 after.add(commit.id)
-        unheard = [commit for commit in unheard if commit.id in after]
-    return unheard[::-1]
+        later = [commit for commit in later if commit.id in after]
+    return later[::-1]

@@ -27,15 +27,18 @@ _KEPT_NOTICES = 20
 
 def report_of(projects: Projects, *, sent: bool, every_project: bool) -> SyncReport:
     """What a round has done. It lists `every_project`, or only those that it adopted or detached."""
-    device, findings = projects.device, projects.device.findings
+    device, store, survey = projects.device, projects.store, projects.survey
+    if every_project:
+        listed = _every_project(device, store, survey)
+    else:
+        listed = [_project(device, store, place) for place in survey.places if place.adopted]
+    findings = device.findings
     return SyncReport(
         problems=findings.problems,
         notices=findings.notices,
         remote=redact(device.config.remote) or None,
         dry_run=device.disk.is_dry,
-        projects=tuple(
-            (_every_project if every_project else _changed_projects)(device, projects.store, projects.survey)
-        ),
+        projects=tuple(listed),
         committed=tuple(findings.committed.values()),
         received=tuple(findings.received.values()),
         sent=sent,
@@ -123,11 +126,6 @@ def _project(device: Device, store: Store, place: Place) -> Project:
         notes, others = memory_among(Scan(place.unread_native or native_folders(device.claude_dirs, place)[0]).paths)
     directory = place.directory if place.exists else None
     return Project(place.key or place.natural.key, _state(place), directory, folder, notes, others)
-
-
-def _changed_projects(device: Device, store: Store, survey: Survey) -> list[Project]:
-    """The projects that this round adopted or detached."""
-    return [_project(device, store, place) for place in survey.places if place.adopted]
 
 
 def _every_project(device: Device, store: Store, survey: Survey) -> list[Project]:

@@ -15,7 +15,7 @@ from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.checkout import disk_base
 from memsync.history.commit import Consent, is_open, is_settled, publish
-from memsync.history.reading import FileChange, changes_in, device_of, find_commit
+from memsync.history.reading import FileChange, as_seen, changes_in, device_of, find_commit
 from memsync.history.recovery import resume
 from memsync.notes.blob import INDEX, Files, differing, overlay
 from memsync.notes.guard import is_mass_deletion
@@ -54,7 +54,8 @@ def undo(
     """
     options = Options(dry_run=dry_run)
     with opened(machine, dry_run=True) as (device, store):
-        start, top, edits = store.head, "", []
+        start, commit = store.head, as_seen(store, commit)
+        top, edits = "", []
         with suppress(MemsyncError):  # The path may be that of a note which is still to arrive.
             top = "" if path is None else store_path(device, store, path)
             edits = _uncommitted(device, store, top) if commit is None else []
@@ -76,16 +77,8 @@ def undo(
         chosen = UndoReport(undone=entry_of(store, mistake, edits), is_own=is_own, changes=tuple(diffs_of(edits)))
         _reverse(mistake, top, round)
 
-    commit = _as_named(machine, commit)
     report = run_round(machine, options, reverse)
     return replace(chosen, **vars(report))
-
-
-def _as_named(machine: Machine, commit: str | None) -> str | None:
-    """`HEAD` means the commit that the person last saw, and not what the round makes or brings."""
-    with suppress(MemsyncError), opened(machine, dry_run=True) as (_, store):
-        return commit and find_commit(store, commit).id
-    return commit
 
 
 def _refuse_if_changed_elsewhere(machine: Machine, top: str) -> None:
