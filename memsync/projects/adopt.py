@@ -14,13 +14,13 @@ from memsync.keys.names import fold
 from memsync.keys.origins import redact
 from memsync.layout import is_within
 from memsync.pairs.pair import Pairing
-from memsync.projects import reading
+from memsync.projects import pointers
 from memsync.projects.detach import detach_excluded, send_strays_home
-from memsync.projects.folders import fill_native, native_folders, native_pair
+from memsync.projects.folders import bring_uncommitted, fill_native, native_folders, native_pair
 from memsync.projects.keys import give_keys, is_new, unrecorded_keys
 from memsync.projects.new_rules import record_new_rules
 from memsync.projects.places import Place, attached, kept_home
-from memsync.projects.pointers import holding_back_only
+from memsync.projects.pointers import holding_back_only, seen_by_git
 from memsync.projects.survey import Survey
 from memsync.projects.sweep import Sweeper, clear_away, retire_replaced
 from memsync.projects.withdraw import withdraw
@@ -102,7 +102,44 @@ class Projects(Pairing):
 
     def point(self, places: Iterable[Place]) -> None:
         """Give each of some places the pointer that it should have, or report why not."""
-        reading.point(self.device, self.store, self.survey, self.sweeper, places)
+        device, store, survey = self.device, self.store, self.survey
+        enclosed = pointers.enclosed_projects(device.layout, store, survey.places, survey.natives)
+        rules = pointers.rules_to_add(device)
+        for place, key in attached(places):
+            if place.exists:
+                place.blocked = False
+                with holding_back_only(device, place):
+                    problem = self._point(place, store.meta.folder(key), enclosed)
+                    device.findings.problems_of(("pointer", place.id), [problem] if problem else [])
+                    is_ours = place.remembered.wrote_pointer or not survey.placer.policy.is_guest
+                    if is_ours and place.points_at and not place.blocked:
+                        pointers.add_rules(device, place, rules)
+        for place in survey.places:
+            if place.unread_native and place.exists and not (place.excluded or place.key):
+                device.findings.problem(pointers.shared_with_ignored(device, place, place.unread_native))
+
+    def _point(self, place: Place, folder: str, enclosed: dict[Place, str]) -> Problem | None:
+        device, survey, problem = self.device, self.survey, None
+        is_settled = place.points_at == folder or pointers.kept_pointer(survey, self.store.meta, place)
+        if not is_settled and not pointers.takes_no_pointer(place):
+            problem = pointers.obstacle(device, survey, place)
+            # Its pointer would hide the memory of a project inside it.
+            would_cut_off = not place.points_at and place.directory in enclosed.values()
+            place.blocked = bool(problem) or would_cut_off or not (place.points_at or self.sweeper.is_swept(place))
+            if not place.blocked:
+                bring_uncommitted(device, self.store, place.points_at, folder)
+                with holding_back_only(device, place):  # In a checkout that is read-only, the native folder serves.
+                    pointers.write_pointer(device, place, folder)
+        elif place.points_at and place.remembered.checkout != bool(place.seen.is_checkout or seen_by_git(place)):
+            pointers.exclude(device, place)
+        if place.blocked:  # Another tool's pointer leads away from the native folder too.
+            place.uses_native = self.sweeper.is_swept(place) and not (problem and problem.kind == "foreign-pointer")
+        else:
+            is_in_doubt = pointers.is_pointer_in_doubt(device, survey.natives, place)
+            place.uses_native = is_in_doubt or pointers.needs_native(device, place)
+        if place in enclosed:
+            place.blocked, problem = True, pointers.enclosure_problem(device.layout, place, enclosed[place])
+        return problem
 
     def give_out(self) -> None:
         """Put the notes in the native folder of each project whose conversations may load that."""
@@ -112,7 +149,7 @@ class Projects(Pairing):
             if place is self.survey.starting and place.points_at:
                 natives.append(native_folder(current_claude_dir(device.machine), place.directory))
             folder = self.store.meta.folder(key)
-            if vacated := reading.kept_pointer(self.survey, self.store.meta, place):
+            if vacated := pointers.kept_pointer(self.survey, self.store.meta, place):
                 pair = vacated_pair(device, vacated, folder)
                 with holding_back_only(device, place):
                     fill_native(device, self.store, pair, folder)

@@ -127,3 +127,10 @@ def retire(device: Device, source: str, pairs: Sequence[Pair]) -> None:
         with suppress(OSError):
             os.rmdir(source)
     forget(device, pairs)
+
+
+def bring_uncommitted(device: Device, store: Store, old: str | None, folder: str) -> None:
+    """A project that leaves a folder which lives on takes along what is held there."""
+    if old and old not in store.meta.vacated():
+        disk = device.scan(old).files
+        device.change(folder, sweep_base(store.files(old), disk), disk)

@@ -1,4 +1,4 @@
-"""Writing and removing a project's pointer, and the reasons not to."""
+"""A project's pointer: writing and removing it, the reasons not to, and whether Claude Code obeys it."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,17 +17,21 @@ from memsync.claude.settings import (
     parse_version,
     with_setting,
 )
-from memsync.claude.transcripts import client_version
+from memsync.claude.transcripts import Transcript, client_version, loaded_memory, start_time
 from memsync.device.device import Device
 from memsync.device.permissions import permissions
 from memsync.device.state import Installed
 from memsync.disk import atomic
 from memsync.errors import describe
+from memsync.keys.meta import Meta
+from memsync.layout import Layout
 from memsync.projects.folders import other_natives
-from memsync.projects.places import Place
+from memsync.projects.natives import Natives
+from memsync.projects.places import Place, attached
 from memsync.projects.sighting import Pointer, read_pointer
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
+from memsync.store.repository import Store
 from memsync.wording import quote
 
 
@@ -214,3 +218,68 @@ def _take_out(checkouts: dict[str, str], file: str, rules: Sequence[str]) -> Non
             set_excluded(repository, inside, False)
         with suppress(OSError):
             os.rmdir(os.path.dirname(file))
+
+
+def enclosed_projects(layout: Layout, store: Store, places: list[Place], natives: Natives) -> dict[Place, str]:
+    """The plain directories with notes around which a git repository has been made, each with that repository."""
+    folders = {place.directory: store.meta.folder(key) for place, key in attached(places)}
+    enclosed = {}
+    for place in places:
+        if place.points_at in store.snapshot.folders and not (place.seen.is_checkout or place.excluded):
+            outer = natives.project_of(place.directory)
+            # Claude Code does not read the home's pointer from below it.
+            if outer and outer not in (place.directory, layout.home) and folders.get(outer) != place.points_at:
+                enclosed[place] = outer
+    return enclosed
+
+
+def enclosure_problem(layout: Layout, place: Place, outer: str) -> Problem:
+    """The report on one of `enclosed_projects`."""
+    shown = layout.shorten(outer)
+    cause = f"it is now inside the git repository {shown}, which Claude Code takes for the project"
+    remedy = (
+        f"To give that these notes, run `memsync link {quote(shown)} {quote(place.key or place.id)}`. "
+        f"To keep them apart, run `git init` in {place.id}."
+    )
+    return Problem("enclosed", place.id, cause, remedy)
+
+
+def kept_pointer(survey: Survey, meta: Meta, place: Place) -> str | None:
+    """The folder that a link has vacated, if a pointer must go on naming it: the host may not know of the link yet."""
+    return place.points_at if survey.placer.policy.is_guest and place.points_at in meta.vacated() else None
+
+
+def _conversation_since_edit(natives: Natives, place: Place) -> Transcript | None:
+    """A project's newest conversation, if it started with the settings file as that is now."""
+    if not os.path.exists(file := place.seen.pointer.file):
+        return None
+    since = os.stat(file).st_mtime
+    newest = next(iter(natives.transcripts_of(place.directory, since)), None)
+    return newest if newest and start_time(newest) > since else None
+
+
+def is_pointer_in_doubt(device: Device, natives: Natives, place: Place) -> bool:
+    """Whether the settings may make Claude Code drop the pointer. It is so until a conversation is seen to obey it."""
+    pointer = place.seen.pointer
+    if not (pointer.doubt and place.points_at):
+        return False
+    # Claude Code makes the native folder whenever it is about to use it, as a new release suddenly might.
+    if place.remembered.obeyed == pointer.doubt and not place.natives:
+        return False
+    if newest := _conversation_since_edit(natives, place):
+        loaded = device.cache.of_file("loaded", newest.path, loaded_memory)
+        is_obeyed = loaded is not None and os.path.realpath(loaded) == device.layout.in_store(place.points_at)
+        place.remember(obeyed=pointer.doubt if is_obeyed else None)
+    return place.remembered.obeyed != pointer.doubt
+
+
+def dropped_settings(layout: Layout, natives: Natives, place: Place) -> Problem | None:
+    """The report on a settings file whose pointer Claude Code was seen to pass over."""
+    if not (place.uses_native and place.points_at and place.seen.pointer.doubt):
+        return None
+    newest = _conversation_since_edit(natives, place)
+    if newest is None or loaded_memory(newest.path) not in place.natives:
+        return None
+    cause = "Claude Code rejects this file, so it keeps the notes in its own folder, which is synced instead"
+    remedy = f"`claude doctor` in {place.id} names the setting at fault."
+    return Problem("settings", layout.shorten(place.seen.pointer.file), cause, remedy)

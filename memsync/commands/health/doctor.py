@@ -24,7 +24,7 @@ from memsync.errors import MemsyncError, describe
 from memsync.notes.blob import INDEX
 from memsync.notes.index import dangling_links
 from memsync.problems import Trait, has
-from memsync.projects.reading import dropped_settings
+from memsync.projects.pointers import dropped_settings
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import preview

@@ -21,7 +21,7 @@ from memsync.keys.origins import redact, usual
 from memsync.notes.blob import INDEX
 from memsync.notes.index import overflow
 from memsync.problems import Trait, has
-from memsync.projects.reading import dropped_settings
+from memsync.projects.pointers import dropped_settings
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import preview
