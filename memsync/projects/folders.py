@@ -115,9 +115,12 @@ def retire(device: Device, source: str, pairs: Sequence[Pair]) -> None:
     if os.path.islink(source) or os.listdir(source):
         parent, name = os.path.split(source)
         backup = device.backup_path(backup_label(os.path.basename(parent) if name == "memory" else name))
-        bases = [(pair, base_of(device, pair).files) for pair in pairs]
+        before = device.disk.scan(source)
+        bases = [(pair, base_of(device, pair, before.files).files) for pair in pairs]
         atomic.move_folder(source, backup)
-        late = {} if os.path.islink(backup) else device.disk.scan(backup).files
+        after = device.disk.scan(backup)
+        latest = before if before.stamp and before.stamp == after.digest else after  # To spare reading it again.
+        late = latest.files if bases and not os.path.islink(backup) else {}
         for pair, base in bases:
             if any(base.get(path) != blob for path, blob in late.items()):  # It was written since the sweep.
                 start_from(device, moved := pair._replace(outside=backup), base)

@@ -122,4 +122,5 @@ def _has_something_to_send(device: Device, meta: Meta, place: Place, key: str) -
     """A conversation can start anywhere, so a project's name is not sent until it has memory."""
     if fold(key) in meta.keys or len(meta.group(key)) > 1 or place.has_setup:
         return True
-    return bool(device.scan(meta.folder(key)).files)
+    scan = device.scan(meta.folder(key))
+    return bool(scan.paths or scan.files)  # The paths take no reading, but lack what a dry run would have written.
