@@ -73,7 +73,7 @@ def migrate(
             remedy = "For a second remote, add `--store NAME`. To move this store, run `memsync remote URL`."
             raise MemsyncError("usage", f"remote {redact(os.fspath(remote))}", cause, remedy)
     if ephemeral:
-        refuse_the_hosts_folder(machine)
+        _refuse_the_hosts_folder(machine)
 
     is_encrypted = encrypt or key is not None or bool(machine.environ.get("MEMSYNC_KEY", "").strip())
 
@@ -88,7 +88,7 @@ def migrate(
         limits = dict.fromkeys((*device.config.only, *map(device.layout.shorten, tops)))
         device.configure(only=tuple(limits), uninstalled=False, ephemeral=ephemeral or device.config.ephemeral)
 
-    wanted = checkout_around(directory) if ephemeral else []
+    wanted = _checkout_around(directory) if ephemeral else []
     options = Options(
         fetch=not offline,
         dry_run=dry_run,
@@ -115,7 +115,9 @@ def migrate(
             report = run_round(machine, options, act, before=set_up, migrated=False)
     if is_first and rounds and load_config(Layout(machine)).migrated:
         report = replace(report, notices=(*report.notices, *offer_repeated(machine, rounds[-1].projects.survey)))
-    return needing_a_remote(report) if ephemeral else report
+    if ephemeral and not (report.remote or any(problem.kind == "busy" for problem in report.problems)):
+        return replace(report, problems=(*report.problems, NO_REMOTE))  # Local history is no safety here.
+    return report
 
 
 @contextmanager
@@ -140,7 +142,7 @@ def remote_from_environment(machine: Machine, *, ephemeral: bool = False) -> str
     return address if address and (ephemeral or not load_config(Layout(machine)).remote) else None
 
 
-def refuse_the_hosts_folder(machine: Machine) -> None:
+def _refuse_the_hosts_folder(machine: Machine) -> None:
     """A container may have the host's own `~/.memsync` mounted, whose settings are not the container's to change."""
     layout = Layout(machine)
     config, made_in = load_config(layout), state.load(os.path.join(layout.local, "device.json"), DeviceId).place[0]
@@ -150,13 +152,7 @@ def refuse_the_hosts_folder(machine: Machine) -> None:
         raise MemsyncError("usage", layout.shorten(layout.root), cause, remedy)
 
 
-def checkout_around(directory: StrPath | None) -> list[str]:
+def _checkout_around(directory: StrPath | None) -> list[str]:
     """The checkout that a directory is in, if any. Claude Code has not yet run in a new container to name it."""
     project = project_of(os.path.realpath(directory)) if directory is not None else None
     return [project] if project and is_checkout(project) else []
-
-
-def needing_a_remote(report: SyncReport) -> SyncReport:
-    """Local history is no safety here, so having no remote is a problem."""
-    is_busy = any(problem.kind == "busy" for problem in report.problems)
-    return report if report.remote or is_busy else replace(report, problems=(*report.problems, NO_REMOTE))

@@ -60,29 +60,18 @@ def migrate(
     ask, key = can_ask(machine) and not (yes or ephemeral), read_key(key_file) if key_file is not None else None
 
     known, is_new = memsync.get_remote(machine), bool(remote) and _is_new(machine, remote or "")
+    as_asked = partial(memsync.migrate, machine, remote=remote, only=only, origins=origin, take_over=take_over)
 
     def plan() -> Sequence[memsync.Project]:
-        preview = partial(memsync.migrate, machine, remote=remote, only=only, origins=origin, take_over=take_over)
         if is_new and known:  # The store moves, with all that it has.
-            return preview(dry_run=True, offline=True).projects
-        projects = preview(dry_run=True, key=key).projects  # The remote has the rules of the other machines.
+            return as_asked(dry_run=True, offline=True).projects
+        projects = as_asked(dry_run=True, key=key).projects  # The remote has the rules of the other machines.
         return [p for p in projects if p.state == "adopted" or (is_new and p.state != "elsewhere")]
 
     url, has_something_to_say = remote or known, ask or (is_new and known)
     if url and has_something_to_say and not dry_run and not agreed_to_send(machine, url, plan, ask=ask, is_new=is_new):
         return FAILED
-    run = partial(
-        memsync.migrate,
-        machine,
-        remote=remote,
-        only=only,
-        origins=origin,
-        take_over=take_over,
-        dry_run=dry_run,
-        ephemeral=ephemeral,
-        directory=os.curdir,
-        encrypt=encrypt,
-    )
+    run = partial(as_asked, dry_run=dry_run, ephemeral=ephemeral, directory=os.curdir, encrypt=encrypt)
     report = run(key=key)
     while ask and any(problem.kind == "no-key" for problem in report.problems) and (key := ask_for_key()):
         try:

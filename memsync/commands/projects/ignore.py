@@ -13,12 +13,13 @@ from memsync.device.opening import opened
 from memsync.device.settings import load_config
 from memsync.device.stores import other_stores
 from memsync.errors import MemsyncError
+from memsync.keys.meta import Meta
 from memsync.keys.names import fold, folder_of
 from memsync.keys.origins import spellings, usual
 from memsync.keys.rules import DIRECTORY, ELSEWHERE, IGNORE, MOVED, ORIGIN, PROJECT, Match, Rule
 from memsync.layout import Layout, is_within
 from memsync.projects.placement import Why, excluding_rules
-from memsync.projects.rules import Rulebook, give, read_scope
+from memsync.projects.rules import Rulebook, give, given_file, read_scope
 from memsync.projects.scope import Scope
 from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
@@ -103,15 +104,14 @@ def unignore(
     It lifts the rule on every device. With `here`, it removes only this device's own entry.
     """
     target = target_of(machine, directory, origin)
-    is_migrated, lifted = load_config(Layout(machine)).migrated, list[bool]()
+    lifted: list[bool] = []
 
     def lift(device: Device, store: Store) -> None:
-        book = Rulebook.of(device, store.meta.records)
-        rules = [] if here else _lifted(device, store, book, target)
+        rules = [] if here else _lifted(Survey(device, store), store.meta, target)
         config = device.config
         ignored = tuple(path for path in config.ignore if fold(_short(device, path)) != fold(target.name))
         origins = tuple(name for name in config.ignore_origins if name not in target.names)
-        after = Rulebook(book.given, {**store.meta.records, **{rule.path: rule.record for rule in rules}})
+        after = Rulebook(given_file(device).value, {**store.meta.records, **{rule.path: rule.record for rule in rules}})
         scope = read_scope(device.layout, config._replace(ignore=ignored, ignore_origins=origins), after)
         is_lifted = bool(rules) or (ignored, origins) != (config.ignore, config.ignore_origins)
         _refuse_if_inside_another(scope, target, here=here, is_lifted=is_lifted or any(lifted))
@@ -131,7 +131,7 @@ def unignore(
 
     def before(device: Device, store: Store) -> None:
         lift(device, store)
-        if not is_migrated:
+        if not device.config.migrated:
             say(device, store)
 
     def with_the_news(round: Round) -> None:
@@ -164,16 +164,13 @@ def _short(device: Device, path: str) -> str:
     return device.layout.shorten(device.layout.expand(path))
 
 
-def _lifted(device: Device, store: Store, book: Rulebook, target: Target) -> list[Rule]:
+def _lifted(survey: Survey, meta: Meta, target: Target) -> list[Rule]:
     """The rules that were given for a target, lifted, and those that only imply it, sparing it."""
-    taken_here = {rule.id for rule in read_scope(device.layout, device.config, book).takes_of_others}
+    book, taken_here = survey.placer.book, {rule.id for rule in survey.scope.takes_of_others}
     folders = [folder_of(target.name)] if target.kind == DIRECTORY else []
-    if target.directory and (key := Survey(device, store).place(target.directory).key):
+    if target.directory and (key := survey.place(target.directory).key):
         folders.append(folder_of(key))
-    known = [
-        *(place.repository for place in Survey(device, store).places),
-        *map(store.meta.repository, store.meta.keys),
-    ]
+    known = [*(place.repository for place in survey.places), *map(meta.repository, meta.keys)]
     repositories = [each for each in known if target.kind == ORIGIN and any(map(target.covers, each.origins))]
     changed = []
     for rule in (*book.in_force(IGNORE), *book.in_force(ELSEWHERE)):
