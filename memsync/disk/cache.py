@@ -12,7 +12,7 @@ T = TypeVar("T")
 Signature = tuple[int, int, int, int]
 # A file can change twice within one tick of a coarse clock and keep its signature.
 RACY_NS = 2_000_000_000
-_VERSION = 2
+_VERSION = 3
 
 
 def signature(status: os.stat_result) -> Signature:

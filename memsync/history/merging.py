@@ -13,7 +13,6 @@ from memsync.history.commit import deletion_notice, store_folders
 from memsync.history.devices import is_a_default_store
 from memsync.history.messages import create_commit, message
 from memsync.history.outgoing import make_sendable
-from memsync.history.reading import device_of
 from memsync.history.recovery import already_seen, best_match, held_matches
 from memsync.history.rewriting import Pruning
 from memsync.keys.names import folder_of
@@ -66,7 +65,7 @@ class Merging:
     def _is_restored(self) -> bool:
         """Whether this store is from a backup. The remote shows that if it has commits of ours that we lack."""
         device, unheard = self._device, self._commits.since(self._theirs, [self._head])
-        return device.sync.value.restored or any(device_of(self._store, commit) == device.id for commit in unheard)
+        return device.sync.value.restored or any(commit.device == device.id for commit in unheard)
 
     def _with_our_keys(self, purge: Rule) -> Rule:
         """A purge that also names the keys which only we have for its repositories, having adopted them unheard."""

@@ -1,31 +1,16 @@
 """Finding commits, and what they changed."""
 
-import re
 from contextlib import suppress
 from itertools import islice
 
 from memsync.errors import MemsyncError
-from memsync.history.devices import Names
 from memsync.notes.blob import Blob
 from memsync.store.commits import Commit
-from memsync.store.objects import COMMIT
 from memsync.store.repository import Store
 from memsync.store.trees import is_below, split
 
 FileChange = tuple[str, Blob | None, Blob | None]
 _SHORTEST_ID = 4
-_DEVICE = re.compile(rb"^author [^<\n]*<(\w+)@memsync\.invalid> ", re.MULTILINE)
-
-
-def device_of(store: Store, commit: Commit) -> str:
-    """The id of the device that made a commit, or "" if a person made it with git."""
-    match = _DEVICE.search(store.objects.read(commit.id, COMMIT).partition(b"\n\n")[0])
-    return match[1].decode() if match else ""
-
-
-def author_of(store: Store, commit: Commit) -> str:
-    """What the device that made a commit is called now, or the name of the person who made it with git."""
-    return Names(store.meta).of(device_of(store, commit), commit.author)
 
 
 def find_commit(store: Store, name: str) -> Commit:

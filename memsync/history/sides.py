@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import NamedTuple
 
-from memsync.history.reading import device_of
 from memsync.notes.blob import Blob
 from memsync.notes.clashes import Clash, Lines, Wording, find_clashes, header_clash, survivors, wording_at
 from memsync.notes.header_merge import header_length
@@ -166,7 +165,7 @@ def _writer(store: Store, tip: str, path: str, line: str) -> str:
                 break
         else:
             break
-    return device_of(store, commit)
+    return commit.device
 
 
 def _in_files(store: Store, commit: Commit, path: str, blob: Blob) -> list[tuple[Side, Side]]:
@@ -176,7 +175,7 @@ def _in_files(store: Store, commit: Commit, path: str, blob: Blob) -> list[tuple
 
     def side(name: str, blob: Blob) -> Side:
         had_it = (parent for parent in commit.parents if _file(store, parent, path) == blob)
-        return Side(device_of(store, store.commits[next(had_it, commit.id)]), file=name)
+        return Side(store.commits[next(had_it, commit.id)].device, file=name)
 
     files = store.trees.files(store.commits.snapshot(commit.id), folder)
     return [(side(name, blob), side(*item)) for item in files.items() if item[0].startswith(f"{stem}-{item[1].id[:8]}")]

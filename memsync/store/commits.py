@@ -15,6 +15,7 @@ from memsync.store.trees import EMPTY, Snapshot, Trees
 
 # In the committer's address. Amending or rebasing with plain git replaces it.
 _DOMAIN = "memsync.invalid"
+_DEVICE = re.compile(rb"[^<]*<(\w+)@%s>" % re.escape(_DOMAIN).encode())
 _LEFT, _RIGHT, _COMMON = 1, 2, 4
 
 
@@ -25,6 +26,7 @@ class Commit(NamedTuple):
     tree: str
     parents: tuple[str, ...]
     author: str
+    device: str  # The id of the device that made it, or "" if a person made it with git.
     time: int  # When it was written, by its author's clock.
     order: int  # The committer's date, which memsync keeps above its parents'.
     ours: bool
@@ -37,14 +39,17 @@ class Commit(NamedTuple):
 
 def _parse(id: str, data: bytes) -> Commit:
     found = git.Commit.from_string(data)
-    author = found.author.decode(errors="replace").partition("<")[0].removesuffix(" ")
-    ours = found.committer.endswith(f"@{_DOMAIN}>".encode())
-    parents, message = (
-        tuple(parent.decode() for parent in found.parents),
-        (found.message or b"").decode(errors="replace"),
-    )
+    device = _DEVICE.fullmatch(found.author)
     return Commit(
-        id, found.tree.decode(), parents, author, int(found.author_time), int(found.commit_time), ours, message
+        id=id,
+        tree=found.tree.decode(),
+        parents=tuple(parent.decode() for parent in found.parents),
+        author=found.author.decode(errors="replace").partition("<")[0].removesuffix(" "),
+        device=device[1].decode() if device else "",
+        time=int(found.author_time),
+        order=int(found.commit_time),
+        ours=found.committer.endswith(f"@{_DOMAIN}>".encode()),
+        message=(found.message or b"").decode(errors="replace"),
     )
 
 

@@ -9,7 +9,6 @@ from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.commit import publish
 from memsync.history.devices import Names, listed_ids, record_of, record_path, text_in
-from memsync.history.reading import device_of
 from memsync.keys.meta import Record
 from memsync.keys.names import fold
 from memsync.reports import Problem, Report, SyncReport
@@ -66,9 +65,9 @@ def _last_changes(store: Store, since: float = 0) -> dict[str, int]:
     for commit in store.history():
         if commit.order < since or not wanted:
             break
-        if (id := device_of(store, commit)) in wanted and commit.time >= since:
-            wanted.remove(id)
-            found[id] = commit.time
+        if commit.device in wanted and commit.time >= since:
+            wanted.remove(commit.device)
+            found[commit.device] = commit.time
     return found
 
 

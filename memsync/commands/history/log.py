@@ -13,7 +13,8 @@ from memsync.config import Machine, StrPath
 from memsync.device.findings import change
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
-from memsync.history.reading import FileChange, author_of, changes_in, find_commit
+from memsync.history.devices import Names
+from memsync.history.reading import FileChange, changes_in, find_commit
 from memsync.notes.blob import Blob, is_note
 from memsync.notes.header import field
 from memsync.notes.secrets import blank_secrets
@@ -45,15 +46,17 @@ def log(
     """
     with opened(machine, dry_run=True) as (device, store):
         top = "" if path is None else store_path(device, store, path)
-        commits = store.history()
+        commits, names = store.history(), Names(store.meta)
         if since is not None:  # `order` is never before `time`, and falls along the walk whatever the clocks did.
             commits = (c for c in takewhile(lambda c: c.order >= since, commits) if c.time >= since)
         found = ((commit, changes_in(store, commit, top)) for commit in commits)
         shown = ((commit, changes) for commit, changes in found if changes)
-        return [entry_of(store, commit, changes, described) for commit, changes in islice(shown, limit)]
+        return [entry_of(store, names, commit, changes, described) for commit, changes in islice(shown, limit)]
 
 
-def entry_of(store: Store, commit: Commit, changes: Sequence[FileChange], described: int | None = None) -> LogEntry:
+def entry_of(
+    store: Store, names: Names, commit: Commit, changes: Sequence[FileChange], described: int | None = None
+) -> LogEntry:
     """A commit as `log` gives it."""
     summary = commit.message.partition("\n")[0].removeprefix(f"{commit.author}: ")
     descriptions = [
@@ -62,7 +65,7 @@ def entry_of(store: Store, commit: Commit, changes: Sequence[FileChange], descri
     logged = (
         LoggedChange(item[0], change(*item).action, about or "") for item, about in zip_longest(changes, descriptions)
     )
-    return LogEntry(commit.id, author_of(store, commit), commit.time, summary, tuple(logged))
+    return LogEntry(commit.id, names.of(commit.device, commit.author), commit.time, summary, tuple(logged))
 
 
 def _description(store: Store, path: str, old: Blob | None, new: Blob | None) -> str:

@@ -15,7 +15,8 @@ from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.checkout import disk_base
 from memsync.history.commit import Consent, is_open, is_settled, publish
-from memsync.history.reading import FileChange, as_seen, changes_in, device_of, find_commit
+from memsync.history.devices import Names
+from memsync.history.reading import FileChange, as_seen, changes_in, find_commit
 from memsync.history.recovery import resume
 from memsync.notes.blob import INDEX, Files, differing, overlay
 from memsync.notes.guard import is_mass_deletion
@@ -73,8 +74,8 @@ def undo(
         if not mistake.parents:
             raise MemsyncError("usage", mistake.id[:10], "history starts there", "`memsync log` lists the commits.")
         edits = changes_in(store, mistake, top, own=False)
-        is_own = device_of(store, mistake) == device.id
-        chosen = UndoReport(undone=entry_of(store, mistake, edits), is_own=is_own, changes=tuple(diffs_of(edits)))
+        undone = entry_of(store, Names(store.meta), mistake, edits)
+        chosen = UndoReport(undone=undone, is_own=mistake.device == device.id, changes=tuple(diffs_of(edits)))
         _reverse(mistake, top, round)
 
     report = run_round(machine, options, reverse)
@@ -165,7 +166,7 @@ def _last_change(device: Device, store: Store, start: str | None, top: str) -> C
     """The newest commit to change a note, but for those that this device has made since `start`, in this round."""
     assert store.head is not None
     new = store.commits.since(store.head, [start if start and store.objects.find(start) else None])
-    passed_over = {commit.id for commit in new if start and device_of(store, commit) == device.id}
+    passed_over = {commit.id for commit in new if start and commit.device == device.id}
     commits = (commit for commit in store.history() if len(commit.parents) == 1 and commit.id not in passed_over)
     last = next((commit for commit in commits if changes_in(store, commit, top)), None)
     if last is None:

@@ -11,7 +11,7 @@ from memsync.device.findings import change
 from memsync.device.shown import record_units, what_was_shown
 from memsync.history.commit import publish
 from memsync.history.devices import Names
-from memsync.history.reading import changes_in, device_of
+from memsync.history.reading import changes_in
 from memsync.notes.blob import Blob, differing, overlay
 from memsync.notes.diff import unified
 from memsync.notes.folder import original_of
@@ -112,7 +112,7 @@ def _last_authors(store: Store, arrivals: list[Arrival]) -> dict[str, str]:
             break
         for path, _, new in changes_in(store, commit):
             if unit := wanted.get((path, new)):
-                authors.setdefault(unit, names.of(device_of(store, commit), commit.author))
+                authors.setdefault(unit, names.of(commit.device, commit.author))
     return authors
 
 
@@ -164,7 +164,7 @@ def _writer(store: Store, path: str, version: Blob | None) -> str:
     for commit in store.history():
         for changed, _, new in changes_in(store, commit, split(path)[0]):
             if path in (changed, original_of(changed)) and new == version:
-                author = Names(store.meta).of(device_of(store, commit), commit.author)
+                author = Names(store.meta).of(commit.device, commit.author)
     return author
 
 
