@@ -13,7 +13,8 @@ from memsync.notes.secrets.passwords import described_passwords, is_password, na
 
 _MARKER = b"[secret]"
 _LONGEST_HEADING = 24
-_TABLE = rb"(?m)^(\|[^\n]{1,400}+)\n[-|: ]{5,400}+\r?\n((?:\|[^\n]*+\n?)++)"
+# It starts with a literal and not with `^`, which `re` would try at every byte.
+_TABLE = rb"(\|(?<![^\n]\|)[^\n]{1,400}+)\n[-|: ]{5,400}+\r?\n((?:\|[^\n]*+\n?)++)"
 
 
 class Secret(NamedTuple):
@@ -72,7 +73,7 @@ def _find(data: bytes) -> list[Found]:
 
 def _columns(data: bytes) -> Iterator[Found]:
     """The secrets in a table whose heading names them."""
-    for table in compiled(_TABLE).finditer(data) if b"|" in data else ():
+    for table in compiled(_TABLE).finditer(data):
         headings = table[1].split(b"|")
         for row in compiled(rb"[^\n]+").finditer(data, *table.span(2)):
             cells = compiled(rb"[ `]*+([^|`\s]*+)[^|]*+\|").finditer(data, *row.span())

@@ -26,7 +26,8 @@ _PASSWORD_NAMES = (
     *((word, word + GIVEN) for word in "senha contraseña kennwort wachtwoord psk ароль".encode().split()),
     *((word, word + GIVEN) for word in "密码 密碼 パスワード 비밀번호".encode().split()),
     # A user's name and then the password: "login: kim / ...", "sign in as kim with ...".
-    *((word, word + _LOGIN) for word in (b"login", b"log in", b"logs in", b"sign in", b"cred", b"account")),
+    *((word, word + _LOGIN) for word in (b"sign in", b"cred", b"account")),
+    (b"log", rb"log(?:in|s? in)" + _LOGIN),
     (b"admin", rb"admin(?:@[\w.-]{1,64}+)?%s(?: / |:)%s" % (QUOTES, QUOTES)),
     (b"mysql", rb"mysql[^\n]{1,120}? (?-i:-p)['\"]?"),
     (b"login ", rb"login [^\n]{1,120}? (?-i:-p) ['\"]?"),
