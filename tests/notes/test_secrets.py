@@ -77,6 +77,12 @@ def test_a_secret_after_a_long_repetition_is_found(unit):
     assert [secret.kind for secret in found(text)] == ["a GitHub token"]
 
 
+def test_a_pgpass_line_loses_only_its_password_when_blanked():
+    line = fill("db.acme.io:5432:shop:report:«alnum 16»")
+    assert blank_secrets(f"Use `{line}`.") == "Use `db.acme.io:5432:shop:report:[secret]`."
+    assert not found("db.acme.io:5432:shop:report:" + "\\" * 1000)
+
+
 PIECES = [b"password", b"token", b"=", b": ", b"://", b"@", b"eyJ", b".", b"\n", b"aB3xK9mQ2zL7pW4v", "密码".encode()]
 
 

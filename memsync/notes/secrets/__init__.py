@@ -9,7 +9,13 @@ from typing import NamedTuple
 
 from memsync.notes.secrets.keys import could_be_a_key, is_named, long_values, private_keys
 from memsync.notes.secrets.looking import Found, compiled
-from memsync.notes.secrets.passwords import described_passwords, is_password, named_passwords, url_passwords
+from memsync.notes.secrets.passwords import (
+    described_passwords,
+    is_password,
+    named_passwords,
+    pgpass_passwords,
+    url_passwords,
+)
 
 _MARKER = b"[secret]"
 _LONGEST_HEADING = 24
@@ -61,7 +67,7 @@ def blank_secrets(text: str) -> str:
 def _find(data: bytes) -> list[Found]:
     """Every secret once: of those that overlap, the first gives the kind and the last the end."""
     candidates = [*private_keys(data), *long_values(data), *url_passwords(data), *named_passwords(data)]
-    candidates += [*described_passwords(data), *_columns(data)]
+    candidates += [*described_passwords(data), *pgpass_passwords(data), *_columns(data)]
     distinct: list[Found] = []
     for found in sorted(candidates, key=lambda found: found.start):
         if not distinct or found.start >= distinct[-1].end:

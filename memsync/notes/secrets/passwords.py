@@ -1,4 +1,4 @@
-"""Passwords: after their name, in a sentence, or in a URL."""
+"""Passwords: after their name, in a sentence, or beside a user and a host."""
 
 import re
 from collections.abc import Iterator
@@ -53,6 +53,12 @@ _PASSWORD_IN_A_SENTENCE = (
 )
 _APP_PASSWORD = rb"(?i)app[ -](?:specific )?password%s((?-i:[a-z]{4}(?:[ -][a-z]{4}){3}))(?![\w-]| [a-z])" % GIVEN
 _URL_LOGIN = rb"://([^\s:/@]{0,128}+):(?![0-9]{1,5}[,;)?#|])([^\s/\"`]{1,256})@([\w.\[$<{-]{1,256})"
+_PGPASS_FROM_PORT = (
+    rb":([0-9]{4,5}+|\*):[A-Za-z_*][\w.-]{0,63}+:([A-Za-z_*][\w.@-]{0,127}+)"
+    rb":((?:\\\S|[^\s:\\\"'`]){1,128}?)[.,;)]?(?![^\s\"'`])"
+)
+_PGPASS_HOST = rb"(?<![\w./:-])(?:[\w.-]++|\*)\Z"
+_PG_PORT = rb"[56]43[0-9]\Z"
 _ADDRESS = rb"@[a-z0-9-]+\.[a-z]{2,}"
 _TEMPLATE = rb"^[$\[(*]|^%(?![0-9A-Fa-f]{2})|[<{]|^[A-Z_]+$"
 _NOWHERE = rb"(?i)[^.]*\.?$|127\.|0\.0\.0\.0|host\.docker|(?:.*\.)?(?:example(?:\.\w+)?|test|invalid|localhost)\.?$"
@@ -108,15 +114,25 @@ def is_password(value: bytes, before: bytes) -> bool:
 def url_passwords(data: bytes) -> Iterator[Found]:
     """Passwords in URLs of any scheme."""
     for position in places(data, b"://") if b"@" in data else ():
-        if not (match := compiled(_URL_LOGIN).match(data, position)):
-            continue
-        user, password, host = match.groups()
-        if password == user or randomness.is_stand_in(password) or re.search(_TEMPLATE, password):
-            continue
-        # A word is a password only at a host that others could reach.
-        is_exposed = len(password) >= 6 and password.isascii() and not re.match(_NOWHERE, host)
-        is_made_up = randomness.is_random(password) or (
-            randomness.is_chosen(password) and not (user and user in password)
-        )
-        if (is_exposed or is_made_up) and not randomness.is_default(password):
+        if (match := compiled(_URL_LOGIN).match(data, position)) and _is_a_real_login(*match.groups()):
             yield Found(match.start(2), match.end(2), "a password in a URL", data[match.start(1) : match.end(2) + 1])
+
+
+def pgpass_passwords(data: bytes) -> Iterator[Found]:
+    """Passwords in the lines of PostgreSQL's `.pgpass`: host:port:database:user:password."""
+    for match in compiled(_PGPASS_FROM_PORT).finditer(data):
+        port, user, password = match.groups()
+        host = compiled(_PGPASS_HOST).search(line_before(data, match.start()))
+        # A cache's key, such as `user:1234:session:web:...`, has neither such a host nor such a port.
+        is_a_server = host and (b"." in host[0] or host[0] in (b"*", b"localhost") or re.match(_PG_PORT, port))
+        if host and is_a_server and _is_a_real_login(user, password, host[0]):
+            yield Found(*match.span(3), "a password", data[match.start(2) : match.end(3)])
+
+
+def _is_a_real_login(user: bytes, password: bytes, host: bytes) -> bool:
+    if password == user or randomness.is_stand_in(password) or re.search(_TEMPLATE, password):
+        return False
+    # A word is a password only at a host that others could reach.
+    is_exposed = len(password) >= 6 and password.isascii() and not re.match(_NOWHERE, host)
+    is_made_up = randomness.is_random(password) or (randomness.is_chosen(password) and not (user and user in password))
+    return (is_exposed or is_made_up) and not randomness.is_default(password)
