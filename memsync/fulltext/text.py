@@ -5,7 +5,7 @@ A word is held by a note if it is anywhere in it, since not every script has spa
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ _UNSPACED = (
 _NO_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 # What every header has: the keys, and the stamps of Claude Code.
 _STAMP = rb"\n[ \t]*+(?:(?:node_type|originsessionid|modified):.*|(?:name|description|type|metadata):)"
-_LINKED = rb"\]\(<?(?:\./)?([^()<>]{1,300}\.md)"
+_LINKED = re.compile(rb"\]\(<?(?:\./)?([^()<>]{1,300}\.md)")
 # The words of a question, which in a small store are rare enough to look telling.
 _ASKING = (
     "a about an and are as at be by can did do does for from how i in is it me my of on or our should that the this "
@@ -99,13 +99,13 @@ def note_document(path: str, note: bytes, entry: bytes = b"") -> Document:
 def index_document(index: bytes) -> Document:
     """An index, which is ranked by its free text alone."""
     text = fold(index)
-    free = b"\n".join(line for line in text.split(b"\n") if not re.search(_LINKED, line))
+    free = b"\n".join(line for line in text.split(b"\n") if not _LINKED.search(line))
     return Document(b"", text, 0, "", "", _spaced(free))
 
 
 def entries_in(index: bytes) -> dict[bytes, bytes]:
     """What an index says of each note that it links to, by the note's folded path."""
-    links = ((re.findall(_LINKED, line), line) for line in fold(index).split(b"\n"))
+    links = ((_LINKED.findall(line), line) for line in fold(index).split(b"\n"))
     return {paths[0]: line.replace(paths[0], b"") for paths, line in links if len(paths) == 1}
 
 
@@ -134,15 +134,15 @@ class Query:
         """Roughly what each term starts with in any of its forms. It only chooses the line to show."""
         return list(dict.fromkeys(term[: max(4, len(term) - 3)].encode() for term in self._telling))
 
-    def in_index(self, text: bytes, found: Collection[bytes]) -> bytes | None:
+    def in_index(self, text: bytes, found: set[bytes]) -> bytes | None:
         """The lines of an index that count, if they hold all the words. The others are left blank.
 
         Its free text is one note. An entry stands alone, and only for a note that is not `found` already.
         """
         lines = text.split(b"\n")
         for number, line in enumerate(lines):
-            linked = re.findall(_LINKED, line)
-            if linked and (any(path in found for path in linked) or not self._is_in(line)):
+            linked = _LINKED.findall(line)
+            if linked and not (found.isdisjoint(linked) and self._is_in(line)):
                 lines[number] = b""
         return text if self._is_in(text := b"\n".join(lines)) else None
 

@@ -18,6 +18,7 @@ from memsync.notes.blob import INDEX, Blob, Files, differing, is_note, overlay
 from memsync.notes.guard import MANY_NOTES, Staging, stage, vanished_files
 from memsync.notes.header import is_misencoded
 from memsync.notes.index import has_authored_text
+from memsync.notes.secrets import blank_secrets
 from memsync.progress import counted
 from memsync.reports import Problem
 from memsync.store.layout import with_marker, with_records
@@ -196,8 +197,6 @@ def _before_git(store: Store, folder: str) -> list[Files]:
 
 
 def _holds(device: Device, folder: str, scan: Scan, staging: Staging) -> list[Problem]:
-    from memsync.notes.secrets import blank_secrets
-
     problems = []
     for path, reason in scan.unread.items():
         remedy = "It stays on this device only. Change that or move it away, then run `memsync sync`."

@@ -1,13 +1,11 @@
 """Pure: which of a folder's changes may be committed, and which are held."""
 
 from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memsync.notes.blob import INDEX_FILES, Blob, Files, differing, is_note
 from memsync.notes.header import split_note
-
-if TYPE_CHECKING:
-    from memsync.notes.secrets import Secret
+from memsync.notes.secrets import Secret, find_secrets
 
 MANY_NOTES = 5
 _EMPTY = Blob.of(b"")
@@ -17,7 +15,7 @@ class Staging(NamedTuple):
     """The changes to commit, by path; the files held for a secret; and the deletions held."""
 
     changes: dict[str, Blob | None]
-    secrets: dict[str, "list[Secret]"]
+    secrets: dict[str, list[Secret]]
     vanished: list[str]
 
 
@@ -41,10 +39,8 @@ def is_mass_deletion(before: Files, after: Files) -> bool:
     return bool(notes) and (not any(map(is_note, _present(after))) or (notes >= MANY_NOTES and notes * 2 > total))
 
 
-def gained_secrets(path: str, blob: Blob, committed: Iterable[tuple[str, Blob]]) -> "list[Secret]":
+def gained_secrets(path: str, blob: Blob, committed: Iterable[tuple[str, Blob]]) -> list[Secret]:
     """The secrets in a file or its name that are not already among the committed files."""
-    from memsync.notes.secrets import find_secrets
-
     found = find_secrets(blob.data) + find_secrets(path.encode(errors="replace"))
     for name, old in committed if found else ():
         text = old.data.replace(b"\0", b"") if found else b""

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from memsync.notes.blob import MAX_FILE_BYTES, Files
 from memsync.notes.folder import MergedFolder, merge_folder, without_others
 from memsync.notes.guard import MANY_NOTES, is_mass_deletion, vanished_files
-from memsync.notes.index import reconcile_index
 
 MAX_UNIT_BYTES = 50 << 20
 
@@ -44,6 +43,8 @@ class FolderKind(NamedTuple):
         """A folder with its index in step, given its earlier versions."""
         if not self.has_index:
             return files
+        from memsync.notes.index import reconcile_index  # A command that only reads, such as `search`, never needs it.
+
         return reconcile_index(files, earlier)
 
     def is_mass_deletion(self, before: Files, after: Files) -> bool:
