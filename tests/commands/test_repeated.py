@@ -50,6 +50,9 @@ def test_leaving_them_lasts_on_every_device_until_it_is_taught_again(lab):
     teach(lab.b, 2)
     lab.settle()
     assert offered(lab.a) == [["push0.md", "push1.md", "push2.md"]]
+    assert "push0.md --keep all`" in lab.a.run("review")
+    lab.a.run("review", "push0", "--keep", "all")
+    assert offered(lab.a) == []
 
 
 def test_what_a_named_store_has_taken_is_not_offered_to_the_default_one(lab):

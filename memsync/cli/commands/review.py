@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _NARROWEST_COLUMN = 24
 _OFFERED = 5  # Of the notes that repeat one thing.
+_KEEP: "dict[str, Keep]" = {"1": "1", "2": "2", "both": "both", "all": "both"}
 
 
 def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Question]:
@@ -36,9 +37,9 @@ def _questions(machine: Machine, report: "memsync.ReviewReport") -> list[Questio
 
 @click.command()
 @click.argument("path", required=False, type=click.Path(), shell_complete=complete_note)
-@click.option("--keep", type=click.Choice(["1", "2", "both"]), help="Settle what is in PATH, on every device.")
+@click.option("--keep", type=click.Choice(list(_KEEP)), help="Settle what is in PATH, on every device.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, and ask nothing.")
-def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
+def review(path: str | None, keep: str | None, as_json: bool) -> int:
     """Show what waits for you, and settle it.
 
     That is each overlap, where two devices rewrote the same text and both wordings were kept, all that is
@@ -56,7 +57,7 @@ def review(path: str | None, keep: "Keep | None", as_json: bool) -> int:
         return show_each(on_each(every_store(machine, uninstalled=False), memsync.review, nothing), _show)
     report = memsync.review(machine, path, shown=not keep)
     if keep:
-        return _keep(machine, report, path, keep, as_json)
+        return _keep(machine, report, path, _KEEP[keep], as_json)
     if as_json:
         say_json(report)
         return DONE
@@ -194,7 +195,7 @@ def _about_repeated(machine: Machine, report: "memsync.ReviewReport") -> Iterato
         answers["b"] = Answer("leave them be", partial(memsync.settle, machine, {repeated.id: "both"}))
         first = quote(repeated.paths[0])
         hint = f"To tell every project, promote the best: `memsync promote {first}`.\n  "
-        hint += f"To leave them be, run `memsync review {first} --keep both`."
+        hint += f"To leave them be, run `memsync review {first} --keep {'all' if repeated.paths[2:] else 'both'}`."
         yield Question(partial(_show_repeated, repeated), answers, in_this_store(hint))
 
 

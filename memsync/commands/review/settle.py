@@ -29,7 +29,7 @@ def settle(machine: Machine, choices: Mapping[str, Keep]) -> SyncReport:
     if wrong := [choice for choice in choices.values() if choice not in ("1", "2", "both")]:
         raise MemsyncError("usage", repr(wrong[0]), "it is not a side to keep", 'Give "1", "2" or "both".')
     if any(id.startswith(REPEATED) and choice != "both" for id, choice in choices.items()):
-        raise MemsyncError("usage", "repeated notes", "they have no sides", "Keep both, or promote one of them.")
+        raise MemsyncError("usage", "repeated notes", "they have no sides", "Keep them all, or promote one of them.")
     return run_round(machine, Options(), partial(_settle, choices))
 
 
