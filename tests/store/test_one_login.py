@@ -96,6 +96,16 @@ def test_a_connection_that_is_closed_silent_killed_or_too_old_is_replaced(lab, r
     assert trade(lab, relay) == 1
 
 
+def test_a_wrapper_whose_kept_connection_ends_without_a_word_logs_in_again(lab, relay):
+    """It is not taken for one that knows no options, which would lose BatchMode and the sharing."""
+    mute = lab.root / "mute"
+    once = f"case $* in *git-receive-pack*) {program('rm')} {mute} 2>/dev/null && exit 255; esac"
+    lab.a.env["GIT_SSH"] = str(script(lab.root / "wrapper", f'{once}\nexec {lab.a.bin / "ssh"} "$@"'))
+    join(lab)
+    mute.touch()
+    assert [trade(lab, relay), trade(lab, relay)] == [1, 0] and not mute.exists()
+
+
 def test_no_other_key_agent_or_store_rides_on_a_connection(lab, sshd, relay):  # noqa: F811
     key = shutil.copy(sshd.folder / "user", lab.root / "key")
     sshd.client(lab.a.home, lab.a.bin / "ssh", key=key, relay=relay)

@@ -180,13 +180,14 @@ class Ssh:
             command = [*program, *options, address.destination, f"{service} '{path}'"]
             process = programs.start(command, environ, interactive=machine.interactive)
 
+        may_take_no_options = variant == "auto" and not (address.port or sharing.path)  # An unknown wrapper.
+
         def explain(said: str) -> Fault:
             fault = diagnose(said, address, self._limit)
             if sharing.options and re.search(_CANNOT_SHARE, said):
                 self._sharing, fault.passing = Sharing(machine), True
-            elif variant == "auto" and not address.port and (fault.kind == "remote-error" or not said):
-                self._variant, fault.passing = "simple", True  # It may be a wrapper that takes no options.
-                self._sharing = None
+            elif may_take_no_options and (fault.kind == "remote-error" or not said):
+                self._variant, self._sharing, fault.passing = "simple", Sharing(machine), True
             return fault
 
         channel = SshChannel(machine, process, explain)
