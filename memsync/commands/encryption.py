@@ -220,8 +220,3 @@ def set_up_encryption(device: Device, url: str, *, start: bool, key: str | None)
         if error.problem.kind != "wrong-key":
             raise
         device.findings.problem(error.problem)  # The notes are committed here all the same.
-
-
-def keep_encrypted(round: Round) -> None:
-    """Mark the store, even in a round that has no remote."""
-    mark_encrypted(round.device, round.store)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from memsync.checkouts.roots import is_checkout, project_of
-from memsync.commands.encryption import keep_encrypted, set_up_encryption
+from memsync.commands.encryption import set_up_encryption
 from memsync.commands.paths import existing_directory
 from memsync.commands.projects.named import migrate_named
 from memsync.commands.projects.rules import target_of
@@ -27,6 +27,7 @@ from memsync.progress import Progress
 from memsync.projects.briefing import NO_REMOTE
 from memsync.projects.rules import given_file
 from memsync.reports import SyncReport
+from memsync.round.encryption import mark_encrypted
 from memsync.round.options import Options
 from memsync.round.steps import Round, run_round
 from memsync.store.repository import Store
@@ -104,7 +105,7 @@ def migrate(
     def act(round: Round) -> None:
         rounds.append(round)
         if is_encrypted:
-            keep_encrypted(round)
+            mark_encrypted(round.device, round.store)  # Even in a round that has no remote.
         offer_to_carry(round.device, round.store)
 
     is_first = not (dry_run or ephemeral or load_config(Layout(machine)).migrated)

@@ -125,11 +125,16 @@ class Commits:
         """Whether a commit is `head` or one of its ancestors."""
         return id == head or id in self[head].parents or id in self._paint(head, [id])[1]
 
+    def merge_bases(self, one: str, other: str) -> list[str]:
+        """The newest commits that two heads share, the best first. Merges on different remotes can make it several."""
+        common = self._paint(one, [other])[1]
+        bases = [id for id in common if not any(rival != id and self.contains(rival, id) for rival in common)]
+        best = max(bases, key=lambda id: (self[id].order, id), default=None)
+        return sorted(bases, key=lambda id: (id != best, id))
+
     def merge_base(self, one: str, other: str) -> str | None:
         """The best common ancestor; None for unrelated histories."""
-        common = self._paint(one, [other])[1]
-        best = (id for id in common if not any(rival != id and self.contains(rival, id) for rival in common))
-        return max(best, key=lambda id: (self[id].order, id), default=None)
+        return next(iter(self.merge_bases(one, other)), None)
 
     def since(self, head: str, known: Iterable[str | None]) -> list[Commit]:
         """The commits of `head` that `known` lack, parents first. A skewed clock may add some that they have."""
@@ -152,3 +157,17 @@ class Commits:
             self.trees.new_objects(commit.tree, [self[parent].tree for parent in commit.parents], found)
             found[commit.id] = COMMIT
         return found
+
+    def copy_from(self, source: "Commits", head: str, known: Iterable[str], *, keep: bool) -> None:
+        """Bring in another repository's commit, given some that are here. Without `keep` it stays in memory."""
+        new = source.objects_since(head, [id for id in known if source.objects.find(id)])
+        if keep:
+            self.objects.copy(source.objects, new)
+        else:
+            for id, kind, data in source.objects.each(new):
+                self.objects.add(kind, data, id)
+
+    def verify(self, *heads: str) -> None:
+        """Raise `DamagedError` unless some histories are whole. What was remembered of them is read again."""
+        for head in heads:
+            self.objects.verify(Commits(self.objects).objects_since(head, []))

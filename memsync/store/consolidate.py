@@ -6,8 +6,8 @@ another device doing the same, can leave an object in two places but never in no
 
 import os
 import time
-from collections.abc import Collection, Generator, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection, Generator, Mapping
+from contextlib import closing, suppress
 
 from memsync.disk import atomic
 from memsync.notes.blob import object_id
@@ -26,18 +26,6 @@ _LITTER_SECONDS = 2 * 24 * 3600
 _GITS_OWN = (".keep", ".promisor", ".mtimes", ".bitmap")
 
 
-class _TornPack(Exception):
-    """Names a pack that cannot be copied."""
-
-
-@contextmanager
-def _reading(stem: str) -> Iterator[None]:
-    try:
-        yield
-    except loose.TornError as error:
-        raise _TornPack(stem) from error
-
-
 def consolidate(objects: str, written: Collection[str], sharing: Sharing) -> None:
     """Do what is due, after these loose objects or a pack were written. What fails is left for next time."""
     with suppress(OSError):
@@ -50,8 +38,8 @@ def consolidate(objects: str, written: Collection[str], sharing: Sharing) -> Non
         while chosen := choose(sizes):
             try:
                 return _merge(objects, chosen, sharing)
-            except _TornPack as torn:  # It stays as it is, for whoever needs its objects to report.
-                del sizes[torn.args[0]]
+            except loose.TornError as torn:  # It stays as it is, for whoever needs its objects to report.
+                del sizes[torn.args[0].removesuffix(".pack")]
     return None
 
 
@@ -101,17 +89,13 @@ def _pack_loose(objects: str, sharing: Sharing) -> None:
 
 
 def _merge(objects: str, stems: list[str], sharing: Sharing) -> None:
-    sources: dict[str, packs.Pack] = {}
-    wanted: set[bytes] = set()
-    for stem in stems:
-        with _reading(stem):
-            sources[stem] = packs.Pack.at(stem)
-            wanted.update(sources[stem].ids())
+    sources = [packs.Pack.at(stem) for stem in stems]
+    wanted = {id for pack in sources for id in pack.ids()}
 
     def records() -> Generator[packs.Record, None, None]:
         # The first copy of each object wins. Every pack holds its own bases, so no deltas can form a circle.
-        for stem, pack in sources.items():
-            with _reading(stem), closing(pack):
+        for pack in sources:
+            with closing(pack):
                 for record in pack.records():
                     if record.sha() in wanted:
                         wanted.remove(record.sha())

@@ -17,11 +17,11 @@ KINDS = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob", TAG: b"tag"}
 
 
 class TornError(Exception):
-    """A pack, an index or a loose object is not whole."""
+    """A pack, an index or a loose object is not whole. Its argument is the pack's path, if it has one."""
 
 
 @contextmanager
-def reading() -> Iterator[None]:
+def reading(pack: str = "") -> Iterator[None]:
     """What dulwich raises for a torn file depends on where it is torn."""
     try:
         yield
@@ -29,7 +29,7 @@ def reading() -> Iterator[None]:
         raise
     except Exception as error:
         clear_frames(error.__traceback__)  # They hold views of the mapped file, which could then not be closed.
-        raise TornError from error
+        raise TornError(pack) from error
 
 
 def temporary_in(objects: str) -> str:

@@ -80,7 +80,8 @@ class Objects:
                 with suppress(FileNotFoundError):
                     self._packs[stem] = before.get(stem) or packs.Pack.at(stem)
 
-    def _checked(self, id: str) -> _Found | None:
+    def find(self, id: str) -> _Found | None:
+        """An object's kind and bytes, or None if there is no such object."""
         if own := self._new.get(id) or self._written.get(id):
             return own
         try:
@@ -94,19 +95,12 @@ class Objects:
             raise DamagedError(self.folder, f"object {id[:10]} has the wrong content")
         return found
 
-    def _required(self, id: str, kind: int) -> _Found:
-        found = self._checked(id)
-        if found is None or found[0] != kind:
-            raise DamagedError(self.folder, f"{KINDS[kind].decode()} {id[:10]} is missing")
-        return found
-
-    def find(self, id: str) -> tuple[int, bytes] | None:
-        """An object's kind and bytes, or None if there is no such object."""
-        return self._checked(id)
-
     def read(self, id: str, kind: int = BLOB) -> bytes:
         """The bytes of an object that must be there."""
-        return self._required(id, kind)[1]
+        found = self.find(id)
+        if found is None or found[0] != kind:
+            raise DamagedError(self.folder, f"{KINDS[kind].decode()} {id[:10]} is missing")
+        return found[1]
 
     def verify(self, ids: dict[str, int]) -> None:
         """Raise `DamagedError` unless some objects can all be read. A pack's checksums vouch for all that is in it."""

@@ -42,8 +42,9 @@ class Pack:
 
     def __init__(self, index: bytes, source: str | bytes) -> None:
         self._bytes, self._source = index, source
+        self._path = source if isinstance(source, str) else ""
         self._reader: Reader | None = None
-        with reading():
+        with reading(self._path):
             self._index = load_pack_index_file("index", io.BytesIO(index), SHA1)
 
     @classmethod
@@ -73,7 +74,7 @@ class Pack:
 
     def ids(self) -> list[bytes]:
         """Every object's id."""
-        with reading():
+        with reading(self._path):
             return [bytes(id) for id, _, _ in self._index.iterentries()]
 
     def __contains__(self, id: bytes) -> bool:
@@ -82,29 +83,31 @@ class Pack:
         except KeyError:
             return False
         except Exception:
-            with reading():
+            with reading(self._path):
                 raise
 
     def read(self, id: bytes) -> tuple[int, bytes]:
         """An object's kind and bytes, unchecked."""
-        with reading():
+        with reading(self._path):
             return self._opened().get_raw(RawObjectID(id))
+
+    def _checked(self) -> Reader:
+        reader = self._opened()
+        reader.check_length_and_checksum()
+        reader.data.check()
+        self._index.check()
+        return reader
 
     def checked_ids(self) -> list[bytes]:
         """Every object's id, once the checksums show that the pack and its index are as they were written."""
-        with reading(), closing(self):
-            reader = self._opened()
-            reader.check_length_and_checksum()
-            reader.data.check()
-            self._index.check()
+        with reading(self._path), closing(self):
+            self._checked()
         return self.ids()
 
     def records(self) -> Iterator[Record]:
         """Every record of a pack that is whole, in a form that is valid in any other pack."""
-        with reading():
-            reader = self._opened()
-            reader.data.check()
-            self._index.check()
+        with reading(self._path):
+            reader = self._checked()
             ids = {offset: id for id, offset, _ in self._index.iterentries()}
             for record in reader.iter_unpacked():
                 if isinstance(record.delta_base, int) and record.offset:

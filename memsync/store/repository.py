@@ -113,7 +113,7 @@ class Store:
         if torn and (head := self.ref(BRANCH)):
             if any(path.endswith((".pack", ".idx")) for path in torn):
                 raise DamagedError(self.objects.folder, "a file is cut short")
-            self.verify(head)
+            self.commits.verify(head)
         for path in torn:
             atomic.remove(path)
 
@@ -177,10 +177,6 @@ class Store:
                 return
         gitindex.write_index(self.git_dir, self.trees, self.commits.snapshot(head), self.cache)
         self.cache.put("head", "indexed", head)
-
-    def verify(self, head: str) -> None:
-        """Raise `DamagedError` unless a history is whole."""
-        self.objects.verify(Commits(self.objects).objects_since(head, []))
 
     def drop_history(self, head: str, blobs: list[str]) -> None:
         """Remove every other ref, and every object but those of `head` and these blobs."""

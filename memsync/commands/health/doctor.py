@@ -129,7 +129,7 @@ def _location(device: Device) -> Iterator[Check]:
 
 def _store(device: Device, store: Store) -> Iterator[Check]:
     if head := store.head:
-        store.verify(head)
+        store.commits.verify(head)
         yield Check("store", "ok", f"all the history in {device.shown('')} can be read")
     else:
         yield Check("store", "failed", f"{device.shown('')} has no history", "Run `memsync sync`, which rebuilds it.")

@@ -64,8 +64,7 @@ def take_in(store: Commits, missing: Missing, *, keep: bool) -> None:
         raise
     except ValueError:
         if missing.base:  # The gap may be in what the store claimed to have.
-            for id, kind in store.objects_since(missing.base, []).items():
-                objects.read(id, kind)
+            store.verify(missing.base)
         raise
     if not _has_commit(store, missing.head):
         raise ValueError("it lacks the commit that it names")

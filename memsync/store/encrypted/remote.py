@@ -84,12 +84,13 @@ class EncryptedRemote:
     def _read(self, store: Commits, known: Collection[str], keep: bool) -> _View:
         tip, verdict = self.look(self._keyring.for_reading())
         state = self._keyring.state
-        if verdict.holds is Holds.NOTHING:
+        if tip.head is None or verdict.holds is Holds.NOTHING:
             return _View(*tip, None, "")
         if tip.head == state.value.condemned:
             return _View(*tip, self._salvage(verdict, store, keep), None)
         if verdict.holds is Holds.PLAIN and state.value.converting == self._digest:
-            return _View(*tip, self._copy_plain(tip, store, known, keep), None)
+            store.copy_from(self._mirror.commits, tip.head, known, keep=keep)
+            return _View(*tip, tip.head, None)
         if verdict.holds is not Holds.OURS or verdict.key is None:
             state.update(condemned=None)  # What a person condemned is no longer what is there.
             raise refusal(verdict.holds, self._mirror.subject)
@@ -117,16 +118,6 @@ class EncryptedRemote:
             with suppress(ValueError):
                 return self._open(verdict._replace(genuine=commit.id), store, keep)[0]
         return None
-
-    def _copy_plain(self, tip: Tip, store: Commits, known: Collection[str], keep: bool) -> str:
-        assert tip.head is not None
-        outer = self._mirror.commits
-        new = outer.objects_since(tip.head, [id for id in known if outer.objects.find(id)])
-        for id, kind, data in outer.objects.each(new):
-            store.objects.add(kind, data, id)
-        if keep:
-            store.objects.flush()
-        return tip.head
 
     def _found_under(self, key: Key) -> None:
         """The remote is whole, and encrypted with this key. So whatever was under way to that end is done."""

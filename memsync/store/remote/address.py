@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -10,6 +11,7 @@ _URL = rf"(?P<scheme>[A-Za-z][\w+.-]*)://(?:(?P<user>[^/]*)@)?{_HOST}(?::(?P<por
 _SCP = rf"(?:(?P<user>[^/:]*)@)?{_HOST}:(?!//)(?P<path>.*)"
 _SCP_WITH_PORT = r"(?:(?P<outer>[^/:]*)@)?\[(?:(?P<user>[^/:]*)@)?(?P<host>[^/:@\]]+):(?P<port>\d{1,5})\]:(?P<path>.*)"
 _PORTS = {"http": 80, "https": 443, "git": 9418}
+_decode = partial(unquote, errors="surrogateescape")
 
 
 class Address(NamedTuple):
@@ -62,12 +64,6 @@ class Address(NamedTuple):
         if not same_host or (scheme, port) != self.origin[::2] or not f"{self.path}/".startswith(f"{path}/"):
             return -1
         return 1 + len(host) * 10_000 + len(path) * 2 + bool(scope.user)
-
-
-def _decode(text: str) -> str:
-    if "%" not in text:
-        return text
-    return unquote(text, errors="surrogateescape")
 
 
 def parse_address(url: str) -> Address | None:

@@ -170,12 +170,7 @@ class DriveRemote:
         with self._opened(commits.objects) as objects:
             tip = find_tip()
             if tip.head and tip.head not in known and not commits.objects.find(tip.head):
-                new = Commits(objects).objects_since(tip.head, [id for id in known if objects.find(id)])
-                if keep:
-                    commits.objects.copy(objects, new)
-                else:
-                    for id, kind, data in objects.each(new):
-                        commits.objects.add(kind, data, id)
+                commits.copy_from(Commits(objects), tip.head, known, keep=keep)
         return tip
 
     def push(self, commits: "Commits", expected: Tip, head: str) -> None:

@@ -74,18 +74,11 @@ def _check(objects: Objects, pack: packs.Pack, head: str, known: Collection[str]
             if kind == BLOB and bytes.fromhex(id) not in pack:
                 objects.read(id)
     except DamagedError as error:
-        _verify(objects, known)
+        Commits(objects).verify(*known)  # A gap in what the store claimed to have is the store's to repair.
         remedy = "If it is a shallow or damaged repository, replace it with an empty one; then run `memsync sync`."
         raise Fault("remote-damaged", f"what it sent is incomplete: {error.problem.cause}", remedy) from None
     finally:
         objects.visiting.remove(pack)
-
-
-def _verify(objects: Objects, known: Collection[str]) -> None:
-    """A gap may be in what the store claimed to have. Then this raises, and the store is repaired."""
-    for commit in known:
-        for id, kind in Commits(objects).objects_since(commit, []).items():
-            objects.read(id, kind)
 
 
 def _index(objects: Objects, source: str | bytes, known: Collection[str]) -> tuple[bytes, dict[str, int]]:
@@ -106,7 +99,7 @@ def _index(objects: Objects, source: str | bytes, known: Collection[str]) -> tup
             entries = [(bytes(id), at, crc or 0) for id, at, crc in data.iterentries(resolve_ext_ref=base)]
             checksum = data.get_stored_checksum()
     except loose.TornError as error:
-        _verify(objects, known)
+        Commits(objects).verify(*known)
         raise Fault("remote-error", "what it sent is cut short", passing=True) from error
     for id, _, _ in entries:
         bases.pop(id.hex(), None)
