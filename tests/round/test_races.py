@@ -75,10 +75,13 @@ def test_a_write_in_the_last_instant_is_merged(lab, arriving, monkeypatch, funct
 
 
 @posix_only
-def test_a_note_saved_as_its_native_folder_is_retired(lab, monkeypatch):
+@pytest.mark.parametrize(("function", "is_old"), [("replace", False), ("replace", True), ("listdir", True)])
+def test_a_note_saved_as_its_native_folder_is_retired(lab, monkeypatch, function, is_old):
+    if is_old:  # Then the files' stamps are trusted.
+        monkeypatch.setattr("memsync.disk.scan.RACY_NS", -(10**9))
     app = lab.a.project("code/app", {"n.md": "<base>\n"})
     native = str(app.native)
-    pending = once_before(monkeypatch, "replace", lambda p: p == native, lambda: put(app.native / "l.md", "<late>\n"))
+    pending = once_before(monkeypatch, function, lambda p: p == native, lambda: put(app.native / "l.md", "<late>\n"))
     lab.a.migrate()
     assert not pending and app.read("l.md") == "<late>\n"
 
