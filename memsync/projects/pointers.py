@@ -13,6 +13,7 @@ from memsync.claude.settings import (
     LOCAL_SETTINGS,
     MINIMUM_VERSION,
     POINTER,
+    local_settings,
     parse_settings,
     parse_version,
     with_setting,
@@ -113,13 +114,13 @@ def obstacle(device: Device, survey: Survey, place: Place) -> Problem | None:
 def _is_linked_to_anothers(device: Device, survey: Survey, place: Place) -> bool:
     """Whether another project reads this one's settings file, as the home does where `~/.claude` links to dotfiles."""
     real = os.path.realpath(place.seen.pointer.file)
-    others = [other for other in survey.places if other is not place and other.exists]
     if real == place.seen.pointer.file:
-        files = [other.seen.pointer.file for other in others if other.directory == device.layout.home]
-    else:
-        shared = (os.path.join(claude_dir, "settings.json") for claude_dir in device.claude_dirs)
-        files = [*shared, *(other.seen.pointer.file for other in others)]
-    return real in map(os.path.realpath, files)
+        home = device.layout.home
+        is_the_homes = place.directory != home and real == os.path.realpath(local_settings(home))
+        return is_the_homes and any(other.directory == home and other.exists for other in survey.places)
+    shared = (os.path.join(claude_dir, "settings.json") for claude_dir in device.claude_dirs)
+    others = (other.seen.pointer.file for other in survey.places if other is not place and other.exists)
+    return real in map(os.path.realpath, (*shared, *others))
 
 
 def shared_with_ignored(device: Device, place: Place, native: str) -> Problem:
