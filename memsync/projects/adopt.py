@@ -163,7 +163,7 @@ class Projects(Pairing):
         device = self.device
         if device.machine.unattended and device.config.remote and not self.survey.placer.policy.is_guest:
             for place, key in attached(self.survey.places):
-                if place.adopted and fold(key) not in self.survey.sent.keys:
+                if place.adopted and fold(key) not in self.survey.placer.sent().keys:
                     cause = f"its memory now syncs to {redact(device.config.remote)}"
                     remedy = f"To stop that, run `memsync ignore {quote(place.id)}`."
                     device.findings.notice(Problem("now-syncs", place.id, cause, remedy))

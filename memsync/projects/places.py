@@ -99,17 +99,11 @@ def attached(places: Iterable[Place]) -> list[tuple[Place, str]]:
     return [(place, key) for place in places if (key := place.remembered.key) and place.placement.exclusion is None]
 
 
-def sent_meta(device: Device, store: Store) -> Meta:
-    """`meta/` as far as it is known to have left this device."""
-    synced = device.sync.value.synced
-    return store.meta_of(store.commits.snapshot(synced if synced and store.objects.find(synced) else None))
-
-
 class Placer:
     """Gathers what `placement` needs, and asks it. A `hurried` one serves a conversation's start."""
 
     def __init__(self, device: Device, store: Store, *, migrating: bool = False, hurried: bool = False) -> None:
-        self._device, self.meta, self._hurried = device, store.meta, hurried
+        self._device, self._store, self.meta, self._hurried = device, store, store.meta, hurried
         self.book = Rulebook.of(device, store.meta.records)
         self.scope = read_scope(device.layout, device.config, self.book)
         self.policy = Policy(
@@ -119,7 +113,7 @@ class Placer:
             has_remote=bool(device.config.remote),
             has_met_remote=device.state.value.has_met_remote,
             is_migrating=migrating,
-            sent=sent_meta(device, store) if self.scope or self.scope.is_limited else Meta({}),
+            sent=self.sent() if self.scope or self.scope.is_limited else Meta({}),
         )
         self.records = {**device.sync.value.private, **device.state_file("projects", Places).value.places}
         self._pointed: dict[str | None, list[str]] = defaultdict(list)
@@ -139,6 +133,11 @@ class Placer:
         layout = self._device.layout
         brains = [layout.expand(config.brain) for config in other_configs(layout).values() if config.brain]
         return [*map(os.path.realpath, brains), *(theirs.root for theirs in other_stores(layout).values())]
+
+    def sent(self) -> Meta:
+        """`meta/` as far as it is known to have left this device."""
+        store, synced = self._store, self._device.sync.value.synced
+        return store.meta_of(store.commits.snapshot(synced if synced and store.objects.find(synced) else None))
 
     def decide(self, seen: Sighting, kept: Remembered) -> Placement:
         """`placement`, by this device's rules."""

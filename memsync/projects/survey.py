@@ -12,11 +12,10 @@ from memsync.claude.settings import local_settings
 from memsync.device.device import Device
 from memsync.device.state import Places
 from memsync.disk import atomic
-from memsync.keys.meta import Meta
 from memsync.keys.rules import Evidence
 from memsync.projects.natives import Natives
 from memsync.projects.placement import Why, excluding_rules
-from memsync.projects.places import Place, Placer, attached, sent_meta
+from memsync.projects.places import Place, Placer, attached
 from memsync.projects.rules import given_file, ignored_directories
 from memsync.projects.scope import Scope
 from memsync.store.repository import Store
@@ -71,11 +70,6 @@ class Survey:
     def scope(self) -> Scope:
         """The rules."""
         return self.placer.scope
-
-    @property
-    def sent(self) -> Meta:
-        """`meta/` as far as it is known to have left this device."""
-        return sent_meta(self._device, self._store)
 
     @property
     def places(self) -> list[Place]:

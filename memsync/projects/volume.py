@@ -75,10 +75,6 @@ class Volume(Pairing):
             return False
         return bool(folder == GLOBAL or self._store.meta.key_of(folder) or survey.uses(folder) or not survey.scope)
 
-    def _closest(self, folder: str, files: Files) -> Files:
-        head = self._store.head
-        return closest_versions(self._store, head, {folder: files})[folder] if head and files else {}
-
     def take_in_late(self) -> None:
         """Merge in what other machines could not send, once there is a history to compare it with."""
         device = self._device
@@ -98,7 +94,7 @@ class Volume(Pairing):
             if path in self._taken or not self._belongs_here(folder, copy.remote):
                 continue
             files, target = device.disk.scan(path).files, store.meta.vacated().get(folder, folder)
-            base = dict(self._closest(target, files))
+            base = dict(closest_versions(store, store.head, {target: files})[target]) if store.head and files else {}
             started, taken = (
                 self._started_from(path, files, target) if is_ended else (store.trees.files(start, folder), files)
             )

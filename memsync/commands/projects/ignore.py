@@ -119,7 +119,8 @@ def unignore(
         give(device, rules)
         if config.only and target.directory and not _claims(scope, target):
             device.configure(only=(*config.only, target.name))
-        lifted.append(_release(device, store, target) or bool(rules) or device.config != config)
+        is_released = target.kind == DIRECTORY and _release(device, store, target)
+        lifted.append(is_released or bool(rules) or device.config != config)
 
     def say(device: Device, store: Store) -> None:
         cause = "the projects at or below it may sync" if any(lifted) else "it was not ignored"
@@ -149,9 +150,9 @@ def _claims(scope: Scope, target: Target) -> list[Match]:
 def _release(device: Device, store: Store, target: Target) -> bool:
     """Let the project in just that directory sync, if all that keeps it here is what is unknown or only likely."""
     survey, released = Survey(device, store), False
-    if target.directory and os.path.isdir(target.directory):
+    if os.path.isdir(target.directory):
         survey.place(project_of(target.directory))
-    for place in (place for place in survey.places if target.directory and fold(place.seen.path) == fold(target.name)):
+    for place in (place for place in survey.places if fold(place.seen.path) == fold(target.name)):
         freed = survey.placer.decide(place.seen, place.remembered._replace(released=True))
         if (place.is_private or place.placement.spared) and not freed.exclusion:
             place.remembered, released = freed.remembered, True

@@ -160,7 +160,7 @@ def _survey(device: Device, store: Store) -> Survey:
 
 def sent_key(survey: Survey, place: Place) -> str | None:
     """The key under which the remote has a project that is kept out here, if it has."""
-    sent, origins = survey.sent, usual(place.repository.origins)
+    sent, origins = survey.placer.sent(), usual(place.repository.origins)
     if key := sent.keys.get(fold(place.key or own_key(place.natural, sent))):
         return key
     return next((key for key in sent.keys.values() if origins & usual(sent.origins(key))), None) if origins else None
@@ -170,7 +170,7 @@ def sent_before(
     survey: Survey, places: Iterable[Place], targets: Sequence[Target], when: str = "it was ignored"
 ) -> list[Problem]:
     """A notice for each project that had been sent: of some that are kept out here, and of all that targets cover."""
-    sent = survey.sent
+    sent = survey.placer.sent()
     keys = {key for place in places if place.is_private and (key := sent_key(survey, place))}
     for target in targets:
         for key in sent.keys.values():
