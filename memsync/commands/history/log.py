@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import islice, takewhile, zip_longest
 
 from memsync.commands.names import called
-from memsync.commands.paths import store_path
 from memsync.commands.reports import LogEntry
 from memsync.config import Machine, StrPath
 from memsync.device.findings import change
@@ -45,8 +44,11 @@ def log(
     With `described`, only that many of each commit's changes get a description, which spares reading the other notes.
     """
     with opened(machine, dry_run=True) as (device, store):
-        top = "" if path is None else store_path(device, store, path)
-        commits, names = store.history(), Names(store.meta)
+        top, commits, names = "", store.history(), Names(store.meta)
+        if path is not None:
+            from memsync.commands.paths import store_path  # It imports all that finds and places projects.
+
+            top = store_path(device, store, path)
         if since is not None:  # `order` is never before `time`, and falls along the walk whatever the clocks did.
             commits = (c for c in takewhile(lambda c: c.order >= since, commits) if c.time >= since)
         found = ((commit, changes_in(store, commit, top)) for commit in commits)
