@@ -82,7 +82,7 @@ class Merging:
             # A project that has been let back in is a new one to a history that the purge never saw.
             self._purges = [rule for rule in self._purges if not rule.lifted]
         meeting = self._meet() if has_forgotten else None
-        bases = lineage.merge_bases(commits, self._head, theirs)
+        bases = commits.merge_bases(self._head, theirs)
         is_related = bool(meeting.bases if meeting else bases)
         self._check_is_memory(is_related)
         if not is_related and self._has_nothing_to_add():

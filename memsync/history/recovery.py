@@ -17,7 +17,7 @@ from memsync.pairs.finding import closest_base, nearest, versions_in
 from memsync.reports import Problem
 from memsync.store.commits import Commit
 from memsync.store.layout import MARKER, check_format, read_records, with_marker, with_records
-from memsync.store.lineage import RESTARTS, merge_bases
+from memsync.store.lineage import RESTARTS
 from memsync.store.repository import Store
 from memsync.store.trees import EMPTY, GLOBAL, META, Snapshot, holds_notes
 
@@ -134,7 +134,7 @@ def already_seen(store: Store, base: Snapshot, theirs: str, *, restored: bool) -
 def _after_parting(store: Store, ours: str, theirs: str) -> list[Commit]:
     """Their commits that build on all that the two sides share, newest first. Others may hold versions from before."""
     later = unheard = store.commits.since(theirs, [ours])
-    for base in merge_bases(store.commits, ours, theirs):
+    for base in store.commits.merge_bases(ours, theirs):
         after = {base}
         for commit in unheard:
             if after.intersection(commit.parents):

@@ -82,15 +82,6 @@ def _newest(commits: Commits, ids: Collection[str]) -> list[str]:
     return sorted(set(ids) - {parent for id in ids for parent in commits[id].parents})
 
 
-def merge_bases(commits: Commits, ours: str, theirs: str) -> list[str]:
-    """The newest commits that two heads share. Devices that merge on different remotes can make it several."""
-    best = commits.merge_base(ours, theirs)
-    own = {commit.id for commit in commits.since(ours, [theirs])} if best else set()
-    shared = {parent for id in own for parent in commits[id].parents} - own
-    others = (id for id in shared if not any(commits.contains(rival, id) for rival in {best or id, *shared} - {id}))
-    return [best, *sorted(set(others) - {best})] if best else []
-
-
 def ending_trailers(commits: Commits, head: str, kept: Snapshot) -> list[str]:
     """What a root that replaces a history must record of it: its commits, and which of them wrote each kept file."""
     history = commits.since(head, [])

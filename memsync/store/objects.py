@@ -85,12 +85,10 @@ class Objects:
         if own := self._new.get(id) or self._written.get(id):
             return own
         try:
-            found = atomic.patiently(lambda: self._search(id))  # Another device may be renaming its file.
+            with self.blamed():
+                found = atomic.patiently(lambda: self._search(id))  # Another device may be renaming its file.
         except loose.TornError as error:
             raise DamagedError(self.folder, f"object {id[:10]} cannot be read") from error
-        except OSError as error:
-            error.filename = error.filename or self.folder
-            raise
         if found and object_id(KINDS.get(found[0], b""), found[1]) != id:
             raise DamagedError(self.folder, f"object {id[:10]} has the wrong content")
         return found

@@ -30,12 +30,6 @@ class Address(NamedTuple):
         return self.scheme, self.host.lower(), self.port or _PORTS.get(self.scheme, 0)
 
     @property
-    def authority(self) -> str:
-        """The host and any port, as in a URL."""
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{host}:{self.port}" if self.port else host
-
-    @property
     def destination(self) -> str:
         """The host with any user, as ssh takes them."""
         return f"{self.user}@{self.host}" if self.user else self.host
@@ -43,7 +37,9 @@ class Address(NamedTuple):
     @property
     def url(self) -> str:
         """Without the credentials."""
-        return f"{self.scheme}://{self.authority}{self.path.rstrip('/')}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        authority = f"{host}:{self.port}" if self.port else host
+        return f"{self.scheme}://{authority}{self.path.rstrip('/')}"
 
     @property
     def with_user(self) -> str:
