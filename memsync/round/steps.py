@@ -223,8 +223,8 @@ def run_round(
         return SyncReport(problems=(error.problem,), dry_run=options.dry_run)
 
 
-def preview(device: Device, store: Store, *, fetch: bool = False) -> Round:
+def preview(device: Device, store: Store, *, fetch: bool = False, every_project: bool = False) -> Round:
     """A round that has run on a device which was opened for a dry run. It shows what the next real one would do."""
-    round = Round(device, store, Options(fetch=fetch, every_project=True, checks_remote=fetch))
+    round = Round(device, store, Options(fetch=fetch, every_project=every_project, checks_remote=fetch))
     round.run()
     return round

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from functools import partial
 
 from memsync import programs
-from memsync.device.findings import Findings
 from memsync.device.trouble import job_result, job_result_path
 from memsync.disk import atomic
 from memsync.errors import describe
@@ -16,23 +15,19 @@ from memsync.problems import Trait, has
 from memsync.reports import Problem
 from memsync.retrying import retrying
 from memsync.schedule import cron
-from memsync.schedule.footprint import GARDEN_EVERY, Footprint
+from memsync.schedule.footprint import GARDEN_EVERY, TASKS, Footprint
 from memsync.schedule.jobs import Host, Run, Scheduler, SchedulerError, Step, Write
 from memsync.schedule.launchd import Launchd
 from memsync.schedule.systemd import Systemd
 from memsync.schedule.windows import TaskScheduler
 
-TASKS = ("sync", "garden")
 _PROOF_SECONDS = 90
 _AGAIN = "Put that right, then run `memsync install`."
-CRON_STOPPED = Problem(
-    "schedule", "cron", "it is not running, so no job will start", "Start it: `sudo service cron start`."
-)
 
 
 def schedulers(footprint: Footprint) -> list[Scheduler]:
     """Every scheduler, the best first. Each finds out for itself whether this machine has it."""
-    layout, environ = footprint.layout, {**footprint.machine.environ, "LC_ALL": "C"}
+    layout, environ = footprint.layout, {**footprint.device.machine.environ, "LC_ALL": "C"}
     user_id = 0 if sys.platform == "win32" else os.getuid()
     host = Host(layout.home, layout.root, layout.cache, user_id, environ, partial(programs.run, environ=environ))
     return [TaskScheduler(host), Launchd(host), Systemd(host), cron.Cron(host)]
@@ -54,14 +49,14 @@ def _take(footprint: Footprint, steps: Iterable[Step], timeout: float = 30) -> N
 
 
 def _run(footprint: Footprint, step: Run, timeout: float) -> None:
-    answer = programs.run(step.arguments, footprint.machine.environ, step.stdin, timeout)
+    answer = programs.run(step.arguments, footprint.device.machine.environ, step.stdin, timeout)
     if answer.code and not step.may_fail:
         raise SchedulerError(f"`{shlex.join(step.arguments)}` failed ({answer.errors or answer.code})")
 
 
-def add_jobs(footprint: Footprint, findings: Findings, every: int, garden: bool) -> Scheduler | None:
+def add_jobs(footprint: Footprint, every: int, garden: bool) -> Scheduler | None:
     """Give the jobs to the best scheduler, and take them from any other. Returns it, if that worked."""
-    every_one = schedulers(footprint)
+    every_one, findings = schedulers(footprint), footprint.device.findings
     chosen = next((scheduler for scheduler in every_one if scheduler.is_available()), None)
     if chosen is None:
         cause = "there is no launchd, user systemd, cron or Task Scheduler here, so only conversations start a sync"
@@ -78,56 +73,56 @@ def add_jobs(footprint: Footprint, findings: Findings, every: int, garden: bool)
     except SchedulerError as error:
         findings.problem(Problem("schedule", chosen.name, str(error), _AGAIN))
         return None
-    remove_jobs(footprint, findings, [scheduler for scheduler in every_one if scheduler is not chosen])
+    remove_jobs(footprint, [scheduler for scheduler in every_one if scheduler is not chosen])
     footprint.state.update(scheduler=chosen.name, every=every, garden=garden)
-    if isinstance(chosen, cron.Cron) and cron.daemon_is_stopped():
-        findings.notice(CRON_STOPPED)
+    if footprint.is_cron_stopped():
+        findings.notice(cron.STOPPED)
     return chosen
 
 
-def remove_jobs(footprint: Footprint, findings: Findings, among: Iterable[Scheduler]) -> list[str]:
+def remove_jobs(footprint: Footprint, among: Iterable[Scheduler]) -> list[str]:
     """Take the jobs from some schedulers. Returns those that were there."""
     removed = []
     for scheduler in among:
         try:
             for name in map(footprint.job_name, TASKS):
                 if steps := scheduler.remove(name):
-                    footprint.disk.do(_take, footprint, steps)
+                    footprint.device.disk.do(_take, footprint, steps)
                     removed.append(f"the {scheduler.name} job {name}")
         except SchedulerError as error:
             if scheduler.name == footprint.state.value.scheduler:  # One that is closed to this user has none.
                 remedy = "Put that right, then run the command again."
-                findings.problem(Problem("schedule", scheduler.name, str(error), remedy))
+                footprint.device.findings.problem(Problem("schedule", scheduler.name, str(error), remedy))
     return removed
 
 
-def prove(footprint: Footprint, findings: Findings, scheduler: Scheduler) -> bool:
+def prove(footprint: Footprint, scheduler: Scheduler) -> bool:
     """Have the scheduler run one round, or run it as cron would. Returns whether all went well."""
-    layout, job = footprint.layout, footprint.job("sync", footprint.state.value.every or 0)
+    layout, findings = footprint.layout, footprint.device.findings
+    job, failure = footprint.job("sync", footprint.state.value.every or 0), ""
     atomic.remove(job_result_path(layout, "sync"))
     deadline = time.monotonic() + _PROOF_SECONDS
-    try:
-        if start := scheduler.start(job.name):
+    if start := scheduler.start(job.name):
+        try:
             _take(footprint, [start], _PROOF_SECONDS)
-        else:
-            answer = programs.run(job.command, {**cron.ENVIRONMENT, "HOME": layout.home}, timeout=_PROOF_SECONDS)
-            if not job_result(layout, "sync").time:
-                raise SchedulerError(answer.errors or f"exit code {answer.code}")
-    except SchedulerError as error:
-        if not job_result(layout, "sync").time:
-            findings.problem(Problem("schedule", scheduler.name, f"its trial run did not run: {error}", _AGAIN))
-            return False
-    # The others return as soon as the job has started.
-    while not (job_result(layout, "sync").time or isinstance(scheduler, Systemd)) and time.monotonic() < deadline:
+        except SchedulerError as error:
+            failure = str(error)
+    else:
+        answer = programs.run(job.command, {**cron.ENVIRONMENT, "HOME": layout.home}, timeout=_PROOF_SECONDS)
+        failure = answer.errors or f"exit code {answer.code}"
+    has_ended = failure or isinstance(scheduler, Systemd)  # The others return as soon as the job has started.
+    while not (job_result(layout, "sync").time or has_ended) and time.monotonic() < deadline:
         time.sleep(0.1)
-    if not job_result(layout, "sync").time:
+    if job_result(layout, "sync").time:
+        problems = job_problems(footprint, scheduler.name)
+        findings.problems_of("trial run", problems)
+        return not problems
+    if failure:
+        findings.problem(Problem("schedule", scheduler.name, f"its trial run did not run: {failure}", _AGAIN))
+    else:
         cause = "it took the job, but its trial run has left no result"
         findings.notice(Problem("schedule", scheduler.name, cause, "Run `memsync doctor` later."))
-        return False
-    problems = job_problems(footprint, scheduler.name)
-    for problem in problems:
-        findings.problem(problem)
-    return not problems
+    return False
 
 
 def job_problems(footprint: Footprint, scheduler: str) -> list[Problem]:

@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from memsync.disk import atomic
 from memsync.programs import NOT_FOUND
+from memsync.reports import Problem
 from memsync.schedule.jobs import Host, Job, Run, SchedulerError, Step, calendar, listed
 
 # All that cron gives a job, besides HOME.
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}
+STOPPED = Problem("schedule", "cron", "it is not running, so no job will start", "Start it: `sudo service cron start`.")
 
 
 def _quote(argument: str) -> str:

@@ -7,31 +7,29 @@ import sys
 
 from memsync.claude import block
 from memsync.claude.hooks import Hooks, direct_hooks, shell_hooks, with_hooks
-from memsync.config import Machine
+from memsync.device.device import Device
 from memsync.device.index_copy import index_copy_path
 from memsync.device.names import DEFAULT, is_named, root_of, usual_root
 from memsync.device.permissions import launcher_path, search_command
 from memsync.device.state import Installed
 from memsync.disk import atomic
-from memsync.disk.cache import Cache
-from memsync.disk.disk import Disk, DryDisk
-from memsync.disk.state import StateFile
-from memsync.layout import Layout
+from memsync.schedule import cron
 from memsync.schedule.jobs import Job
 from memsync.store.trees import GLOBAL
 from memsync.wording import quote
 
+TASKS = ("sync", "garden")
 GARDEN_EVERY = 6 * 60
 
 
 class Footprint:
-    """Its `state` is written only if it is given the disk of a run that writes."""
+    """One device's hooks, block and jobs. `state` is what `install` was last asked for."""
 
-    def __init__(self, machine: Machine, disk: Disk | None = None, *, windows: bool = sys.platform == "win32") -> None:
-        self.machine, self.windows = machine, windows
-        self.layout = layout = Layout(machine)
-        self.disk = disk or DryDisk(Cache(layout.cache), machine.clock)
-        self.state = StateFile(self.disk, os.path.join(layout.local, "install.json"), Installed)
+    windows = sys.platform == "win32"
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.state = device, device.state_file("install", Installed)
+        self.layout = layout = device.layout
         self._root, self.launcher = usual_root(layout), launcher_path(layout)
         self.label = "" if self._root == root_of(layout.home, DEFAULT) else _label(layout.shorten(layout.root))
 
@@ -59,6 +57,10 @@ class Footprint:
             return block.named_block_text(shorten(copy))
         return block.block_text(shorten(self.layout.in_store(GLOBAL)), shorten(copy), search_command(self.layout))
 
+    def is_cron_stopped(self) -> bool:
+        """Whether cron was given the jobs, and is not running."""
+        return self.state.value.scheduler == cron.Cron.name and cron.daemon_is_stopped()
+
     def job_name(self, task: str) -> str:
         """What the scheduler calls `sync` or `garden`."""
         return "-".join(filter(None, ("memsync", task, self.label)))
@@ -68,8 +70,8 @@ class Footprint:
         if self.windows:  # A task has no environment of its own, and python.exe would open a console.
             pythonw = os.path.join(os.path.dirname(sys.executable), "pythonw.exe")
             command = [pythonw, "-P", "-m", "memsync", "unattended", task, "--home", self._root]
-            if self.machine.claude_dir:
-                command += ["--claude-dir", os.path.abspath(self.machine.claude_dir)]
+            if self.device.machine.claude_dir:
+                command += ["--claude-dir", os.path.abspath(self.device.machine.claude_dir)]
         else:
             command = ["/bin/sh", self.launcher, "unattended", task]
         return Job(self.job_name(task), tuple(command), every, at_login=task == "sync")

@@ -8,10 +8,9 @@ import pytest
 
 import memsync
 from memsync.commands.health import setup_checks
-from memsync.device.settings import load_config
-from memsync.schedule.footprint import Footprint
 from tests.projects.test_named_stores import start
 from tests.support.client import converse, needs_client, tool_call
+from tests.support.installed import footprint_of
 from tests.support.lab import REPOSITORY, files, note, posix_only, put
 
 pytestmark = posix_only
@@ -96,7 +95,7 @@ def test_what_claude_is_shown_is_short(lab):
 def test_doctor_notices_when_claude_cannot_search(lab, change, is_noticed):
     lab.a.migrate()
     install(lab.a.machine)
-    settings, footprint = json.loads((lab.a.claude / "settings.json").read_text()), Footprint(lab.a.machine)
+    settings, footprint = json.loads((lab.a.claude / "settings.json").read_text()), footprint_of(lab.a)
     put(lab.a.claude / "settings.json", json.dumps({"permissions": settings["permissions"] | change}))
-    found = setup_checks.search(footprint, [str(lab.a.claude)], load_config(footprint.layout))
+    found = setup_checks.search(footprint)
     assert bool(list(found)) == is_noticed

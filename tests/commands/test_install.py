@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 import memsync
 from memsync import install, uninstall
 from memsync.claude import block, hooks
-from memsync.schedule.footprint import Footprint
 from tests.support.client import converse, needs_client
-from tests.support.installed import crontab, hooks_only, laptop, runnable, settings_of, stand_in  # noqa: F401
+from tests.support.installed import crontab, footprint_of, hooks_only, laptop, runnable, settings_of, stand_in  # noqa: F401
 from tests.support.lab import Project, files, git, kinds, note, posix_only, put
 
 # ruff: noqa: F811
@@ -59,7 +58,7 @@ def test_two_memsyncs_leave_nothing_when_the_first_goes_first():
 
 
 def test_windows_hooks_need_no_shell_and_follow_a_new_python(lab):
-    hook = Footprint(lab.a.machine, windows=True).hooks.wanted["Stop"]
+    hook = footprint_of(lab.a, windows=True).hooks.wanted["Stop"]
     assert hook["args"] == ["-P", "-m", "memsync", "hook", "end", "--home", str(lab.a.root)]
     data = None
     for python, root in (("C:\\old.exe", "C:\\m"), ("C:\\old.exe", "C:\\work"), ("C:\\new.exe", "C:\\m")):

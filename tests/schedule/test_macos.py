@@ -14,8 +14,7 @@ from memsync.commands import scouting
 from memsync.commands.unattended import scheduled_round
 from memsync.disk import atomic
 from memsync.schedule import applying
-from memsync.schedule.footprint import Footprint
-from tests.support.installed import laptop, program, stand_in  # noqa: F401
+from tests.support.installed import footprint_of, laptop, program, stand_in  # noqa: F401
 from tests.support.lab import PARTIAL, kinds, note, posix_only, put
 
 # ruff: noqa: F811
@@ -124,7 +123,7 @@ def test_a_job_with_no_route_to_the_remote_is_told_of_the_local_network(laptop):
     program(laptop, "ssh", 'echo "ssh: connect to host nas port 22: No route to host" >&2; exit 255')
     memsync.set_remote(laptop.machine, "nas:memory.git")
     laptop.run("unattended", "sync", code=PARTIAL)
-    remedies = {name: applying.job_problems(Footprint(laptop.machine), name)[0].remedy for name in ("launchd", "cron")}
+    remedies = {name: applying.job_problems(footprint_of(laptop), name)[0].remedy for name in ("launchd", "cron")}
     assert "Local Network" in remedies["launchd"] and "Local Network" not in remedies["cron"]
 
 

@@ -19,10 +19,9 @@ from memsync import install, uninstall
 from memsync.commands.health.doctor import doctor
 from memsync.device import trouble
 from memsync.schedule import jobs, launchd, systemd, windows
-from memsync.schedule.footprint import Footprint
 from memsync.schedule.launcher import launcher
 from tests.support import servers
-from tests.support.installed import crontab, eventually, laptop, program, runnable, stand_in  # noqa: F401
+from tests.support.installed import crontab, eventually, footprint_of, laptop, program, runnable, stand_in  # noqa: F401
 from tests.support.lab import (
     REPOSITORY,
     SYSTEM_PATH,
@@ -76,7 +75,7 @@ def test_the_launchd_agent_is_named_for_memsync_catches_up_and_keeps_its_argumen
 
 def test_the_windows_task_has_no_console_and_runs_on_battery(lab):
     lab.a.root = lab.a.home / "Zoë & co"
-    job = Footprint(lab.a.machine, windows=True).job("sync", 15)
+    job = footprint_of(lab.a, windows=True).job("sync", 15)
     host = jobs.Host(str(lab.a.home), "", str(lab.root), 0, {"USERNAME": "kim"}, lambda _: jobs.Answer(0, b"", ""))
     write, create, _ = windows.TaskScheduler(host).add(job)
     assert create.arguments == ("schtasks", "/Create", "/TN", f"{job.name} (kim)", "/XML", write.path, "/F")
@@ -103,7 +102,7 @@ def test_a_job_can_be_told_its_folders_without_an_environment(lab):
     lab.a.env["CLAUDE_CONFIG_DIR"] = str(lab.a.claude)
     app = lab.a.project("code/app", {"n.md": "A fact.\n"})
     lab.a.migrate(remote=lab.remote)
-    arguments = Footprint(lab.a.machine, windows=True).job("sync", 15).command[4:]
+    arguments = footprint_of(lab.a, windows=True).job("sync", 15).command[4:]
     del lab.a.env["CLAUDE_CONFIG_DIR"]
     app.write("new.md", "sent-by-the-task\n")
     lab.a.run(*arguments)

@@ -8,6 +8,8 @@ import time
 import pytest
 
 from memsync.commands.install.install import install
+from memsync.device.device import Device
+from memsync.schedule.footprint import Footprint
 from tests.support.lab import REPOSITORY, put
 
 # Each logs its calls beside itself, and keeps there what the real program would keep.
@@ -82,3 +84,9 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return True
+
+
+def footprint_of(laptop, *, windows=Footprint.windows):
+    footprint = Footprint(Device(laptop.machine, dry_run=True))
+    footprint.windows = windows
+    return footprint

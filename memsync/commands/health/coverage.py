@@ -23,6 +23,7 @@ from memsync.wording import quote
 # Where people keep a second config directory, below the home.
 _CONFIG_DIRS = (".claude*", ".config/claude*", ".claude*/*", "claude*")
 _CARRY = f"Run `memsync carry {AGENT_MEMORY}`."
+_COMMIT = "Commit it to the project's git, or give the subagent `memory: local` and run `memsync carry`."
 _START_SLACK = 60.0
 
 
@@ -72,17 +73,15 @@ def _agents(device: Device, survey: Survey, other_dirs: list[str]) -> Iterator[t
             yield memory, f"A store carries one config directory. For this one, run {under}."
         elif not is_carried:
             yield memory, _CARRY
+    config_dirs = {carrying, *map(os.path.realpath, device.claude_dirs)}
     for place in (place for place in survey.places if place.exists and not place.excluded):
         if not (is_carried and place.key):
             yield Path(place.directory, LOCAL_AGENT_MEMORY), _CARRY
         shared = Path(place.directory, ".claude", AGENT_MEMORY)
         paths = (note.relative_to(place.directory).as_posix() for note in shared.glob("*/*.md"))
-        is_a_config_dir = os.path.realpath(shared.parent) in map(os.path.realpath, (carrying, *device.claude_dirs))
-        if not is_a_config_dir and not all(is_tracked(place.directory, path) for path in paths):
-            yield (
-                shared,
-                "Commit it to the project's git, or give the subagent `memory: local` and run `memsync carry`.",
-            )
+        is_a_projects = shared.is_dir() and os.path.realpath(shared.parent) not in config_dirs
+        if is_a_projects and not all(is_tracked(place.directory, path) for path in paths):
+            yield shared, _COMMIT
 
 
 def _has_notes(folder: Path) -> bool:
@@ -91,11 +90,11 @@ def _has_notes(folder: Path) -> bool:
     return False
 
 
-def silent_hooks(device: Device, footprint: Footprint) -> list[Problem]:
+def silent_hooks(footprint: Footprint) -> list[Problem]:
     """The hooks that `install` added and that are gone, or that the latest conversation did not run."""
-    layout, installed, found = device.layout, footprint.state.value, []
+    layout, installed, found = footprint.layout, footprint.state.value, []
     marks = [os.path.join(activity_folder(layout), name) for name in atomic.names_in(activity_folder(layout))]
-    for claude_dir in device.claude_dirs:
+    for claude_dir in footprint.device.claude_dirs:
         shown = layout.shorten(os.path.join(claude_dir, "settings.json"))
         since = installed.hooked.get(layout.shorten(claude_dir))
         if since is None and shown in installed.originals and marks:  # The first release did not record it.

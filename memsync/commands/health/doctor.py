@@ -2,15 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 from memsync.checkouts.repository import npm_ships
 from memsync.claude.settings import LOCAL_SETTINGS
-from memsync.commands.encryption import is_encrypted
 from memsync.commands.health import coverage, setup_checks
 from memsync.commands.health.containers import cut_off_containers
-from memsync.commands.health.encryption import key_checks
 from memsync.commands.health.kept_out import unshared_rules
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
@@ -30,6 +27,9 @@ from memsync.reports import Problem, SyncReport
 from memsync.round.steps import preview
 from memsync.schedule.footprint import Footprint
 from memsync.setup.sources import NO_MCP
+from memsync.store.encrypted.keyring import Keyring
+from memsync.store.encrypted.remote import KEEP_A_COPY
+from memsync.store.layout import says_encrypted
 from memsync.store.repository import Store
 from memsync.store.trees import holds_notes
 from memsync.wording import plural, quote, some
@@ -66,16 +66,16 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
         except MemsyncError as error:
             checks.append(graded(name, "failed", error.problem))
 
-    footprint, claude_dirs = Footprint(device.machine), device.claude_dirs
+    footprint = Footprint(device)
     if device.config.uninstalled:
         checks.append(Check("setup", "warning", "memsync is uninstalled", "Run `memsync migrate` to start again."))
     check("client", lambda: setup_checks.client(device.machine))
-    check("settings", lambda: setup_checks.user_settings(footprint, claude_dirs), "Claude Code's settings are valid")
-    check("auto-memory", lambda: setup_checks.auto_memory(footprint, claude_dirs), "it is on")
-    check("hooks", lambda: _hooks(device, footprint), "conversations start a sync")
-    check("block", lambda: setup_checks.block(footprint, claude_dirs, device.config), "CLAUDE.md loads global memory")
-    check("search", lambda: setup_checks.search(footprint, claude_dirs, device.config), "Claude may search unasked")
-    check("schedule", lambda: setup_checks.schedule(footprint, device.config))
+    check("settings", lambda: setup_checks.user_settings(device), "Claude Code's settings are valid")
+    check("auto-memory", lambda: setup_checks.auto_memory(device), "it is on")
+    check("hooks", lambda: setup_checks.hooks(footprint), "conversations start a sync")
+    check("block", lambda: setup_checks.block(footprint), "CLAUDE.md loads global memory")
+    check("search", lambda: setup_checks.search(footprint), "Claude may search unasked")
+    check("schedule", lambda: setup_checks.schedule(footprint))
     check("location", lambda: _location(device), "the store is in no cloud drive that memsync knows")
     check("store", lambda: _store(device, store))
     try:
@@ -88,32 +88,25 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
         return
     plan, survey = round.report, round.projects.survey
     check("remote", lambda: _remote(device, plan))
-    if is_encrypted(store):
-        check("key", lambda: key_checks(device), "this device has it, and encrypts all that it sends")
+    if says_encrypted(store.marker(store.snapshot)):
+        check("key", lambda: _key(device), "this device has it, and encrypts all that it sends")
     pointed = plural(sum(bool(place.points_at) for place in survey.places), "project")
     check("pointers", lambda: _pointers(device, survey, plan), f"Claude Code uses the store in {pointed}")
     rest = [p for p in plan.problems if p.stops != "remote" and not has(p, Trait.POINTER)]
     check("notes", lambda: (graded("notes", "failed", problem) for problem in rest), "nothing is held")
-    check(
-        "indexes",
-        lambda: (graded("indexes", "warning", p) for p in long_indexes(device, store)),
-        "no MEMORY.md is too long to load",
-    )
+    check("indexes", lambda: _warnings("indexes", long_indexes(device, store)), "no MEMORY.md is too long to load")
     check("links", lambda: _links(device, store), "no MEMORY.md links to a missing note")
     check("rules", lambda: unshared_rules(device, survey), "your other machines know what you keep out")
     if device.config.carry:
         check("set-up", lambda: setup_warnings(device, store, survey), "all that it runs or imports is here")
         check("mcp", list, NO_MCP)
     check("packages", lambda: _packages(survey), "no npm package would ship memsync's settings")
-    not_synced = partial(coverage.uncovered, device, survey)
-    check("coverage", lambda: (graded("coverage", "warning", p) for p in not_synced()), "no memory is overlooked")
+    check("coverage", lambda: _warnings("coverage", coverage.uncovered(device, survey)), "no memory is overlooked")
     check("containers", lambda: cut_off_containers(device, survey), "no dev container is cut off from the store")
 
 
-def _hooks(device: Device, footprint: Footprint) -> list[Check]:
-    silent = [graded("hooks", "warning", problem) for problem in coverage.silent_hooks(device, footprint)]
-    found = list(setup_checks.hooks(footprint, device.claude_dirs))
-    return [*silent, *found]
+def _warnings(name: str, problems: Iterable[Problem]) -> list[Check]:
+    return [graded(name, "warning", problem) for problem in problems]
 
 
 def _location(device: Device) -> Iterator[Check]:
@@ -151,6 +144,18 @@ def _remote(device: Device, plan: SyncReport) -> Iterator[Check]:
         yield graded("remote", "warning", late)
 
 
+def _key(device: Device) -> Iterator[Check]:
+    """Raises `MemsyncError` if the key is missing or malformed."""
+    keyring = Keyring(device.layout, device.disk, device.machine.environ)
+    key, shown = keyring.for_writing(), device.layout.shorten(keyring.path)
+    if keyring.is_changing:
+        yield Check("key", "warning", "a change of key has not reached the remote", "Run `memsync sync`.")
+    elif keyring.state.value.only_here == key.id:
+        yield Check("key", "warning", "no other device is known to have the key", KEEP_A_COPY)
+    if os.name == "posix" and os.path.exists(keyring.path) and os.stat(keyring.path).st_mode & 0o077:
+        yield Check("key", "warning", f"{shown} is not private", f"Run `chmod 600 {quote(shown)}`.")
+
+
 def _pointers(device: Device, survey: Survey, plan: SyncReport) -> Iterator[Check]:
     layout = device.layout
     problems = [problem for problem in plan.problems if has(problem, Trait.POINTER)]
@@ -159,18 +164,18 @@ def _pointers(device: Device, survey: Survey, plan: SyncReport) -> Iterator[Chec
         if place.excluded or place.blocked or not place.points_at:
             continue
         folder, target, file = layout.in_store(place.points_at), place.seen.pointer.target, place.seen.pointer.file
-        if not target or os.path.realpath(target) != os.path.realpath(folder):
+        if not target or (real := os.path.realpath(target)) != os.path.realpath(folder):
             detail = f"{layout.shorten(file)} does not point to {layout.shorten(folder)}"
             yield Check("pointers", "warning", detail, "Run `memsync sync`.")
-        elif os.path.normcase(target) != os.path.normcase(os.path.realpath(target)):
+        elif os.path.normcase(target) != os.path.normcase(real):
             detail = f"{layout.shorten(file)} points through a symlink, so Claude must ask before it saves a note"
-            remedy = f"Set autoMemoryDirectory there to {layout.shorten(os.path.realpath(target))}."
+            remedy = f"Set autoMemoryDirectory there to {layout.shorten(real)}."
             yield Check("pointers", "warning", detail, remedy)
         if dropped := dropped_settings(layout, survey.natives, place):
             yield graded("pointers", "warning", dropped)
         files = (os.path.join(place.directory, ".claude", "settings.json"), file)
         yield from setup_checks.turned_off(layout, files, "warning")
-        yield from setup_checks.overriding_rules(layout, files, device.config)
+        yield from setup_checks.overriding_rules(device, files)
 
 
 def _links(device: Device, store: Store) -> Iterator[Check]:

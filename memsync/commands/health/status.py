@@ -26,7 +26,6 @@ from memsync.projects.survey import Survey
 from memsync.reports import Problem, SyncReport
 from memsync.round.steps import preview
 from memsync.schedule import cron
-from memsync.schedule.applying import CRON_STOPPED
 from memsync.schedule.footprint import Footprint
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.remote.drive import DriveRemote
@@ -39,13 +38,13 @@ from memsync.wording import quote
 def status(machine: Machine) -> StatusReport:
     """Whether everything here has reached the remote, and what has not. It writes nothing, and asks no server."""
     with opened(machine, dry_run=True) as (device, store):
-        last, footprint = trouble.last_result(device.layout), Footprint(machine)
+        last, footprint = trouble.last_result(device.layout), Footprint(device)
         unsent, overlaps, notices, local_only, not_synced = 0, [], [], [], []
         kept: list[KeptOut] = []
         name = machine.name
         try:
             unsent, name = unsent_commits(device, store), own_name(device, store.meta)
-            round = preview(device, store)
+            round = preview(device, store, every_project=True)
             plan, survey = round.report, round.projects.survey
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
             kept = kept_out(survey)
@@ -67,8 +66,8 @@ def status(machine: Machine) -> StatusReport:
         remembered = [*last.remote_problems, *missing]
         remembered += [replace(problem, stops="remote") for problem in device.state.value.lost_remote]
         remembered += [problem for problem in last.problems if problem.kind == "skipped"]
-        silent, is_cron_stopped = coverage.silent_hooks(device, footprint), _is_cron_stopped(footprint)
-        notices += [*silent, *([CRON_STOPPED] if is_cron_stopped else [])]
+        silent, is_cron_stopped = coverage.silent_hooks(footprint), footprint.is_cron_stopped()
+        notices += [*silent, *([cron.STOPPED] if is_cron_stopped else [])]
         notices += [problem for problem in trouble.failures(device.layout) if problem.kind != "busy"]
         recent = trouble.recent_notices(last, device.now())
         notices += [notice for notice in recent if not has(notice, Trait.FOUND_AFRESH)]
@@ -105,10 +104,6 @@ def _is_encrypted(device: Device, problems: list[Problem]) -> bool:
     """Whether the remote was last seen to be. Having a key says nothing, since it may have refused the change."""
     verified = Keyring(device.layout, device.disk, {}).state.value.verified
     return verified == remote_digest(device.config.remote) or any(p.kind in ("no-key", "wrong-key") for p in problems)
-
-
-def _is_cron_stopped(footprint: Footprint) -> bool:
-    return footprint.state.value.scheduler == cron.Cron.name and cron.daemon_is_stopped()
 
 
 def _lost_drive(device: Device, store: Store) -> list[Problem]:

@@ -3,14 +3,14 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from memsync.claude import block, hooks
 from memsync.claude.paths import sanitize
 from memsync.commands.reports import InstallReport
 from memsync.config import Machine
 from memsync.device.activity import current_claude_dir
-from memsync.device.findings import Findings
+from memsync.device.device import Device
 from memsync.device.index_copy import refresh_index_copy
 from memsync.device.opening import opened
 from memsync.device.permissions import permissions
@@ -32,19 +32,19 @@ DEFAULT_EVERY = 15
 Edit = Callable[[bytes | None], bytes | None]
 
 
-def edit_or_report(footprint: Footprint, findings: Findings, path: str, edit: Edit, command: str) -> bool:
+def edit_or_report(device: Device, path: str, edit: Edit, command: str) -> bool:
     """Change one of the user's files, or leave it as it is and say why. Returns whether that worked."""
     try:
-        footprint.disk.edit(path, edit)
+        device.disk.edit(path, edit)
     except (OSError, ValueError) as error:
         cause = f"{describe(error) if isinstance(error, OSError) else error}, so it was left as it is"
         remedy = f"Correct it, then run `memsync {command}`."
-        findings.problem(Problem("settings", footprint.layout.shorten(path), cause, remedy))
+        device.findings.problem(Problem("settings", device.layout.shorten(path), cause, remedy))
         return False
     return True
 
 
-def _add(footprint: Footprint, findings: Findings, path: str, edit: Edit) -> bool:
+def _add(footprint: Footprint, path: str, edit: Edit) -> bool:
     """Edit a file, saving it in `backups/` before the first time."""
     layout = footprint.layout
 
@@ -58,11 +58,11 @@ def _add(footprint: Footprint, findings: Findings, path: str, edit: Edit) -> boo
             footprint.state.update(originals={**originals, layout.shorten(path): os.path.basename(backup)})
         return new
 
-    return edit_or_report(footprint, findings, path, keeping_original, "install")
+    return edit_or_report(footprint.device, path, keeping_original, "install")
 
 
 def _write_launcher(footprint: Footprint) -> None:
-    machine, layout = footprint.machine, footprint.layout
+    machine, layout = footprint.device.machine, footprint.layout
     environ = {
         **machine.environ,
         "CLAUDE_CONFIG_DIR": os.path.abspath(machine.claude_dir) if machine.claude_dir else "",
@@ -84,9 +84,9 @@ def _check(footprint: Footprint, every: int, *, schedule: bool, garden: bool | N
         raise MemsyncError("usage", repr(footprint.layout.root), cause, "Choose another MEMSYNC_HOME.")
 
 
-def _declined(footprint: Footprint, claude_dirs: Iterable[str]) -> set[str]:
+def _declined(footprint: Footprint) -> set[str]:
     """The parts that this device does without by choice. Where no choice is on record, what is missing tells."""
-    last = footprint.state.value
+    last, claude_dirs = footprint.state.value, footprint.device.claude_dirs
     present = {"schedule": last.scheduler, "hooks": last.hooked or any(map(footprint.has_hooks, claude_dirs))}
     skipped = present if last.declined is None and last.originals else last.declined or ()
     return {part for part in skipped if not present.get(part)}
@@ -108,13 +108,13 @@ def install(
     """
     hooked, blocks, scheduler = [], [], None
     with opened(machine) as (device, _):
-        footprint, findings = Footprint(machine, device.disk), device.findings
+        footprint, findings = Footprint(device), device.findings
         minutes = (footprint.state.value.every or DEFAULT_EVERY) if every is None else every
         _check(footprint, minutes, schedule=schedule, garden=garden)
         if device.config.uninstalled:
             where = device.layout.shorten(device.layout.root)
             raise MemsyncError("not-migrated", where, "memsync was uninstalled", "Run `memsync migrate` first.")
-        declined = _declined(footprint, device.claude_dirs) if as_before else ()
+        declined = _declined(footprint) if as_before else ()
         schedule = schedule and ("schedule" not in declined or bool(every or garden))
         add_hooks = add_hooks and "hooks" not in declined
         footprint.state.update(declined=("schedule",) * (not schedule) + ("hooks",) * (not add_hooks))
@@ -122,9 +122,8 @@ def install(
             cause = "it may vanish, so there is no schedule: every turn that changes memory is sent at once"
             findings.notice(Problem("ephemeral", "this machine", cause))
             schedule = False
-        if not covering_stores(
-            device.layout, current_claude_dir(machine)
-        ):  # Only `migrate` gives one to a second store.
+        # Only `migrate` gives a config directory to a second store.
+        if not covering_stores(device.layout, current_claude_dir(machine)):
             device.cover_claude_dir()
         refresh_index_copy(device.layout, device.config)
         _write_launcher(footprint)
@@ -135,15 +134,15 @@ def install(
 
         for claude_dir in device.claude_dirs:
             settings, rules = (os.path.join(claude_dir, name) for name in ("settings.json", "CLAUDE.md"))
-            if _add(footprint, findings, settings, edit_settings) and add_hooks:
+            if _add(footprint, settings, edit_settings) and add_hooks:
                 hooked.append(device.layout.shorten(settings))
                 footprint.state.update(
                     hooked={**footprint.state.value.hooked, device.layout.shorten(claude_dir): time.time()}
                 )
-            if _add(footprint, findings, rules, lambda old: block.with_block(old, footprint.block, footprint.label)):
+            if _add(footprint, rules, lambda old: block.with_block(old, footprint.block, footprint.label)):
                 blocks.append(device.layout.shorten(rules))
         allow_by_project(device)
-        footprint = Footprint(machine, device.disk)
+        footprint = Footprint(device)
         garden = footprint.state.value.garden if garden is None else garden
         if schedule and garden and not find_program("claude", machine.environ):
             cause = "there is no `claude` on the PATH, so it was not scheduled"
@@ -152,11 +151,11 @@ def install(
             garden = False
         if schedule:
             device.state.update(refused_credentials={})  # The trial round must really try the remote.
-            scheduler = applying.add_jobs(footprint, findings, minutes, garden)
+            scheduler = applying.add_jobs(footprint, minutes, garden)
     run_round(machine, Options(fetch=False))  # It puts the rule for global notes beside each pointer.
     if scheduler:
         end_kept_connections(machine, device.config.remote)  # The trial round must log in by itself.
-    proved = bool(scheduler and applying.prove(footprint, findings, scheduler))  # Its round needs the lock.
+    proved = bool(scheduler and applying.prove(footprint, scheduler))  # Its round needs the lock.
     return InstallReport(
         problems=findings.problems,
         notices=findings.notices,

@@ -16,7 +16,7 @@ from memsync.device.activity import current_claude_dir
 from memsync.device.device import Device
 from memsync.device.findings import Findings
 from memsync.device.opening import opened
-from memsync.device.permissions import Permissions, permissions
+from memsync.device.permissions import permissions
 from memsync.device.settings import load_config
 from memsync.device.stores import every_store
 from memsync.device.trouble import job_result_path
@@ -27,14 +27,14 @@ from memsync.reports import Problem, Project
 from memsync.round.options import Options
 from memsync.round.steps import run_round
 from memsync.schedule import applying
-from memsync.schedule.footprint import Footprint
+from memsync.schedule.footprint import TASKS, Footprint
 from memsync.store.remote.ssh import end_kept_connections
 
 
 def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
     """Put each project's memory back in its native folder, and remove what `install` added. The store stays."""
     device = Device(machine, dry_run=dry_run)
-    layout, config, findings, footprint = device.layout, device.config, device.findings, Footprint(machine, device.disk)
+    layout, config, findings, footprint = device.layout, device.config, device.findings, Footprint(device)
     # Detaching comes first: if it cannot be done, the projects that still use the store go on syncing.
     projects = _detach(device) if config.migrated else ()
     for project in (project for project in projects if project.directory is None):
@@ -46,12 +46,11 @@ def uninstall(machine: Machine, *, dry_run: bool = False) -> UninstallReport:
         remedy = "If there is one, run `memsync ignore DIR` in it."
         findings.notice(Problem("unclaimed", ", ".join(config.only), cause, remedy))
     earlier = len(findings.problems)
-    claude_dirs = {os.path.realpath(path): path for path in (current_claude_dir(machine), *device.claude_dirs)}
-    removed = applying.remove_jobs(footprint, findings, applying.schedulers(footprint))
-    removed += _remove_from(footprint, findings, list(claude_dirs.values()), permissions(layout, config))
+    removed = applying.remove_jobs(footprint, applying.schedulers(footprint))
+    removed += _remove_from_claudes_files(footprint)
     device.disk.do(end_kept_connections, machine, config.remote)
     with suppress(OSError):
-        for path in (footprint.launcher, *(job_result_path(layout, task) for task in applying.TASKS)):
+        for path in (footprint.launcher, *(job_result_path(layout, task) for task in TASKS)):
             device.disk.remove(path)
         if len(findings.problems) == earlier:
             footprint.state.reset()
@@ -123,9 +122,11 @@ def _is_linked_to(path: str, profiles: Iterable[str]) -> bool:
     return os.path.realpath(path) in map(os.path.realpath, links)
 
 
-def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: list[str], rules: Permissions) -> list[str]:
+def _remove_from_claudes_files(footprint: Footprint) -> list[str]:
     """Take what `install` added out of Claude Code's files. Returns what there was."""
-    removed, home = [], footprint.layout.home
+    removed, device, home = [], footprint.device, footprint.layout.home
+    rules = permissions(device.layout, device.config)
+    claude_dirs = {os.path.realpath(d): d for d in (current_claude_dir(device.machine), *device.claude_dirs)}.values()
     profiles = [*claude_dirs, *(os.path.join(home, name) for name in glob(".claude*", root_dir=home))]
 
     def from_settings(old: bytes, original: bytes | None) -> bytes | None:
@@ -146,7 +147,7 @@ def _remove_from(footprint: Footprint, findings: Findings, claude_dirs: list[str
                 return old
             return empty if new is None and _is_linked_to(path, profiles) else new
 
-        if edit_or_report(footprint, findings, path, edit, "uninstall") and changed:
+        if edit_or_report(device, path, edit, "uninstall") and changed:
             removed.append(f"{what} in {footprint.layout.shorten(path)}")
 
     for claude_dir in claude_dirs:
