@@ -15,7 +15,7 @@ from memsync.keys.origins import redact
 from memsync.layout import is_within
 from memsync.pairs.pair import Pairing
 from memsync.projects import pointers
-from memsync.projects.detach import detach_excluded, send_strays_home
+from memsync.projects.detach import detach_excluded, send_strays_home, withdraw
 from memsync.projects.folders import bring_uncommitted, fill_native, native_folders, native_pair
 from memsync.projects.keys import give_keys, is_new, unrecorded_keys
 from memsync.projects.new_rules import record_new_rules
@@ -23,7 +23,6 @@ from memsync.projects.places import Place, attached, kept_home
 from memsync.projects.pointers import holding_back_only, seen_by_git
 from memsync.projects.survey import Survey
 from memsync.projects.sweep import Sweeper, clear_away, retire_replaced
-from memsync.projects.withdraw import withdraw
 from memsync.reports import Problem
 from memsync.store.layout import with_records
 from memsync.store.repository import Store

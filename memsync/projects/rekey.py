@@ -9,9 +9,9 @@ from memsync.notes.folder import merge_folder
 from memsync.notes.index import reconcile_index
 from memsync.pairs.bases import hand_over
 from memsync.projects.adopt import Projects
+from memsync.projects.detach import reverted
 from memsync.projects.folders import bring_uncommitted, drain, native_pair
 from memsync.projects.places import Place
-from memsync.projects.withdraw import reverted
 from memsync.store.layout import with_records
 from memsync.store.trees import EMPTY, Snapshot
 

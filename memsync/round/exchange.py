@@ -12,8 +12,8 @@ from memsync.history.outgoing import make_sendable
 from memsync.history.tips import last_tip, remote_digest
 from memsync.keys.origins import host_of, redact
 from memsync.projects.adopt import Projects
+from memsync.projects.detach import withdraw
 from memsync.projects.rekey import step_aside
-from memsync.projects.withdraw import withdraw
 from memsync.reports import Problem
 from memsync.retrying import retrying
 from memsync.round import backoff

@@ -16,9 +16,9 @@ from memsync.history.overlaps import open_overlaps
 from memsync.history.recovery import resume, set_aside
 from memsync.pairs.pair import Pairing
 from memsync.projects.adopt import Projects
+from memsync.projects.detach import may_withdraw
 from memsync.projects.survey import Survey
 from memsync.projects.volume import Volume
-from memsync.projects.withdraw import may_withdraw
 from memsync.reports import SyncReport
 from memsync.round import backoff
 from memsync.round.connection import Connection

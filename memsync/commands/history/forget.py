@@ -5,7 +5,7 @@ from memsync.history.checkout import advance
 from memsync.history.epochs import new_root
 from memsync.history.outgoing import make_sendable
 from memsync.problems import Trait, has
-from memsync.projects.withdraw import reverted
+from memsync.projects.detach import reverted
 from memsync.reports import Problem, SyncReport
 from memsync.round.options import Options
 from memsync.round.purge import erase
