@@ -125,6 +125,14 @@ def test_a_persons_own_master_is_used_and_never_ended(lab, relay, monkeypatch):
     run(lab.root, "ssh", "-F", "none", "-S", "mine", "-O", "exit", "forge")  # It fails if that has gone.
 
 
+def test_an_opt_out_counts_in_the_last_of_many_included_files(lab, relay):
+    for number in range(40):
+        put(lab.a.home / f".ssh/parts/{number:02}", "ControlPath none\n" if number == 39 else "").chmod(0o600)
+    configure_ssh(lab.a, f"Include {lab.a.home}/.ssh/parts/*\n")
+    join(lab)
+    assert not kept_sockets(lab.a.machine)
+
+
 @pytest.mark.parametrize("how", ["settings", "command", "windows", "no sockets"])
 def test_without_sharing_the_logins_run_side_by_side(lab, relay, how):
     ssh = lab.a.bin / "ssh"

@@ -68,13 +68,14 @@ class Sharing:
         if not (program and (folder := _folder(make=True))):
             return
         # ssh prints the settings that it would use, and connects to nothing. Any other program fails at it.
-        question = [*program, "-Gv", "-o", "ControlMaster=auto", *target]
-        answer = programs.run(question, for_git(machine), timeout=_ANSWER_SECONDS)
-        rows = re.findall(r"(?m)^(\w+) (.*)", os.fsdecode(answer.output))
+        # Its log, which names the files that it read, goes with them: of stderr only the start is kept.
+        question = [*program, "-Gv", "-E", "/dev/stdout", "-o", "ControlMaster=auto", *target]
+        answer = os.fsdecode(programs.run(question, for_git(machine), timeout=_ANSWER_SECONDS).output)
+        rows = re.findall(r"(?m)^(\w+) (.*)", answer)
         settings = dict(rows)
         if "controlpath" in settings:
             self.path = settings["controlpath"] if settings.get("controlpersist") != "no" else None
-        elif settings.get("controlmaster") == "auto" and not self._has_opted_out(answer.errors):
+        elif settings.get("controlmaster") == "auto" and not self._has_opted_out(answer):
             self.path = os.path.join(folder, _digest(Layout(machine).root) + self._account(rows))
             # A master must not hold the person's forwarded ports, nor outlive a network that has gone.
             own = ("ControlMaster=auto", f"ControlPath={self.path}", f"ControlPersist={KEPT_SECONDS}")
@@ -87,7 +88,7 @@ class Sharing:
     def _has_opted_out(self, log: str) -> bool:
         """Whether the person says `ControlPath none` anywhere, which ssh prints as it does no setting at all."""
         texts = [os.fsencode(" ".join(self._program)).replace(b"-o", b"\n").replace(b"'", b"").replace(b'"', b"")]
-        for path in re.findall(r"Reading configuration data (.+?)(?= debug\d:|$)", log):
+        for path in re.findall(r"Reading configuration data ([^\r\n]+)", log):
             with suppress(OSError):
                 texts.append(atomic.read_limited(path) or b"")
         return any(re.search(_OPT_OUT, text) for text in texts)
