@@ -82,7 +82,7 @@ def test_the_first_line_of_status_names_what_is_wrong_and_nothing_repeats_it(lab
 
 def test_status_says_what_is_encrypted_carried_and_kept(lab):
     pytest.importorskip("pyrage")
-    lab.pair({"n.md": note("n")})
+    _, theirs = lab.pair({"n.md": note("n")})
     assert (lab.a.status().encrypted, lab.a.status().carried, lab.a.status().brain) == (False, (), None)
     memsync.carry(lab.a.machine, ["skills"])
     memsync.refresh_brain(lab.a.machine, lab.a.home / "Brain")
@@ -91,6 +91,11 @@ def test_status_says_what_is_encrypted_carried_and_kept(lab):
     assert all(text in said for text in (".git, encrypted;", "carried: skills\n", "kept in ~/Brain\n"))
     lab.b.sync()
     assert lab.b.status().encrypted  # Though it has no key.
+    assert (lab.b.status().unsent_commits, lab.b.status().safe) == (0, False)
+    assert lab.b.run("status", code=PARTIAL).startswith("Nothing shows that this memory is still on the remote: it is")
+    theirs.append("n.md", "More.\n")
+    lab.b.sync()
+    assert (lab.b.status().unsent_commits, lab.b.status().safe) == (1, False)
 
 
 @posix_only

@@ -28,6 +28,7 @@ from memsync.round.steps import preview
 from memsync.schedule import cron
 from memsync.schedule.footprint import Footprint
 from memsync.store.encrypted.keyring import Keyring
+from memsync.store.layout import says_encrypted
 from memsync.store.remote.drive import DriveRemote
 from memsync.store.remote.interface import is_path
 from memsync.store.repository import Store
@@ -41,9 +42,10 @@ def status(machine: Machine) -> StatusReport:
         last, footprint = trouble.last_result(device.layout), Footprint(device)
         unsent, overlaps, notices, local_only, not_synced = 0, [], [], [], []
         kept: list[KeptOut] = []
-        name = machine.name
+        name, changes, lacks_key = machine.name, 0, any(p.kind in ("no-key", "wrong-key") for p in last.remote_problems)
         try:
             unsent, name = unsent_commits(device, store), own_name(device, store.meta)
+            changes = unsent - 1 if unsent and lacks_key and _is_newly_marked(device, store) else unsent
             round = preview(device, store, every_project=True)
             plan, survey = round.report, round.projects.survey
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
@@ -83,7 +85,7 @@ def status(machine: Machine) -> StatusReport:
             remote=remote,
             device=name,
             last_sync=last.good,
-            unsent_commits=unsent,
+            unsent_commits=changes,
             uncommitted=plan.committed,
             projects=plan.projects,
             overlaps=tuple(overlaps),
@@ -94,16 +96,24 @@ def status(machine: Machine) -> StatusReport:
             hooks=all(map(footprint.has_hooks, device.claude_dirs)) and not silent,
             scheduler=None if is_cron_stopped else footprint.state.value.scheduler,
             every=None if is_cron_stopped else footprint.state.value.every,
-            encrypted=_is_encrypted(device, remembered),
+            encrypted=lacks_key or _is_encrypted(device),
             carried=device.config.carry,
             brain=device.config.brain or None,
         )
 
 
-def _is_encrypted(device: Device, problems: list[Problem]) -> bool:
+def _is_encrypted(device: Device) -> bool:
     """Whether the remote was last seen to be. Having a key says nothing, since it may have refused the change."""
-    verified = Keyring(device.layout, device.disk, {}).state.value.verified
-    return verified == remote_digest(device.config.remote) or any(p.kind in ("no-key", "wrong-key") for p in problems)
+    return Keyring(device.layout, device.disk, {}).state.value.verified == remote_digest(device.config.remote)
+
+
+def _is_newly_marked(device: Device, store: Store) -> bool:
+    """Whether an unsent commit only records that another device has encrypted the remote, which changes no memory."""
+    synced = device.sync.value.synced
+    if not (synced and store.objects.find(synced)):
+        return False
+    before, now = store.marker(store.commits.snapshot(synced)), store.marker(store.snapshot)
+    return says_encrypted(now) and not says_encrypted(before)
 
 
 def _lost_drive(device: Device, store: Store) -> list[Problem]:
