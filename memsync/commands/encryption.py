@@ -15,9 +15,8 @@ from memsync.round.encryption import encrypted, keyring_of, mark_encrypted
 from memsync.round.options import Options
 from memsync.round.report import drop_remote_problems
 from memsync.round.steps import Round, run_round
-from memsync.store.encrypted.key import GIVE_KEY, Key, require_pyrage
+from memsync.store.encrypted.key import GIVE_KEY, KEEP_A_COPY, Key, require_pyrage
 from memsync.store.encrypted.keyring import Keyring
-from memsync.store.encrypted.remote import KEEP_A_COPY
 from memsync.store.encrypted.verdict import Holds, Verdict, refusal
 from memsync.store.layout import says_encrypted
 from memsync.store.remote.interface import Tip, other_refs

@@ -31,9 +31,11 @@ def cut_off_containers(device: Device, survey: Survey) -> Iterator[Check]:
 
 def _configurations(top: Path) -> list[Path] | None:
     """A project's `devcontainer.json` files, or None if it has no dev container."""
-    patterns = (".devcontainer.json", ".devcontainer/devcontainer.json", ".devcontainer/*/devcontainer.json")
-    files = [file for pattern in patterns for file in top.glob(pattern) if file.is_file()]
-    return files if files or (top / ".devcontainer").is_dir() else None
+    single, folder = top / ".devcontainer.json", top / ".devcontainer"
+    if not (os.path.isfile(single) or os.path.isdir(folder)):
+        return None
+    files = (single, folder / "devcontainer.json", *folder.glob("*/devcontainer.json"))
+    return [file for file in files if file.is_file()]
 
 
 def _mention_memsync(files: Iterable[Path]) -> bool:

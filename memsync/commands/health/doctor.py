@@ -1,7 +1,8 @@
 """`doctor`: small graded checks, each with its remedy. It writes nothing."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from memsync.checkouts.repository import npm_ships
@@ -12,13 +13,12 @@ from memsync.commands.health.kept_out import unshared_rules
 from memsync.commands.health.setup_checks import graded
 from memsync.commands.health.status import long_indexes
 from memsync.commands.reports import Check, DoctorReport
-from memsync.commands.setup.checks import setup_warnings
 from memsync.config import Machine
 from memsync.device import trouble
 from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError, describe
-from memsync.notes.blob import INDEX
+from memsync.notes.blob import INDEX, Files
 from memsync.notes.index import dangling_links
 from memsync.problems import Trait, has
 from memsync.projects.pointers import dropped_settings
@@ -27,8 +27,8 @@ from memsync.reports import Problem, SyncReport
 from memsync.round.steps import preview
 from memsync.schedule.footprint import Footprint
 from memsync.setup.sources import NO_MCP
+from memsync.store.encrypted.key import KEEP_A_COPY
 from memsync.store.encrypted.keyring import Keyring
-from memsync.store.encrypted.remote import KEEP_A_COPY
 from memsync.store.layout import says_encrypted
 from memsync.store.repository import Store
 from memsync.store.trees import holds_notes
@@ -94,10 +94,13 @@ def _examine(device: Device, store: Store, checks: list[Check]) -> None:
     check("pointers", lambda: _pointers(device, survey, plan), f"Claude Code uses the store in {pointed}")
     rest = [p for p in plan.problems if p.stops != "remote" and not has(p, Trait.POINTER)]
     check("notes", lambda: (graded("notes", "failed", problem) for problem in rest), "nothing is held")
-    check("indexes", lambda: _warnings("indexes", long_indexes(device, store)), "no MEMORY.md is too long to load")
-    check("links", lambda: _links(device, store), "no MEMORY.md links to a missing note")
+    folders = cache(lambda: {folder: store.files(folder) for folder in filter(holds_notes, store.snapshot.folders)})
+    check("indexes", lambda: _warnings("indexes", long_indexes(device, folders())), "no MEMORY.md is too long to load")
+    check("links", lambda: _links(device, folders()), "no MEMORY.md links to a missing note")
     check("rules", lambda: unshared_rules(device, survey), "your other machines know what you keep out")
     if device.config.carry:
+        from memsync.commands.setup.checks import setup_warnings
+
         check("set-up", lambda: setup_warnings(device, store, survey), "all that it runs or imports is here")
         check("mcp", list, NO_MCP)
     check("packages", lambda: _packages(survey), "no npm package would ship memsync's settings")
@@ -178,10 +181,10 @@ def _pointers(device: Device, survey: Survey, plan: SyncReport) -> Iterator[Chec
         yield from setup_checks.overriding_rules(device, files)
 
 
-def _links(device: Device, store: Store) -> Iterator[Check]:
-    for folder in sorted(filter(holds_notes, store.snapshot.folders)):
+def _links(device: Device, folders: Mapping[str, Files]) -> Iterator[Check]:
+    for folder in sorted(folders):
         on_disk = device.layout.in_store(folder)  # A note that is held is there all the same.
-        dangling = dangling_links(store.files(folder))
+        dangling = dangling_links(folders[folder])
         if missing := [path for path in dangling if not os.path.exists(os.path.join(on_disk, path))]:
             detail = f"{device.shown(f'{folder}/{INDEX}')} links to missing {some(missing, _SHOWN_LINKS)}"
             remedy = f"Remove the lines, or look for the notes with `memsync log {quote(device.shown(folder))}`."

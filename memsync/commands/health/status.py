@@ -1,6 +1,7 @@
 """`status`: a dry run that leaves the remote alone, and what the last real round left."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 
 from memsync.claude.paths import flatten
@@ -18,7 +19,7 @@ from memsync.history.overlaps import open_overlaps
 from memsync.history.tips import last_tip, remote_digest, unsent_commits
 from memsync.keys.names import fold
 from memsync.keys.origins import redact, usual
-from memsync.notes.blob import INDEX
+from memsync.notes.blob import INDEX, Files
 from memsync.notes.index import overflow
 from memsync.problems import Trait, has
 from memsync.projects.pointers import dropped_settings
@@ -51,13 +52,14 @@ def status(machine: Machine) -> StatusReport:
             local_only, not_synced = local_only_projects(survey), coverage.uncovered(device, survey)
             kept = kept_out(survey)
             overlaps = [path for path in open_overlaps(store) if not survey.is_closed(split(path)[0])]
+            indexes = {f: store.trees.index(store.snapshot, f) for f in store.snapshot.folders if holds_notes(f)}
             notices = [
                 *not_synced,
                 *going_on(survey),
                 *waiting(survey),
                 *unsent_edits(device, store, survey),
                 *_link_hints(store, survey, plan),
-                *long_indexes(device, store),
+                *long_indexes(device, indexes),
             ]
             notices += [notice for notice in plan.notices if notice.kind == "waiting"]
             notices += silent_devices(device, store)
@@ -129,11 +131,10 @@ def _lost_drive(device: Device, store: Store) -> list[Problem]:
     return []
 
 
-def long_indexes(device: Device, store: Store) -> list[Problem]:
-    """The indexes that Claude Code cannot load whole, and that no round can shorten."""
+def long_indexes(device: Device, folders: Mapping[str, Files]) -> list[Problem]:
+    """The indexes in some folders that Claude Code cannot load whole, and that no round can shorten."""
     remedy = "Move some of its text into notes."
-    folders = filter(holds_notes, store.snapshot.folders)
-    causes = {folder: overflow(store.trees.index(store.snapshot, folder)) for folder in folders}
+    causes = {folder: overflow(files) for folder, files in folders.items()}
     return [Problem("index", device.shown(f"{f}/{INDEX}"), cause, remedy) for f, cause in causes.items() if cause]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from memsync.errors import RemoteError
 
 _IDENTITY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]*")
+KEEP_A_COPY = "Run `memsync key` and keep a copy away from this machine: without it nobody can read the remote."
 GIVE_KEY = "Run `memsync key FILE`, where FILE holds what `memsync key` prints on a device that syncs."
 
 

@@ -8,7 +8,7 @@ from memsync.disk.cache import Cache
 from memsync.errors import DamagedError, RemoteError, RemoteMovedError
 from memsync.reports import Problem
 from memsync.store.commits import Commits
-from memsync.store.encrypted.key import Key
+from memsync.store.encrypted.key import KEEP_A_COPY, Key
 from memsync.store.encrypted.keyring import Keyring
 from memsync.store.encrypted.mirror import Mirror
 from memsync.store.encrypted.outer import Link, chain, seal
@@ -18,7 +18,6 @@ from memsync.store.encrypted.verdict import REPAIR, Holds, Verdict, judge, refus
 from memsync.store.lineage import replaced_commits
 from memsync.store.remote.interface import Tip
 
-KEEP_A_COPY = "Run `memsync key` and keep a copy away from this machine: without it nobody can read the remote."
 _NO_HEAD = "0" * 40
 
 
