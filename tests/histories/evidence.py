@@ -82,7 +82,8 @@ class Evidence(Feature):
         self.check()
         for laptop, written in zip(self.world.laptops, self.lines.written, strict=True):
             notes = {**files(laptop.store / "projects"), **files(laptop.claude)}
-            assert not written - self.lines.found_in(b"".join(notes.values()).decode()), "a line was lost"
+            text = b"".join(notes.values()).decode() + self.world.text_set_aside(laptop)
+            assert not written - self.lines.found_in(text), "a line was lost"
 
 
 class SecondAccount(Feature):
