@@ -83,7 +83,11 @@ def start_from_what_was_sent(device: Device, pair: Pair, files: Files) -> None:
 
 def find_again(device: Device, pairs: Iterable[Pair], shown: str | None = None) -> None:
     """Replace some pairs' bases by what history says of their outsides. `shown` is the commit that those name."""
-    outsides = ((pair, _outside(device, pair)) for pair in pairs)
+    find_again_from(device, ((pair, _outside(device, pair)) for pair in pairs), shown)
+
+
+def find_again_from(device: Device, outsides: Iterable[tuple[Pair, Files]], shown: str | None = None) -> None:
+    """The same, where each pair's outside has been read already."""
     lost = [Lost(pair, files, base_of(device, pair, files).files) for pair, files in outsides if files]
     for each, files in zip(lost, find_bases(device, lost, shown) if lost else (), strict=True):
         if files or each.recorded:

@@ -4,7 +4,7 @@ import filecmp
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from memsync.device.device import Device
 from memsync.disk import atomic
@@ -14,7 +14,7 @@ from memsync.errors import describe
 from memsync.notes.blob import Files
 from memsync.pairs.apply import Outcome, apply
 from memsync.pairs.base import BaseFile
-from memsync.pairs.bases import find_again
+from memsync.pairs.bases import find_again_from
 from memsync.pairs.outside import read_outside, scan_outside
 from memsync.pairs.pair import Pair, Side
 from memsync.pairs.plan import Base, Direction, Plan, plan, unfinished
@@ -34,6 +34,11 @@ def take_in(device: Device, pairs: Sequence[Pair]) -> list[Outcome]:
     return outcomes
 
 
+def is_taken_in(device: Device, pair: Pair) -> bool:
+    """Whether a pair's outside is known to be just as it was when all of it was last taken in."""
+    return _Step(device, pair, Direction.IN).is_settled
+
+
 def give_out(device: Device, pair: Pair, inside: Callable[[], Side], version: object = None) -> Outcome:
     """Bring a pair's outside up to what `inside` gives. That is not asked for while its `version` stays the same."""
     return _take_steps(device, [_Step(device, pair, Direction.OUT, inside, version)])[0]
@@ -41,7 +46,7 @@ def give_out(device: Device, pair: Pair, inside: Callable[[], Side], version: ob
 
 def _take_steps(device: Device, steps: list["_Step"]) -> list[Outcome]:
     try:
-        find_again(device, [step.pair for step in steps if step.needs_a_base])
+        find_again_from(device, [(step.pair, step.outside.files) for step in steps if step.needs_a_base])
     except OSError as error:
         return [Outcome({"": describe(error)})] * len(steps)
     plans = {step: found for step in steps if (found := step.plan())}
@@ -52,6 +57,11 @@ def _take_steps(device: Device, steps: list["_Step"]) -> list[Outcome]:
     for step, outcome in zip(plans, outcomes, strict=True):
         step.outcome = outcome
     return [step.finish() for step in steps]
+
+
+def _scan_inside(device: Device, pair: Pair) -> Side:
+    scan = device.disk.scan(pair.inside, kind=pair.kind.folder)
+    return Side(scan.files, scan.unread)
 
 
 class _Step:
@@ -66,18 +76,15 @@ class _Step:
         version: object = (),
     ) -> None:
         self._device, self.pair, self._direction, self._version = device, pair, direction, version
-        self._inside = cache(inside or self._scan_inside)
+        self._inside = cache(inside or partial(_scan_inside, device, pair))
         self._base, self._scan = BaseFile(device, pair), scan_outside(device, pair)
         self._key = f"{direction.value} {os.path.basename(self._base.path)}"
-        self._is_settled = (stamp := self._stamp()) is not None and device.cache.get("pairs", self._key) == stamp
+        self.is_settled = (stamp := self._stamp()) is not None and device.cache.get("pairs", self._key) == stamp
         self.outcome = Outcome()
 
-    def _scan_inside(self) -> Side:
-        scan = self._device.disk.scan(self.pair.inside, kind=self.pair.kind.folder)
-        return Side(scan.files, scan.unread)
-
     @cached_property
-    def _outside(self) -> Side:
+    def outside(self) -> Side:
+        """The outside's files, read once."""
         return read_outside(self.pair, self._scan)
 
     def _stamp(self) -> object:
@@ -87,14 +94,14 @@ class _Step:
     @property
     def needs_a_base(self) -> bool:
         """Whether its base has to be found again first."""
-        return not self._is_settled and not self._scan.missing and self._base.is_in_doubt()
+        return not self.is_settled and not self._scan.missing and self._base.is_in_doubt()
 
     def plan(self) -> Plan | None:
         """What there is to do, once what a killed run began is finished."""
-        if self._is_settled:
+        if self.is_settled:
             return None
         try:
-            base, outside = self._resume(), self._outside
+            base, outside = self._resume(), self.outside
             # Taking in needs the inside only to translate a view, so the usual view never asks for it.
             inside = self._inside() if self._direction is Direction.OUT or self.pair.view.translates else Side({})
             may_delete = self._device.may_delete(self.pair.whole)
@@ -111,25 +118,25 @@ class _Step:
         def shown() -> Files:
             return self.pair.view.show(self._inside().files)
 
-        if proposed := self._base.proposed(self._outside.files, shown):
+        if proposed := self._base.proposed(self.outside.files, shown):
             direction, target = proposed
-            base = self._base.load(self._outside.files, shown)
-            rest = unfinished(self.pair, direction, base, target, self._outside, self._inside())
+            base = self._base.load(self.outside.files, shown)
+            rest = unfinished(self.pair, direction, base, target, self.outside, self._inside())
             apply(self._device, [rest], again=True)
             self._scan = scan_outside(self._device, self.pair)
-            del self._outside
-        return self._base.load(self._outside.files, shown)
+            del self.outside
+        return self._base.load(self.outside.files, shown)
 
     def finish(self) -> Outcome:
         """The outcome, with what could not be read."""
-        if self._is_settled:
+        if self.is_settled:
             return self.outcome
         left = dict(self.outcome.left)
         if self.pair.kind.is_native:
             left |= self._copy_unsynced()
         elif self._direction is Direction.IN:
-            left |= self._outside.unread
-        is_settled = not (left or self.outcome.held or self._outside.unread)
+            left |= self.outside.unread
+        is_settled = not (left or self.outcome.held or self.outside.unread)
         self._device.cache.put("pairs", self._key, self._stamp() if is_settled else None)
         return self.outcome._replace(left=left)
 

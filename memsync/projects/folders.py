@@ -15,7 +15,7 @@ from memsync.notes.folder import common_parts, merge_folder, sweep_base
 from memsync.notes.guard import is_mass_deletion
 from memsync.pairs.bases import base_of, base_stamp, forget, has_base, put_back, start_from
 from memsync.pairs.pair import Kind, Pair, Side
-from memsync.pairs.sync import give_out, take_in
+from memsync.pairs.sync import give_out, is_taken_in, take_in
 from memsync.projects.places import Place
 from memsync.reports import Problem
 from memsync.store.repository import Store
@@ -116,20 +116,25 @@ def retire(device: Device, source: str, pairs: Sequence[Pair]) -> None:
         parent, name = os.path.split(source)
         backup = device.backup_path(backup_label(os.path.basename(parent) if name == "memory" else name))
         before = device.disk.scan(source)
-        bases = [(pair, base_of(device, pair, before.files).files) for pair in pairs]
+        bases = {pair: base_of(device, pair, before.files).files for pair in pairs if not is_taken_in(device, pair)}
         atomic.move_folder(source, backup)
         after = device.disk.scan(backup)
-        latest = before if before.stamp and before.stamp == after.digest else after  # To spare reading it again.
-        late = latest.files if bases and not os.path.islink(backup) else {}
-        for pair, base in bases:
-            if any(base.get(path) != blob for path, blob in late.items()):  # It was written since the sweep.
-                start_from(device, moved := pair._replace(outside=backup), base)
-                report(device, backup, take_in(device, [moved])[0].left, "not copied", "Copy it to the store by hand.")
-                forget(device, [moved])
+        if not os.path.islink(backup):
+            for pair in bases if before.stamp and before.stamp == after.digest else pairs:
+                _take_in_late(device, pair, backup, after.files, bases.get(pair))
     else:
         with suppress(OSError):
             os.rmdir(source)
     forget(device, pairs)
+
+
+def _take_in_late(device: Device, pair: Pair, backup: str, files: Files, base: Files | None) -> None:
+    """Take from a retired folder what was written there since the sweep."""
+    base = base_of(device, pair, files).files if base is None else base
+    if any(base.get(path) != blob for path, blob in files.items()):
+        start_from(device, moved := pair._replace(outside=backup), base)
+        report(device, backup, take_in(device, [moved])[0].left, "not copied", "Copy it to the store by hand.")
+        forget(device, [moved])
 
 
 def bring_uncommitted(device: Device, store: Store, old: str | None, folder: str) -> None:

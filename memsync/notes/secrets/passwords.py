@@ -69,7 +69,7 @@ def named_passwords(data: bytes) -> Iterator[Found]:
     lowered = data.lower()
     for literal, name in _PASSWORD_NAMES:
         # One byte is found much faster than a word, and rules out the scripts that a note does not use.
-        for position in places(lowered, literal) if literal[0] in lowered else ():
+        for position in places(lowered, literal) if literal[0] in lowered and literal in lowered else ():
             match = compiled(rb"(?i)", name, _PASSWORD_VALUE).match(data, position)
             if match and not lowered.endswith((b"by", b"com"), 0, position):
                 value = match[1].rstrip(b".:)]}*|")
