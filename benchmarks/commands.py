@@ -85,8 +85,8 @@ class Home:
                 key = keys[number % len(keys)]
                 files = store.trees.files(snapshot, folder := store.meta.folder(key))
                 edit = {max(files): Blob.of(files[max(files)].data + f"Fact {number}.\n".encode())}
-                snapshot = store.trees.with_files(snapshot, {folder: {**files, **edit}})
-                head = create_commit(device, store, snapshot, [head], f"mac: update {key}")
+                before, snapshot = snapshot, store.trees.with_files(snapshot, {folder: {**files, **edit}})
+                head = create_commit(device, store, snapshot, [head], "update", since=before)
             advance(device, store, head)
         self.run(SYNC)
         self.settle()

@@ -78,9 +78,9 @@ def purge(folder: Path, projects: int, commits: int) -> bool:
         for n in range(commits):
             key = keys[n % projects]
             changed = {"n.md": Blob.of(note("n", f"Version {n}.\n" * 40).encode())}
-            folder_name = store.meta.folder(key)
+            before, folder_name = snapshot, store.meta.folder(key)
             snapshot = store.trees.with_files(snapshot, {folder_name: {**store.files(folder_name), **changed}})
-            head = create_commit(device, store, snapshot, [head], f"mac: update {key}")
+            head = create_commit(device, store, snapshot, [head], "update", since=before)
         assert head is not None
         advance(device, store, head)
     lab.a.sync()

@@ -12,7 +12,7 @@ from memsync.disk.scan import Scan
 from memsync.disk.state import NOTHING
 from memsync.errors import describe
 from memsync.history.checkout import advance
-from memsync.history.messages import create_commit, message
+from memsync.history.messages import create_commit
 from memsync.keys.meta import Records
 from memsync.notes.blob import INDEX, Blob, Files, differing, is_note, overlay
 from memsync.notes.guard import MANY_NOTES, Staging, stage, vanished_files
@@ -106,9 +106,7 @@ def publish(
         if staged and store.head:  # An edit that the index undoes: a generated line was removed.
             advance(device, store, store.head, staged)
         return False
-    target = create_commit(
-        device, store, snapshot, [store.head], message(device, store, verb, snapshot, overlaps, trailers)
-    )
+    target = create_commit(device, store, snapshot, [store.head], verb, overlaps, trailers)
     changes = {path: change(path, old, new) for path, old, new in trees.changes(store.snapshot, snapshot)}
     advance(device, store, target, staged)
     device.findings.committed.update(changes)

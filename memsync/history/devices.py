@@ -24,9 +24,9 @@ def record_of(meta: Meta, id: str) -> Record:
     return meta.records.get(record_path(id), {})
 
 
-def text_in(record: Record, field: str) -> str:
-    """A field of a record, on one line. Anyone may have written it, so what is not text counts as missing."""
-    value = record.get(field)
+def text_of(meta: Meta, id: str, field: str) -> str:
+    """A field of a device's record, on one line. Anyone may write it, so what is not text counts as missing."""
+    value = record_of(meta, id).get(field)
     return " ".join(value.split()) if isinstance(value, str) else ""
 
 
@@ -62,7 +62,7 @@ class Names:
     """What each device is called. Two with one name each get the start of their id after it: `mac-3f9a`."""
 
     def __init__(self, meta: Meta) -> None:
-        self._given = {id: text_in(record_of(meta, id), "name") or id for id in meta.devices}
+        self._given = {id: text_of(meta, id, "name") or id for id in meta.devices}
         self._listed = listed_ids(meta)
         self._uses = Counter(fold(self._given[id]) for id in self._listed)
 

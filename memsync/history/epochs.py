@@ -3,8 +3,7 @@
 from collections.abc import Collection
 
 from memsync.device.device import Device
-from memsync.history.devices import own_name
-from memsync.history.messages import create_commit, message
+from memsync.history.messages import create_commit
 from memsync.history.overlaps import carried_trailers
 from memsync.history.rewriting import Pruning, rewritten
 from memsync.keys.rules import Rule, rules_in
@@ -26,8 +25,7 @@ def new_root(device: Device, store: Store, head: str, snapshot: Snapshot, *, sha
     snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + shared})
     trailers = lineage.ending_trailers(store.commits, head, snapshot)
     trailers += carried_trailers(store, snapshot, store.commits.walk(head))
-    text = message(device, store, "forget all history", snapshot, more=trailers)
-    return create_commit(device, store, snapshot, [], text)
+    return create_commit(device, store, snapshot, [], "forget all history", trailers=trailers)
 
 
 def purged_history(device: Device, store: Store, rules: Collection[Rule]) -> str:
@@ -38,7 +36,7 @@ def purged_history(device: Device, store: Store, rules: Collection[Rule]) -> str
     snapshot = with_records(store.trees, store.commits.snapshot(head), records)
     marker = store.marker(snapshot) or {}
     snapshot = with_marker(store.trees, snapshot, {**marker, "epoch": epoch_of(marker) + 1})
-    return create_commit(device, store, snapshot, [head], f"{own_name(device, store.meta)}: purge a project")
+    return create_commit(device, store, snapshot, [head], "purge a project", since=snapshot)  # It names none.
 
 
 def purges_only_in(store: Store, snapshot: Snapshot, other: Snapshot) -> list[Rule]:
@@ -76,8 +74,7 @@ def across_epochs(
         return meeting.parents[0]
     device.findings.overlaps.update(overlaps)
     trailers = [f"{lineage.REPLACES}: {id}" for id in meeting.unnamed]
-    text = message(device, store, "merge", merged, overlaps, trailers, since=ours)
-    return create_commit(device, store, merged, meeting.parents, text)
+    return create_commit(device, store, merged, meeting.parents, "merge", overlaps, trailers, since=ours)
 
 
 def _without(store: Store, snapshot: Snapshot, purges: Collection[Rule]) -> Snapshot:

@@ -11,7 +11,7 @@ from memsync.history import epochs
 from memsync.history.checkout import advance
 from memsync.history.commit import deletion_notice, store_folders
 from memsync.history.devices import is_a_default_store
-from memsync.history.messages import create_commit, message
+from memsync.history.messages import create_commit
 from memsync.history.outgoing import make_sendable
 from memsync.history.recovery import already_seen, best_match, held_matches
 from memsync.history.rewriting import Pruning
@@ -158,8 +158,9 @@ class Merging:
             prune = Pruning(store, self._purges).snapshot
             ours = prune(store.snapshot)
             merged, overlaps = merge_snapshots(store.trees, prune(best_match(store, theirs)), ours, self._incoming)
-            text = message(device, store, "merge", merged, overlaps, since=ours)
-            target = theirs if merged == self._incoming else create_commit(device, store, merged, [theirs], text)
+            target = theirs
+            if merged != self._incoming:
+                target = create_commit(device, store, merged, [theirs], "merge", overlaps, since=ours)
             device.sync.update(purge=True)
             self._receive(target, held_matches(device, store, theirs))
         else:
@@ -204,8 +205,7 @@ class Merging:
             base = already_seen(store, base, self._theirs, restored=self._is_restored)
         merged, overlaps = merge_snapshots(store.trees, base, store.snapshot, incoming, cache(self._forks))
         device.findings.overlaps.update(overlaps)
-        text = message(device, store, "merge", merged, overlaps)
-        return create_commit(device, store, merged, [self._head, self._theirs], text)
+        return create_commit(device, store, merged, [self._head, self._theirs], "merge", overlaps)
 
     def _forks(self) -> list[Snapshot]:
         commits = self._commits

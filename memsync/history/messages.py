@@ -1,4 +1,4 @@
-"""Commit messages: which device changed which project, and the overlaps."""
+"""Making a commit, whose message says which device changed which project, and names the overlaps."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,22 +12,20 @@ OVERLAP, KEPT_BOTH = "Overlap", "Kept-both"
 _NAMED = 3
 
 
-def create_commit(device: Device, store: Store, snapshot: Snapshot, parents: Sequence[str | None], text: str) -> str:
-    """A commit by this device. Nothing moves."""
-    author = (device.id, own_name(device, store.meta))
-    return store.commits.create(snapshot, list(filter(None, parents)), text, author, device.now())
-
-
-def message(
+def create_commit(
     device: Device,
     store: Store,
-    verb: str,
     snapshot: Snapshot,
+    parents: Sequence[str | None],
+    verb: str,
     overlaps: Iterable[str] = (),
-    more: Iterable[str] = (),
+    trailers: Iterable[str] = (),
     since: Snapshot | None = None,
 ) -> str:
-    """The message of a commit that takes `HEAD`, or else `since`, to a snapshot. `more` are further trailers."""
+    """A commit by this device. Nothing moves.
+
+    After `verb`, its subject names the projects that differ from `since`, or else from `HEAD`.
+    """
     meta, trees = store.meta_of(snapshot), store.trees
     folders = filter(holds_notes, (since or store.snapshot).changed_folders(snapshot))
     names = [meta.key_of(folder) or store.meta.key_of(folder) or folder for folder in folders]
@@ -36,9 +34,10 @@ def message(
     parts = [f"{author}: {verb} {summary}" if names else f"{author}: {verb}"]
     if names[_NAMED:]:
         parts.append("\n".join(names))
-    trailers = []
+    named = []
     for path in sorted(overlaps):
         folder, name = split(path)
         if blob := trees.files(snapshot, folder).get(name):
-            trailers.append(f"{OVERLAP}: {blob.id} {path}")
-    return "\n\n".join([*parts, "\n".join([*trailers, *more])])
+            named.append(f"{OVERLAP}: {blob.id} {path}")
+    text = "\n\n".join([*parts, "\n".join([*named, *trailers])])
+    return store.commits.create(snapshot, list(filter(None, parents)), text, (device.id, author), device.now())

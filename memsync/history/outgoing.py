@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from memsync.device.device import Device
-from memsync.history.devices import own_name
 from memsync.history.messages import create_commit
 from memsync.history.overlaps import carried_trailers
 from memsync.notes.blob import Blob, overlay
@@ -39,11 +38,11 @@ def make_sendable(device: Device, store: Store) -> None:
     lines += [f"{REPLACES}: {id}" for commit in unsent for id in commit.trailers(REPLACES)]
     if not synced:
         lines += [f"{RESTARTS}: {why}" for commit in unsent for why in commit.trailers(RESTARTS)]
-    text = "\n".join([f"{own_name(device, store.meta)}: send {plural(len(unsent), 'commit')} as one", "", *lines])
+    verb = f"send {plural(len(unsent), 'commit')} as one"
     store.keep(f"refs/memsync/unsent/{head[:12]}", head)
     device.state.update(head=None)  # Or else the next round would take the store for a restored backup.
     device.touched.update(filter(holds_notes, store.snapshot.changed_folders(snapshot)))
-    store.move_head(create_commit(device, store, snapshot, [synced], text))
+    store.move_head(create_commit(device, store, snapshot, [synced], verb, trailers=lines, since=snapshot))
     device.sync.update(withdrawn=False)
     cause = f"the changes that waited to be sent now go as one, because {why}"
     device.findings.notice(Problem("squashed", device.shown(""), cause, "No note was lost."), backup="")

@@ -9,7 +9,7 @@ from memsync.disk import atomic
 from memsync.errors import DamagedError
 from memsync.history.checkout import advance, finish_checkout, repair_own_files
 from memsync.history.commit import store_folders
-from memsync.history.messages import create_commit, message
+from memsync.history.messages import create_commit
 from memsync.keys.meta import Record, parse_record
 from memsync.notes.blob import Blob, Files, differing
 from memsync.notes.folder import common_part
@@ -63,8 +63,7 @@ def _start_history(device: Device, store: Store, marker: Record) -> None:
     device.sync.update(recovered=recovered, synced=None, tip=None)
     snapshot = with_records(store.trees, with_marker(store.trees, EMPTY, marker), records)
     trailers = [f"{RESTARTS}: from the notes on disk"] if recovered else []
-    text = message(device, store, "start the store", snapshot, (), trailers)
-    advance(device, store, create_commit(device, store, snapshot, [], text))
+    advance(device, store, create_commit(device, store, snapshot, [], "start the store", trailers=trailers))
 
 
 def set_aside(device: Device, store: Store, damage: DamagedError) -> None:

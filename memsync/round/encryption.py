@@ -2,7 +2,7 @@
 
 from memsync.device.device import Device
 from memsync.history.checkout import advance
-from memsync.history.messages import create_commit, message
+from memsync.history.messages import create_commit
 from memsync.history.tips import last_tip, remote_digest
 from memsync.keys.origins import redact
 from memsync.store.encrypted.keyring import Keyring
@@ -40,8 +40,7 @@ def open_encrypted(device: Device, store: Store, remote: Remote) -> EncryptedRem
     assert store.head is not None
     is_announced = store.head != device.sync.value.synced and _REPLACE in store.commits[store.head].message
     if opened.is_replacing and not is_announced:  # With a commit to send, any round ends in the push that does it.
-        text = message(device, store, _REPLACE, store.snapshot)
-        advance(device, store, create_commit(device, store, store.snapshot, [store.head], text))
+        advance(device, store, create_commit(device, store, store.snapshot, [store.head], _REPLACE))
     return opened
 
 
@@ -50,5 +49,4 @@ def mark_encrypted(device: Device, store: Store) -> None:
     marker = store.marker(store.snapshot) or {}
     if not says_encrypted(marker):
         snapshot = with_marker(store.trees, store.snapshot, raised(marker, ENCRYPTED_FORMAT, encrypted=True))
-        text = message(device, store, "send only ciphertext", snapshot)
-        advance(device, store, create_commit(device, store, snapshot, [store.head], text))
+        advance(device, store, create_commit(device, store, snapshot, [store.head], "send only ciphertext"))

@@ -8,7 +8,7 @@ from memsync.device.device import Device
 from memsync.device.opening import opened
 from memsync.errors import MemsyncError
 from memsync.history.commit import publish
-from memsync.history.devices import Names, listed_ids, record_of, record_path, text_in
+from memsync.history.devices import Names, listed_ids, record_of, record_path, text_of
 from memsync.keys.meta import Record
 from memsync.keys.names import fold
 from memsync.reports import Problem, Report, SyncReport
@@ -49,8 +49,8 @@ def devices(machine: Machine) -> DevicesReport:
             DeviceInfo(
                 id,
                 names.of(id),
-                text_in(record_of(meta, id), "platform") or None,
-                text_in(record_of(meta, id), "version") or None,
+                text_of(meta, id, "platform") or None,
+                text_of(meta, id, "version") or None,
                 changed.get(id),
                 id == device.id,
             )
@@ -101,7 +101,7 @@ def rename_device(machine: Machine, name: str) -> SyncReport:
         if device.recorded_id is None:
             raise MemsyncError("usage", "devices", "a throwaway machine has no record to name")
         others = (id for id in listed_ids(store.meta) if id != device.id)
-        if any(fold(text_in(record_of(store.meta, id), "name")) == fold(name) for id in others):
+        if any(fold(text_of(store.meta, id, "name")) == fold(name) for id in others):
             raise MemsyncError(
                 "usage", f"name {name!r}", "another device has it", "Choose another, or retire that one."
             )
@@ -117,7 +117,7 @@ def retire_device(machine: Machine, name: str) -> SyncReport:
         meta, names = store.meta, Names(store.meta)
         ids = listed_ids(meta)
         found = [id for id in ids if fold(name) in (id, fold(names.of(id)))]
-        found = found or [id for id in ids if fold(name) == fold(text_in(record_of(meta, id), "name"))]
+        found = found or [id for id in ids if fold(name) == fold(text_of(meta, id, "name"))]
         if len(found) != 1:
             cause = "several devices have this name" if found else "no device has this name"
             raise MemsyncError("usage", name, cause, f"Name one of: {', '.join(sorted(map(names.of, found or ids)))}.")

@@ -10,7 +10,7 @@ from memsync.config import Machine
 from memsync.errors import MemsyncError
 from memsync.history.checkout import advance
 from memsync.history.commit import is_open, publish
-from memsync.history.messages import KEPT_BOTH, create_commit, message
+from memsync.history.messages import KEPT_BOTH, create_commit
 from memsync.history.overlaps import Open, find_open
 from memsync.history.sides import Side
 from memsync.notes.blob import Blob, Files, overlay
@@ -64,8 +64,7 @@ def _settle(choices: Mapping[str, Keep], round: Round) -> None:
     if not publish(device, store, snapshot, "settle an overlap in", trailers=trailers) and trailers:
         is_overlap = not all(id.startswith(REPEATED) for id in kept_both)
         verb = "keep both wordings of an overlap" if is_overlap else "leave repeated notes in their projects"
-        text = message(device, store, verb, snapshot, more=trailers)
-        advance(device, store, create_commit(device, store, snapshot, [store.head], text))
+        advance(device, store, create_commit(device, store, snapshot, [store.head], verb, trailers=trailers))
     if choices and not is_any_open:
         device.findings.notice(Problem("settled", "review", "that was settled meanwhile, so nothing was changed"))
 
