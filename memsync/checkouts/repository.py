@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from memsync import programs
 from memsync.checkouts.roots import common_dir, git_dir
@@ -19,6 +19,7 @@ from memsync.keys.meta import parse_record
 
 if TYPE_CHECKING:
     from dulwich.ignore import IgnoreFilter
+    from dulwich.objects import ObjectID
 
 _FIRST_PARENT = re.compile(rb"tree [0-9a-f]+\nparent ([0-9a-f]+)\n")
 _EXCLUDE_NOTE = b"# memsync: this file holds the pointer to Claude Code's memory\n"
@@ -29,7 +30,6 @@ def root_commit(git_dir: str, limit: int | None = None) -> str | None:
 
     None means that `limit` commits did not reach it.
     """
-    from dulwich.objects import ObjectID
     from dulwich.repo import Repo
 
     # dulwich has no one class for what it finds wrong with a repository.
@@ -41,7 +41,7 @@ def root_commit(git_dir: str, limit: int | None = None) -> str | None:
             parent = _FIRST_PARENT.match(repository.object_store.get_raw(commit)[1])
             if parent is None:
                 return commit.decode()
-            commit = ObjectID(parent[1])
+            commit = cast("ObjectID", parent[1])
         return None
     return ""
 

@@ -6,9 +6,9 @@ from itertools import product
 from typing import NamedTuple
 
 from memsync.notes.diff import Hunk, diff
+from memsync.notes.entries import AND
 from memsync.notes.header import indent_of, parse_items
 from memsync.notes.header_merge import header_length
-from memsync.notes.index_merge import AND
 from memsync.notes.lines import filled, is_wordy
 
 Lines = Sequence[str]

@@ -15,6 +15,7 @@ from memsync.notes.lines import LIST_ITEM, fenced
 from memsync.notes.secrets import blank_secrets
 
 MORE_LINE = f"- [More notes]({INDEX_MORE}) — the rest of this index; read it when nothing here fits"
+AND = " / "  # Between two wordings of one entry, which a merge has joined.
 
 # Every repeat is possessive and stops at the next opening bracket, so no line takes more than linear time.
 _MENTION = re.compile(

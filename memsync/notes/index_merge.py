@@ -9,12 +9,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memsync.notes.blob import INDEX, INDEX_FILES, Blob, Files
-from memsync.notes.entries import MORE_LINE, Line, Notes, read_index, retarget, summarize
+from memsync.notes.entries import AND, MORE_LINE, Line, Notes, read_index, retarget, summarize
 from memsync.notes.lines import LIST_ITEM, changed, filled, insert_missing, read_lines, respell, write_lines
 from memsync.notes.renames import find_renames
 from memsync.notes.union import merge_lines
 
-AND = " / "
 _PUNCTUATION = " \t—–-:|*_`"
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from memsync.device.stores import without_token
 from memsync.errors import RemoteError, RemoteMovedError
 from memsync.handoffs.shelf import end_all_handoffs
-from memsync.history.merging import Merging
 from memsync.history.outgoing import make_sendable
 from memsync.history.tips import last_tip, remote_digest
 from memsync.keys.origins import host_of, redact
@@ -163,6 +162,8 @@ class Exchange:
 
     def merge_in(self, theirs: str) -> bool:
         """Merge another head and check the result out. Returns whether `HEAD` now has it."""
+        from memsync.history.merging import Merging  # Most rounds have nothing to merge.
+
         hooks = partial(step_aside, self._projects), partial(prepare_erasure, self._projects)
         return Merging(self._device, self._store, theirs, *hooks).run()
 

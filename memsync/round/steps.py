@@ -18,7 +18,6 @@ from memsync.pairs.pair import Pairing
 from memsync.projects.adopt import Projects
 from memsync.projects.detach import may_withdraw
 from memsync.projects.survey import Survey
-from memsync.projects.volume import Volume
 from memsync.reports import SyncReport
 from memsync.round import backoff
 from memsync.round.connection import Connection
@@ -38,6 +37,8 @@ def pairings(device: Device, store: Store, projects: Projects) -> list[Pairing]:
     """Every feature that keeps something outside the store in step on this device, in the order in which they run."""
     found: list[Pairing] = [projects]
     if device.config.ephemeral:
+        from memsync.projects.volume import Volume
+
         found.append(Volume(projects))
     if device.config.brain:
         from memsync.brain.pairs import BrainPairing
