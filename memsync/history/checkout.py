@@ -109,7 +109,7 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: 
         base, files = disk_base(store, owed, folder), store.trees.files(goal, folder)
         swept = vacated_pair(device, folder, vacated.get(folder, folder))
         if folder in vacated and not files:
-            start_from(device, swept, base)
+            start_from(device, swept, base, device.state.value.held_deletions.get(folder, ()))
             device.findings.problems_of(("held", folder), [])
             continue
         if not base and has_base(device, swept):  # It was vacated, and is in use again before it was retired.

@@ -67,17 +67,17 @@ def _take_in(pair: Pair, base: Base, outside: Side, inside: Side, allow_deletes:
     now |= {path: blob for path, blob in base.files.items() if outside.hidden(path)}
     before, held = base.files, tuple[str, ...]()
     if pair.kind.is_native:
-        before = _without_wiped(before, now)
+        before = _without_wiped(before, base.held, now)
     if not allow_deletes and (held := held_deletions(base._replace(files=before), now, pair.kind.folder)):
         now = overlay(now, {path: before.get(path) for path in (*held, *INDEX_FILES)})
     before, after = pair.view.take_change(inside.files, before, now)
     return Plan(pair, Direction.IN, before, after, base, Base(now, held), left=strays)
 
 
-def _without_wiped(base: Files, now: Files) -> Files:
+def _without_wiped(base: Files, held: tuple[str, ...], now: Files) -> Files:
     """A native folder's base, less what Claude Code or a cleaning has taken away and nobody has deleted."""
     left = [path for path in base if is_note(path) and now.get(path, _EMPTY) != _EMPTY]
-    if any(map(is_note, base)) and not left and not renamed(base, now):
+    if any(map(is_note, base.keys() - set(held))) and not left and not renamed(base, now):
         return {}
     if is_mass_deletion(base, now):  # In a folder that was wiped and filled again, a familiar name is another note.
         base = {**{path: blob for path, blob in base.items() if path not in now}, **common_parts(base, now)}
@@ -96,7 +96,8 @@ def _give_out(pair: Pair, base: Base, outside: Side, inside: Side) -> Plan:
     after = overlay(pair.view.show(inside.files), {path: base.files.get(path) for path in unknown})
     before = base.files
     if pair.kind.is_native:
-        before = _without_wiped(before, {**{p: b for p, b in before.items() if outside.hidden(p)}, **outside.files})
+        now = {**{path: blob for path, blob in before.items() if outside.hidden(path)}, **outside.files}
+        before = _without_wiped(before, base.held, now)
     if base.held and after != before:  # What arrives may lift the hold, and must not leave a wiped index.
         before = index_keeping_base(before, outside.files)
     return Plan(pair, Direction.OUT, before, after, base, base._replace(files=after), unread=outside.unread)

@@ -145,6 +145,19 @@ def test_a_two_way_brain_that_is_rolled_back_revives_no_line_and_removes_no_newe
     assert theirs.read("db.md") == newer and "Newer." in (brain / "projects/app/db.md").read_text()
 
 
+@pytest.mark.parametrize("is_meant", [True, False])
+def test_a_deletion_stays_held_when_a_link_moves_its_folder(lab, is_meant):
+    ours, theirs = lab.pair({"wrong.md": NOTES["wrong.md"]})
+    site = lab.b.project("code/site", {"keep.md": NOTES["keep.md"]})
+    lab.settle(lab.b, lab.a)
+    memsync.link(lab.b.machine, theirs.path, "~/code/site")
+    (ours.memory / "wrong.md").unlink()
+    assert kinds(lab.a.sync()) == kinds(lab.a.sync()) == ["deletions"]
+    assert (lab.a.sync(allow_deletes=True) if is_meant else memsync.restore(lab.a.machine)).complete
+    lab.settle(lab.a, lab.b)
+    assert ours.notes() == site.notes() == ({"keep.md"} if is_meant else {"keep.md", "wrong.md"})
+
+
 def test_a_purge_reaches_a_brain_that_was_unplugged(lab):
     _, theirs = lab.pair({"deal.md": note("deal", "The price is high.\n")})
     memsync.refresh_brain(lab.a.machine, brain := lab.a.home / "Brain", two_way=True)
