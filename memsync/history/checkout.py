@@ -13,11 +13,12 @@ from memsync.device.state import Owed, PendingCheckout
 from memsync.disk import atomic
 from memsync.disk.names import is_accepted, is_skipped
 from memsync.disk.reconcile import Dated
-from memsync.notes.blob import INDEX, INDEX_MORE, Blob, Files, overlay
+from memsync.notes.blob import INDEX, INDEX_MORE, Blob, Files, is_note, overlay
 from memsync.notes.folder import index_keeping_base
 from memsync.notes.index import pushed_out
 from memsync.pairs.apply import replacing
 from memsync.pairs.bases import base_of, forget, has_base, start_from
+from memsync.pairs.finding import closest_base, sent_history, versions_in
 from memsync.pairs.pair import Kind, Pair
 from memsync.progress import counted
 from memsync.reports import Problem
@@ -115,6 +116,7 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: 
         if not base and has_base(device, swept):  # It was vacated, and is in use again before it was retired.
             base = dict(base_of(device, swept).files)
             revived.append(swept)
+        base |= _last_versions(device, store, folder, overlay(files, dict.fromkeys(base)))
         behind = _change(device, folder, base, files, dated, again=again)
         if behind:
             still_owed[folder] = _stored(store, {path: base.get(path) for path in behind})
@@ -130,6 +132,14 @@ def _check_out(device: Device, store: Store, target: str, owed: Owed, *, again: 
         store.move_head(target)
     pending.reset()
     forget(device, revived)
+
+
+def _last_versions(device: Device, store: Store, folder: str, arriving: Files) -> Files:
+    """A base for each arriving note that is on disk and not in `HEAD`, as one is that was deleted while it was held."""
+    disk = device.scan(folder).files if is_memory(folder) and arriving else {}
+    ours = {path: disk[path] for path, blob in arriving.items() if is_note(path) and disk.get(path, blob) != blob}
+    versions = versions_in(store, sent_history(device), [folder])[folder] if ours else []
+    return closest_base(ours, versions, is_same_folder=False)
 
 
 def _change(device: Device, folder: str, base: Files, files: Files, dated: Dated, *, again: bool) -> dict[str, str]:

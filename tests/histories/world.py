@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import memsync
 from tests.support.faults import Fault, injected
@@ -102,7 +101,6 @@ class World:
         self.baseless = set()  # Lines whose folder lost its base: their paragraph can stay in two versions.
         self.touches = []  # Who did what to which note, with the mark that tells who has heard of it.
         self.twins = set()  # The notes that may live on under two names.
-        self.revived = set()  # The notes that were deleted while held: another edit of one meets it with no base.
         self.has_lost_history = self.is_linked = False
         self.tried = set()
 
@@ -154,8 +152,6 @@ class World:
         deleters = {each.author for each in racing if each.action in fatal}
         if sum(each.action == "rename" for each in racing) > 1:
             self.twins.add(note)
-        if deleters and any(each.action == "hold" for each in racing):
-            self.revived.add(note)
         lines = [line for line, removal in self.removed.items() if removal.note == note]
         if note in self.twins:
             self.excuse(lines, "a copy")
@@ -282,13 +278,12 @@ class World:
         shown = [
             files(folder) for folder in (store / "global", *{project.memory for project in self.projects[0].values()})
         ]
-        counts = [(path, Counter(LINE.findall(data.decode()))) for folder in shown for path, data in folder.items()]
-        visible = {line for _, count in counts for line in count}
+        counts = [Counter(LINE.findall(data.decode())) for folder in shown for data in folder.values()]
+        visible = {line for count in counts for line in count}
         self.tried |= {"kept", "once"} if self.alive else set()
         self.tried |= {"stays removed"} if self.removed else set()
         lost = self.alive.keys() - visible - set().union(*map(self.set_aside, self.laptops))
         assert not lost, f"lost: {lost}"
-        based = [count for path, count in counts if family(Path(path)) not in self.revived]
-        doubled = {line for count in based for line, times in count.items() if times > 1} - self.baseless
+        doubled = {line for count in counts for line, times in count.items() if times > 1} - self.baseless
         assert not doubled, f"doubled: {doubled}"
         assert not self.removed.keys() & visible, f"came back: {self.removed.keys() & visible}"

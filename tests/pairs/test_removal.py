@@ -8,7 +8,7 @@ import pytest
 import memsync
 from memsync.commands import unattended
 from tests.support.containers import container, destroy, host, mounted, start  # noqa: F401
-from tests.support.lab import files, kinds, note, put
+from tests.support.lab import TOKEN, files, kinds, note, put
 
 # ruff: noqa: F811
 
@@ -156,6 +156,18 @@ def test_a_deletion_stays_held_when_a_link_moves_its_folder(lab, is_meant):
     assert (lab.a.sync(allow_deletes=True) if is_meant else memsync.restore(lab.a.machine)).complete
     lab.settle(lab.a, lab.b)
     assert ours.notes() == site.notes() == ({"keep.md"} if is_meant else {"keep.md", "wrong.md"})
+
+
+def test_a_held_note_that_was_deleted_and_comes_back_is_merged_from_its_last_version(lab):
+    ours, theirs = lab.pair({"n.md": "One.\nTwo.\n", "keep.md": NOTES["keep.md"]})
+    third = (laptop := lab.laptop("c")).project("code/app")
+    lab.join(laptop)
+    ours.write("n.md", f"A.\nB.\nOne.\nTwo.\n{TOKEN}\n")
+    third.write("n.md", "One.\nC.\nD.\nE.\n")
+    (theirs.memory / "n.md").unlink()
+    for each in (lab.b, lab.a, laptop, lab.a):
+        each.sync()
+    assert sorted(ours.read("n.md").split()) == ["A.", "B.", "C.", "D.", "E.", "One.", TOKEN]
 
 
 def test_a_purge_reaches_a_brain_that_was_unplugged(lab):
