@@ -1,8 +1,9 @@
 """The remote of one round. It imports little, so that ssh can connect while the rest loads and scans."""
 
 import os
-from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from memsync.config import Machine
@@ -12,6 +13,7 @@ from memsync.device.trouble import last_result
 from memsync.disk import state
 from memsync.errors import MemsyncError, RemoteError
 from memsync.layout import Layout
+from memsync.round.options import Options
 from memsync.store.remote.interface import HANDOFFS, PlainRemote, Tip, other_refs
 from memsync.store.remote.opening import open_remote
 
@@ -59,13 +61,35 @@ class Connection:
             self._failure = error
             return False
 
-    def connect_early(self, *, to_send: bool) -> None:
-        """Start connecting, unless the gate has asked. The round meets and reports whatever is wrong."""
+    @contextmanager
+    def connecting(self, options: Options) -> Iterator[None]:
+        """Start connecting in a thread while the block runs, which must leave the remote alone.
+
+        To start ssh is mostly to wait for it. The round meets and reports whatever is wrong.
+        """
+        remote = self._open_early(options)
+
+        def connect() -> None:
+            with suppress(Exception):
+                if remote:
+                    remote.connect_early(to_send=options.send)
+
+        (thread := Thread(target=connect)).start()
+        try:
+            yield
+        finally:
+            thread.join()
+
+    def _open_early(self, options: Options) -> PlainRemote | None:
+        """The remote, if the round will use it and the gate has not asked it."""
+        if self.plain or options.dry_run or not options.fetch:
+            return None
         with suppress(MemsyncError, OSError):
-            if self.plain or (self._machine.unattended and (to_send or self._was_refused())):
-                return  # Nobody waits for an unattended push, and `backoff` may want the remote left alone.
+            if self._machine.unattended and (options.send or self._was_refused()):
+                return None  # Nobody waits for an unattended push, and `backoff` may want the remote left alone.
             if url := load_config(self._layout).remote:
-                self._open(url).connect_early(to_send=to_send)
+                return self._open(url)
+        return None
 
     def _was_refused(self) -> bool:
         return bool(state.load(os.path.join(self._layout.local, "state.json"), LocalState).refused_credentials)

@@ -1,4 +1,4 @@
-"""The round that may be skipped. The rest of it is imported only if it is not, and once ssh has been started."""
+"""The round that may be skipped. The rest of it is imported only if it is not, and while ssh is being started."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -18,9 +18,8 @@ def ordinary_round(
         gate = Gate(machine, connection, send=options.send)
         if may_skip and (report := gate.skip()):
             return report
-        if options.fetch and not options.dry_run:
-            connection.connect_early(to_send=options.send)
-        from memsync.round.steps import run_round
+        with connection.connecting(options):
+            from memsync.round.steps import run_round
 
         options = prepare() if prepare else options
         return run_round(machine, options, connection=connection, gate=gate if may_skip else None)

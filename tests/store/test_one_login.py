@@ -66,6 +66,16 @@ def test_one_login_serves_every_round_until_uninstall(lab, relay, options):
     assert relay.wait_until_unused() and len(relay.seen) == 1
 
 
+@pytest.mark.parametrize(("at_once", "sessions"), [(60, ["receive"]), (0, ["receive", "upload"])], ids=["near", "far"])
+def test_only_a_slow_server_is_asked_for_a_fetch_in_case_there_is_news(lab, sshd, monkeypatch, at_once, sessions):  # noqa: F811
+    with Relay(sshd.port, 0.02) as relay:
+        sshd.client(lab.a.home, lab.a.bin / "ssh", relay=relay)
+        join(lab)
+        monkeypatch.setattr("memsync.store.remote.ssh._AT_ONCE", at_once)
+        before, _ = len(ssh_calls(lab.a)), write(lab.a)
+        assert lab.a.sync().sent and sorted(ssh_calls(lab.a)[before:]) == sessions
+
+
 def test_a_master_holds_no_pipe_lock_or_port(lab, relay):
     port = free_port()
     configure_ssh(lab.a, f"LocalForward {HOST}:{port} {HOST}:{relay.port}\n")
@@ -174,7 +184,8 @@ def test_a_start_connects_early_but_not_while_it_is_backing_off(lab, sshd, relay
 def test_what_was_listed_before_another_run_is_not_taken_for_a_rewind(lab, relay):
     join(lab, encrypt=True)
     early = Connection(lab.a.machine)
-    early.connect_early(to_send=False)
+    with early.connecting(Options(send=False)):
+        assert early.plain
     trade(lab, relay)
     report = run_round(lab.a.machine, Options(send=False), connection=early)
     assert report.complete and report.notices == ()

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, Full, Queue
-from threading import Thread
+from threading import Event, Thread
 
 from memsync import programs
 from memsync.config import Machine
@@ -63,6 +63,7 @@ class SshChannel:
         self._incoming: Queue[bytes] = Queue(16)
         self._outgoing: Queue[bytes] = Queue(4)
         self._said = b""
+        self.has_answered = Event()
         self.is_closed = self._answering = self._is_greeted = False
         self.is_held = False  # Set it for a look at the refs, after which the conversation begins again.
         self.patience = 0.0  # If set, an ssh that has not been greeted after this many seconds is worth replacing.
@@ -78,6 +79,7 @@ class SshChannel:
         assert self._process.stdout
         with suppress(OSError), self._process.stdout as pipe:
             while (data := pipe.read(PIECE)) and not self.is_closed:
+                self.has_answered.set()
                 self._incoming.put(data)
         self._incoming.put(b"")
 

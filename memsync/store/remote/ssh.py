@@ -25,6 +25,7 @@ FETCH, PUSH = "git-upload-pack", "git-receive-pack"
 _PUTTY = ("plink", "putty", "tortoiseplink")
 # After sleep a kept connection can be silent without being closed. It has this many seconds to answer.
 _KEPT_PATIENCE = 3.0
+_AT_ONCE = 0.03  # Seconds.
 _CANNOT_SHARE = r"getsockname failed|unix_listener|muxserver_listen|muxclient|Bad configuration option: control"
 _NO_SSH = "Install OpenSSH, or correct GIT_SSH_COMMAND or core.sshCommand, then run `memsync sync`."
 
@@ -105,12 +106,16 @@ class Ssh:
         self._started[service] = self._run(service, self._machine)
 
     def start_both(self) -> None:
-        """Start a push, and beside it the fetch that news would need, unless that can soon share the push's login."""
+        """Start a push, and beside it the fetch that news would need.
+
+        That is left until there is news if it can soon share the push's login, or if the server answers at once.
+        """
         self.start(PUSH)
-        if not (self.is_started(FETCH) or self._needs_a_master()):
-            self._started[FETCH] = spare = self._run(FETCH, replace(self._machine, interactive=False))
-            if self._machine.interactive:  # It may have needed the prompt that it is denied.
-                spare.patience = spare.patience or self._limit
+        if self.is_started(FETCH) or self._needs_a_master() or self._started[PUSH].has_answered.wait(_AT_ONCE):
+            return
+        self._started[FETCH] = spare = self._run(FETCH, replace(self._machine, interactive=False))
+        if self._machine.interactive:  # It may have needed the prompt that it is denied.
+            spare.patience = spare.patience or self._limit
 
     def hold(self, service: str) -> None:
         """Let a service's next conversation be had again from its beginning, if it only reads the refs."""
