@@ -1,6 +1,5 @@
 """Someone who follows a guide: types its commands on scratch laptops, and compares what they print."""
 
-import gc
 import io
 import os
 import re
@@ -164,7 +163,7 @@ def _shell(laptop, command, directory, given=""):
 
 def _memsync(laptop, arguments, directory, typed):
     screen = Screen(is_terminal=bool(typed))
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+    with pytest.MonkeyPatch.context() as patch:
         for name, value in {**laptop.env, "NO_COLOR": "1", "TERM": "dumb", "COLUMNS": "100"}.items():
             patch.setenv(name, value)
         patch.chdir(directory)
@@ -173,10 +172,8 @@ def _memsync(laptop, arguments, directory, typed):
         patch.setattr(os, "uname", lambda: SimpleNamespace(nodename=laptop.name, **names))
         patch.setattr(socket, "getaddrinfo", _no_network)
         patch.setattr(cron, "daemon_is_stopped", lambda: False)
-        patch.setattr(gc, "freeze", lambda: None)
-        patch.setattr(gc, "set_threshold", lambda _: None)
         patch.setattr(sys, "argv", ["memsync", *arguments])
         for name, stream in (("stdin", Keyboard(typed, screen)), ("stdout", screen), ("stderr", screen)):
             patch.setattr(sys, name, stream)
-        cli.main()
-    return ended.value.code, screen.text()
+        code = cli.dispatch()
+    return code, screen.text()

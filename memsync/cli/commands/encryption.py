@@ -60,6 +60,7 @@ def key(key_file: str | None) -> int:
     machine = this_machine()
     if key_file is None:
         sys.stdout.buffer.write(f"{memsync.get_key(machine)}\n".encode())  # No CR, on Windows either.
+        sys.stdout.flush()
         return DONE
     report = memsync.set_key(machine, read_key(key_file))
     say("This device has the key. Next: `memsync sync`.")
