@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from memsync.config import Machine
 from memsync.device.findings import Findings
 from memsync.device.settings import load_config, save_config
-from memsync.device.state import DeviceId, LocalState, SyncState
+from memsync.device.state import DeviceId, LocalState, Places, SyncState
 from memsync.disk import atomic
 from memsync.disk.cache import Cache
 from memsync.disk.disk import Disk, DryDisk
@@ -37,6 +37,7 @@ class Device:
         self.cache = Cache(self.layout.cache)
         self.disk = (DryDisk if dry_run else Disk)(self.cache, machine.clock)
         self.state = self.state_file("state", LocalState)
+        self.places = self.state_file("projects", Places)
         self.sync = StateFile(self.disk, self.layout.sync_state, SyncState)
         self.findings = Findings()
         self.progress: Progress = machine.progress

@@ -10,7 +10,7 @@ from typing import Any
 from memsync.checkouts.roots import project_of
 from memsync.claude.paths import native_folder
 from memsync.device.device import Device
-from memsync.device.state import Places, Remembered
+from memsync.device.state import Remembered
 from memsync.device.stores import other_configs, other_stores
 from memsync.disk import atomic
 from memsync.keys.matching import Checkout
@@ -115,7 +115,7 @@ class Placer:
             is_migrating=migrating,
             sent=self.sent() if self.scope or self.scope.is_limited else Meta({}),
         )
-        self.records = {**device.sync.value.private, **device.state_file("projects", Places).value.places}
+        self.records = {**device.sync.value.private, **device.places.value.places}
         self._pointed: dict[str | None, list[str]] = defaultdict(list)
         for id, kept in self.records.items():
             self._pointed[kept.pointed].append(id)

@@ -10,7 +10,6 @@ from memsync.checkouts.roots import is_checkout, submodule_of
 from memsync.claude import paths
 from memsync.claude.settings import local_settings
 from memsync.device.device import Device
-from memsync.device.state import Places
 from memsync.disk import atomic
 from memsync.keys.rules import Evidence
 from memsync.projects.natives import Natives
@@ -139,7 +138,7 @@ class Survey:
     def save(self) -> None:
         """Remember the places. Those that must send nothing more are in `.git` too, in case `local/` is lost."""
         kept = [place for place in self.places if place.key or self._is_worth_remembering(place)]
-        self._device.state_file("projects", Places).update(places={place.id: place.remembered for place in kept})
+        self._device.places.update(places={place.id: place.remembered for place in kept})
         self._device.sync.update(private={place.id: place.remembered for place in kept if place.is_private})
 
     def _is_worth_remembering(self, place: Place) -> bool:
