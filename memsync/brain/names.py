@@ -15,19 +15,19 @@ from memsync.store.trees import GLOBAL, META, Snapshot, is_memory
 MAX_NAME_BYTES = 100
 _PART_BYTES = 40
 # What Windows refuses, what breaks a link in Obsidian, and what a terminal would obey.
-_FORBIDDEN = re.compile(r'[<>:"/\\|?*#^\[\]%\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]')
-_RESERVED = re.compile(r"(?:con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(?:\.|$)|git~1", re.IGNORECASE)
+_FORBIDDEN = r'[<>:"/\\|?*#^\[\]%\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]'
+_RESERVED = r"(?i)(?:con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(?:\.|$)|git~1"
 
 
 def objection(name: str) -> str | None:
     """Why a name cannot be a folder on every device, if it cannot."""
     if not name:
         return "it is empty"
-    if found := _FORBIDDEN.search(name):
+    if found := re.search(_FORBIDDEN, name):
         return f"{found[0]!r} is not allowed in a folder's name on Windows, or breaks links in Obsidian"
     if name != name.strip().strip("."):
         return "it starts or ends with a dot or a space"
-    if _RESERVED.match(name):
+    if re.match(_RESERVED, name):
         return "Windows reserves it"
     if len(name.encode()) > MAX_NAME_BYTES:
         return f"it is longer than {MAX_NAME_BYTES} bytes"
@@ -71,10 +71,10 @@ def _parts(key: str) -> list[str]:
     """A key's parts, last first, each fit to be a name."""
     parts = []
     for part in reversed(re.split(r"[/#]", key)):
-        part = "home" if part == "~" else _FORBIDDEN.sub("-", unicodedata.normalize("NFC", part))
+        part = "home" if part == "~" else re.sub(_FORBIDDEN, "-", unicodedata.normalize("NFC", part))
         part = re.sub(r"^[\s.]+|[\s.]+$", "", part.encode()[:_PART_BYTES].decode(errors="ignore"))
         if part:
-            parts.append(f"_{part}" if _RESERVED.match(part) else part)
+            parts.append(f"_{part}" if re.match(_RESERVED, part) else part)
     return parts or ["project"]
 
 

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import stat
 import sys
 import zlib
@@ -179,7 +178,7 @@ def staged(
 
 
 @contextmanager
-def _in_the_name_of(path: str) -> Iterator[None]:
+def in_the_name_of(path: str) -> Iterator[None]:
     """Let an error name the file that is being written, and not its temporary one."""
     try:
         yield
@@ -197,7 +196,7 @@ def replace(source: str, target: str) -> None:
 
 def write(path: str, data: bytes | bytearray, mode: int | None = None) -> None:
     """Write a file that only memsync writes, under the lock."""
-    with _in_the_name_of(path), staged(temporary_for(path), [data], mode, replaces=os.path.exists(path)) as temporary:
+    with in_the_name_of(path), staged(temporary_for(path), [data], mode, replaces=os.path.exists(path)) as temporary:
         replace(temporary, path)
 
 
@@ -216,7 +215,7 @@ def edit(path: str, change: Callable[[bytes | None], bytes | None]) -> None:
             remove(path)
             return
         mode = None if old is None else stat.S_IMODE(os.stat(path).st_mode)
-        with _in_the_name_of(path), staged(temporary_for(path), [new], mode, replaces=old is not None) as temporary:
+        with in_the_name_of(path), staged(temporary_for(path), [new], mode, replaces=old is not None) as temporary:
             if read(path) == old:
                 replace(temporary, path)
                 return
@@ -230,31 +229,3 @@ def unused_name(path: str) -> str:
         number += 1
         candidate = f"{path}.{number}"
     return candidate
-
-
-def move_folder(source: str, target: str) -> None:
-    """Move a folder, or a symlink to one. It is whole in at least one place at every moment."""
-    make_folder(os.path.dirname(target))
-    try:
-        replace(source, target)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        _move_between_disks(source, target)
-    sync_folder(os.path.dirname(source))
-
-
-def _move_between_disks(source: str, target: str) -> None:
-    # Renamed first, so that nobody goes on writing to it while it is copied.
-    leaving = unused_name(f"{source}.memsync-retired")
-    replace(source, leaving)
-    shutil.move(leaving, target, copy_function=copy_file)
-
-
-def copy_file(source: str, target: str) -> None:
-    """Copy a file of any size, keeping its age."""
-    with open(source, "rb") as file, _in_the_name_of(target):
-        status = os.fstat(file.fileno())
-        with staged(temporary_for(target), iter(lambda: file.read(1 << 20), b"")) as temporary:
-            os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))
-            replace(temporary, target)

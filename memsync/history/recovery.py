@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from memsync.device.device import Device
 from memsync.device.state import PendingCheckout, SyncState
 from memsync.disk import atomic
+from memsync.disk.moving import move_folder
 from memsync.errors import DamagedError
 from memsync.history.checkout import advance, finish_checkout, repair_own_files
 from memsync.history.commit import store_folders
@@ -71,7 +72,7 @@ def set_aside(device: Device, store: Store, damage: DamagedError) -> None:
     store.objects.close()
     device.cache.clear()
     device.state_file("checkout", PendingCheckout).reset()
-    atomic.move_folder(store.git_dir, saved := device.backup_path("damaged-git"))
+    move_folder(store.git_dir, saved := device.backup_path("damaged-git"))
     store.reopen()
     device.sync.value = SyncState()
     cause = f"{damage.problem.cause}, so that was moved to {device.layout.shorten(saved)} and rebuilt"

@@ -103,4 +103,4 @@ def redact(text: str) -> str:
         scheme, user = match[1], match[2].partition(":")[0]
         return f"{scheme}{user}@" if "ssh" in scheme.lower() else scheme
 
-    return re.sub(_USER_INFO, replace, text)
+    return re.sub(_USER_INFO, replace, text) if "://" in text else text

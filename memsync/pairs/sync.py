@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 
 from memsync.device.device import Device
 from memsync.disk import atomic
+from memsync.disk.moving import copy_file
 from memsync.disk.names import TOO_LARGE
 from memsync.disk.scan import ODD_NAME, SYMLINK, Scan
 from memsync.errors import describe
@@ -169,7 +170,7 @@ def _copy(device: Device, scan: Scan, path: str, target: str) -> str | None:
         device.disk.do(atomic.make_folder, os.path.dirname(target))
         device.disk.do(os.symlink, os.readlink(source) if real.startswith(inside) else real, target)
     else:
-        device.disk.do(atomic.copy_file, source, target)
+        device.disk.do(copy_file, source, target)
     return None
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from memsync.checkouts.roots import git_dir, submodule_of, worktrees
 from memsync.claude.paths import native_folder
 from memsync.device.device import Device
-from memsync.disk import atomic
+from memsync.disk.moving import move_folder
 from memsync.history.checkout import disk_base
 from memsync.keys.names import fold
 from memsync.notes.blob import Files
@@ -117,7 +117,7 @@ def retire(device: Device, source: str, pairs: Sequence[Pair]) -> None:
         backup = device.backup_path(backup_label(os.path.basename(parent) if name == "memory" else name))
         before = device.disk.scan(source)
         bases = {pair: base_of(device, pair, before.files).files for pair in pairs if not is_taken_in(device, pair)}
-        atomic.move_folder(source, backup)
+        move_folder(source, backup)
         after = device.disk.scan(backup)
         if not os.path.islink(backup):
             for pair in bases if before.stamp and before.stamp == after.digest else pairs:
