@@ -29,6 +29,7 @@ def test_each_slow_command_counts_its_stages_and_says_when_they_are_over(lab):
         (lambda: memsync.migrate(machine, remote=lab.remote), {"Copying", "Scanning", "Packing", "Sending"}),
         (lambda: memsync.search(machine, "fact"), {"Indexing"}),
         (lambda: memsync.log(machine), {"Reading"}),
+        (lambda: memsync.review(machine), {"Comparing"}),
         (lambda: memsync.refresh_brain(machine, lab.a.home / "Brain"), {"Writing the Brain"}),
         (lambda: memsync.purge(machine, "~/code/old"), {"Rewriting history", "Packing"}),
         (lambda: memsync.uninstall(machine), {"Detaching"}),

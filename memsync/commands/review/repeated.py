@@ -17,6 +17,7 @@ from memsync.notes.blob import Blob, is_note
 from memsync.notes.entries import summarize
 from memsync.notes.header import split_note
 from memsync.notes.secrets import blank_secrets
+from memsync.progress import counted
 from memsync.projects.survey import Survey
 from memsync.reports import Problem
 from memsync.store.repository import Store
@@ -50,7 +51,7 @@ def find_repeated(device: Device, store: Store, survey: Survey) -> list[Repeated
     """The groups of `user` and `feedback` notes that no global note covers, largest first."""
     # A project that has moved to another store, or is kept out, may have left its notes in this one.
     folders = [folder for folder in store_folders(device, store) if is_memory(folder) and not survey.is_closed(folder)]
-    taught = [each for folder in folders for each in _taught_in(device, folder)]
+    taught = [each for folder in counted(device.progress, "Comparing", folders) for each in _taught_in(device, folder)]
     left = {mark for id in kept_both(store) if id.startswith(REPEATED) for mark in id.split("-")}
     groups, found = alike([each.text for each in taught], [each.folder for each in taught]), []
     for numbers in sorted(groups, key=len, reverse=True):
