@@ -1,12 +1,8 @@
 """dulwich's smart http, with git's own proxies, certificates and credentials."""
 
 import re
-import ssl
-import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from contextlib import closing, suppress
 from hashlib import sha256
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple
@@ -14,72 +10,22 @@ from urllib.parse import urljoin
 
 import urllib3
 from dulwich.client import AbstractHttpGitClient
-from urllib3 import exceptions
 
 from memsync.config import Machine
 from memsync.disk import state
-from memsync.errors import describe
 from memsync.layout import Layout
 from memsync.store.remote import credentials
 from memsync.store.remote.address import Address, parse_address
-from memsync.store.remote.failures import Fault, dropped, rate_limited, stalled, turned_away
+from memsync.store.remote.failures import Fault, dropped
 from memsync.store.remote.gitconfig import GitConfig, is_true
+from memsync.store.remote.http_faults import LOGIN_REMEDY, fault_of, on_the_network
 from memsync.store.remote.limits import PIECE, Pace, answer_limit, time_limit
-from memsync.store.remote.pools import PROXY_REMEDY, open_pool, proxy_for
+from memsync.store.remote.pools import open_pool, proxy_for
 
 _MAX_REDIRECTS = 5
 _IN_MEMORY = 4 << 20
 # Forges tell git from a browser by the start of this.
 _AGENT = "git/2.0 (memsync)"
-_LOGIN_REMEDY = (
-    "Set MEMSYNC_TOKEN to a token that may write, or save one with a git credential helper; run `memsync sync`."
-)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An error and those that urllib3 wrapped in it."""
-    while error:
-        yield error
-        error = next((item for item in error.args if isinstance(item, BaseException)), error.__cause__)
-
-
-def _diagnose(error: Exception, limit: float) -> Fault:
-    causes = list(_causes(error))
-    inner = causes[-1]
-    said = describe(inner) if isinstance(inner, OSError) else str(inner)
-    if isinstance(inner, ssl.SSLCertVerificationError):
-        return Fault("certificate", f"its certificate is not trusted: {inner.verify_message}")
-    if isinstance(inner, ssl.SSLError) and not isinstance(inner, ssl.SSLEOFError | ssl.SSLZeroReturnError):
-        remedy = "Check the address and port, and http.sslCert if the server wants one; then run `memsync sync`."
-        return Fault("certificate", f"no secure connection could be agreed: {said}", remedy)
-    if "connection failed: 407" in said:
-        return Fault("credentials", "the proxy refused the credentials", PROXY_REMEDY)
-    if "connection failed: 4" in said:
-        return Fault("proxy", f"the proxy refused: {said}", PROXY_REMEDY)
-    if isinstance(error, exceptions.LocationValueError):
-        return Fault("address", "it is not a valid address")
-    connected = not any(isinstance(cause, exceptions.ConnectTimeoutError) for cause in causes)
-    if connected and any(isinstance(cause, TimeoutError | exceptions.ReadTimeoutError) for cause in causes):
-        return stalled(limit)
-    return dropped(f"through the proxy, {said}" if isinstance(error, exceptions.ProxyError) else said)
-
-
-@contextmanager
-def _network(limit: float) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", exceptions.InsecureRequestWarning)  # http.sslVerify asked for it.
-            yield
-    except (exceptions.HTTPError, OSError) as error:
-        raise _diagnose(error, limit) from None
-
-
-def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
-    """For how long a server asks to be left alone, in seconds. It may give a date instead."""
-    text = response.headers.get("retry-after", "").strip()
-    with suppress(ValueError, OverflowError):
-        return max(0, float(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time())
-    return 0
 
 
 class _Answer(NamedTuple):
@@ -208,9 +154,9 @@ class HttpClient(AbstractHttpGitClient):
         timeout = urllib3.Timeout(connect=wait if body else self.limit / 2, read=wait)
         method, url = "POST" if body else "GET", f"{address.url}/{path}"
         if self._last:
-            with closing(self._last), suppress(Fault), _network(self.limit):
+            with closing(self._last), suppress(Fault), on_the_network(self.limit):
                 self._last.read(PIECE)  # Reading to its end frees the connection for this request.
-        with _network(self.limit):
+        with on_the_network(self.limit):
             if self._pool is None:
                 proxy = proxy_for(address, environ, self._config)
                 self.secrets.add((proxy and proxy.password) or "")
@@ -234,7 +180,7 @@ class HttpClient(AbstractHttpGitClient):
             """The answer, unless another login may get a better one."""
             response = self._once(path, headers, body)
             if response.status in (403, 404) and not body and self._login and self._login.borrowed:
-                denials.append(self._failure(response, pushing=False))
+                denials.append(fault_of(response, self.limit, pushing=False))
             elif response.status != 401:
                 return response
             challenges[:] = response.headers.getlist("www-authenticate")
@@ -259,7 +205,7 @@ class HttpClient(AbstractHttpGitClient):
             if (response := attempt()) is not None:
                 return response
         cause = "it refused the credentials" if tried else "it wants credentials, and none were found"
-        raise denials[0] if denials else Fault("credentials", cause, _LOGIN_REMEDY)
+        raise denials[0] if denials else Fault("credentials", cause, LOGIN_REMEDY)
 
     def _follow(self, location: str, path: str) -> None:
         follow = self._config.http("followredirects", self._address)
@@ -276,34 +222,11 @@ class HttpClient(AbstractHttpGitClient):
             self._address, self._login = new, None
             self.close()
 
-    def _failure(self, response: urllib3.BaseHTTPResponse, *, pushing: bool) -> Fault:
-        status, said = response.status, f"HTTP {response.status}"
-        if response.headers.get("content-type", "").startswith("text/plain"):
-            with _network(self.limit):
-                said += f": {response.read1(2000).decode(errors='replace')}"
-        if status == 200:
-            return Fault("no-repository", "what answered is a web page, not a git server")
-        if status in (404, 410):
-            return Fault("no-repository", f"there is no such repository, or no access to it ({said})")
-        if status == 407:
-            return Fault("credentials", "the proxy refused the credentials", PROXY_REMEDY)
-        if status in (403, 429, 503) and (seconds := _retry_after(response)):
-            return rate_limited(said, seconds)
-        if status in (408, 429) or status >= 500:
-            return dropped(said)
-        if (fault := turned_away(said)).kind == "refused":
-            return fault
-        if pushing and status >= 400:
-            return Fault("refused", f"it refused the push: {said}")
-        if status == 403:
-            return Fault("credentials", f"it refused access: {said}", _LOGIN_REMEDY)
-        return Fault("remote-error", f"the server said {said}")
-
     def _checked(self, response: urllib3.BaseHTTPResponse, *, pushing: bool = False) -> urllib3.BaseHTTPResponse:
         if response.status == 200 and response.headers.get("content-type", "").startswith("application/x-git-"):
             return response
         with response:
-            raise self._failure(response, pushing=pushing)
+            raise fault_of(response, self.limit, pushing=pushing)
 
     def _http_request(
         self,
@@ -330,7 +253,7 @@ class HttpClient(AbstractHttpGitClient):
     def _pieces(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
         pace = Pace(self.limit)
         while True:
-            with _network(self.limit):
+            with on_the_network(self.limit):
                 piece = response.read1(PIECE)
             if not piece:
                 return
